@@ -1,0 +1,1 @@
+"""The learners, one module each. Every one runs with `python -m`."""

@@ -1,0 +1,1 @@
+"""Speed and time-to-score measurements; docs/benchmarks.md holds their results."""

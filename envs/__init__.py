@@ -1,0 +1,1 @@
+"""The games, one folder each. `jaxmarl_coop.make` builds them by name."""

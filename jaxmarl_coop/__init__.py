@@ -1,0 +1,55 @@
+"""Cooperative multi-agent reinforcement learning, wholly inside JAX.
+
+Names are imported on first use, so that importing a game does not load the learning stack.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from .conformance import check_env as check_env
+    from .env import Box as Box
+    from .env import Discrete as Discrete
+    from .env import Env as Env
+    from .env import Outcome as Outcome
+    from .errors import UserError as UserError
+    from .evaluation import evaluate as evaluate
+    from .evaluation import rollout as rollout
+    from .learner import Learner as Learner
+    from .policy import Policy as Policy
+    from .policy import RandomPolicy as RandomPolicy
+    from .policy_file import load_policy as load_policy
+    from .policy_file import save_policy as save_policy
+    from .registry import make as make
+    from .wrappers import AutoReset as AutoReset
+
+_HOMES = {
+    "AutoReset": "wrappers",
+    "Box": "env",
+    "Discrete": "env",
+    "Env": "env",
+    "Learner": "learner",
+    "Outcome": "env",
+    "Policy": "policy",
+    "RandomPolicy": "policy",
+    "UserError": "errors",
+    "check_env": "conformance",
+    "evaluate": "evaluation",
+    "load_policy": "policy_file",
+    "make": "registry",
+    "rollout": "evaluation",
+    "save_policy": "policy_file",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,137 @@
+"""What only some games can do. A game declares a capability by inheriting it; a learner asks
+for it with `require`, and so never names a game."""
+
+import abc
+import dataclasses
+from typing import Any, ClassVar, TypeVar
+
+from jax import Array
+from jax.typing import ArrayLike
+
+from .errors import UserError
+
+C = TypeVar("C")
+
+
+class Capability(abc.ABC):  # noqa: B024
+    """An optional part of a game's interface."""
+
+    description: ClassVar[str]
+
+
+class Symmetric(Capability):
+    """The rules are the same under a relabelling (other-play, arXiv:2003.02979).
+
+    A symmetry is an int32 array whose meaning is the game's own.
+    """
+
+    description = "a symmetry"
+
+    @abc.abstractmethod
+    def identity_symmetry(self) -> Array:
+        """The symmetry that changes nothing."""
+
+    @abc.abstractmethod
+    def draw_symmetry(self, key: Array) -> Array:
+        """A uniformly drawn symmetry."""
+
+    @abc.abstractmethod
+    def relabel(self, state: Any, symmetry: Array) -> Any:
+        """The state as a seat with this symmetry takes it to be, for any method that reads one."""
+
+    @abc.abstractmethod
+    def true_action(self, action: ArrayLike, symmetry: Array) -> Array:
+        """int32[]: the real game's action for one chosen in the relabelled game."""
+
+
+@dataclasses.dataclass(frozen=True)
+class FeatureGroups:
+    """How a view falls into rows that the game's symmetry permutes, and a fixed rest.
+
+    An observation in `view` is `rows` rows of `row_size` entries, then `rest_size` entries.
+    """
+
+    view: str
+    rows: int
+    row_size: int
+    rest_size: int
+    row_actions: tuple[tuple[int, ...], ...]  # [rows, k], the actions that move with each row
+
+
+class Grouped(Capability):
+    """Observations can be laid out for an equivariant network."""
+
+    description = "a grouping of its features"
+
+    @abc.abstractmethod
+    def feature_groups(self, view: str | None = None) -> FeatureGroups:
+        """The grouped form of `view`. A view that is grouped already maps to itself."""
+
+
+class PublicPart(Capability):
+    """Part of every observation is common knowledge."""
+
+    description = "a public part of its observations"
+
+    @abc.abstractmethod
+    def public_start(self, view: str | None = None) -> int:
+        """The entries of a flat observation from this index on are public."""
+
+
+class ShowsSecondMove(Capability):
+    """A second, unplayed move can be shown beside the real one (SAD, arXiv:1912.02288)."""
+
+    description = "a way to show a second, unplayed move"
+
+    @abc.abstractmethod
+    def view_with_second_move(self, view: str | None = None) -> str:
+        """`view` with the second move added. After a plain `step` it repeats the real one."""
+
+    @abc.abstractmethod
+    def show_second_move(self, before: Any, after: Any, actions: ArrayLike) -> Any:
+        """The state `after` a step, showing what int[agents] `actions` would have done `before`."""
+
+
+class HidesLastMove(Capability):
+    """The last move can be left out of an observation."""
+
+    description = "a view without the last move"
+
+    @abc.abstractmethod
+    def view_without_last_move(self, view: str | None = None) -> str:
+        """`view` with the last move blanked."""
+
+
+class PhasedPenalty(Capability):
+    """Part of the reward is a penalty that training may bring in gradually."""
+
+    description = "a penalty to phase in"
+
+    @abc.abstractmethod
+    def penalty(self, before: Any, after: Any) -> Array:
+        """f32[], at least 0: what the penalty took from every reward of this step."""
+
+
+class Labelled(Capability):
+    """Hidden facts are offered as classes, for auxiliary losses."""
+
+    description = "labels for an auxiliary loss"
+
+    @abc.abstractmethod
+    def label_shapes(self) -> dict[str, tuple[int, int]]:
+        """(slots, classes) for each kind of label; the first kind is the default."""
+
+    @abc.abstractmethod
+    def labels(self, state: Any, seat: ArrayLike, kind: str | None = None) -> Array:
+        """int32[slots]: the class of each slot, or -1 where it is empty."""
+
+
+def require(env: object, capability: type[C], asker: str) -> C:
+    """`env` as `capability`, or an error that names both."""
+    if not isinstance(env, capability):
+        needed = getattr(capability, "description", capability.__name__)
+        raise UserError(
+            f"{asker} needs a game with {needed} ({capability.__name__}), "
+            f"and {type(env).__name__} has none."
+        )
+    return env

@@ -1,0 +1,169 @@
+"""The contract of a game: pure functions of one game, for the caller to jit, vmap and scan.
+
+Arrays are laid out time, batch, agent, feature, here and everywhere else.
+"""
+
+import abc
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, Generic, NamedTuple, Self, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+State = TypeVar("State")
+Tree = TypeVar("Tree")
+Draws = Mapping[str, Any]
+
+
+class Outcome(NamedTuple):
+    """What one step produced."""
+
+    reward: Array  # f32[agents]
+    terminated: Array  # bool[], the rules ended the game: nothing follows
+    truncated: Array  # bool[], a time limit cut it short: its value goes on
+    team_reward: Array  # f32[], sums to the score over a game
+    illegal: Array  # bool[agents], an acting agent chose an action outside its mask
+
+    @property
+    def done(self) -> Array:
+        """bool[]: the game is over, either way."""
+        return self.terminated | self.truncated
+
+
+@dataclasses.dataclass(frozen=True)
+class Box:
+    """One agent's float32 array, with the bounds of its entries."""
+
+    shape: tuple[int, ...]
+    low: float = -float("inf")
+    high: float = float("inf")
+
+
+@dataclasses.dataclass(frozen=True)
+class Discrete:
+    """One agent's choice among `n` actions."""
+
+    n: int
+
+
+class Env(abc.ABC, Generic[State]):
+    """A game. Subclasses are frozen dataclasses whose fields are the game's options.
+
+    A finished game steps to itself with zero reward and the same flags, and no agent is acting
+    in it. A truncated game keeps the observations and legal actions that it would have gone on
+    with, since learners take its value from them.
+
+    A view is a named way to observe the same state; `None` is the game's default.
+    """
+
+    @property
+    @abc.abstractmethod
+    def num_agents(self) -> int:
+        """The number of seats."""
+
+    @property
+    @abc.abstractmethod
+    def observation_spec(self) -> Box:
+        """One agent's observation in the default view."""
+
+    @property
+    @abc.abstractmethod
+    def action_spec(self) -> Discrete | Box:
+        """One agent's action."""
+
+    @property
+    @abc.abstractmethod
+    def max_steps(self) -> int:
+        """No game lasts longer."""
+
+    @property
+    def turn_based(self) -> bool:
+        """Whether exactly one agent acts on each step."""
+        return False
+
+    @property
+    def version(self) -> int:
+        """Raised whenever a change could move a score."""
+        return 1
+
+    @abc.abstractmethod
+    def reset(self, key: Array) -> State:
+        """A new game."""
+
+    @abc.abstractmethod
+    def step(self, key: Array, state: State, actions: ArrayLike) -> tuple[State, Outcome]:
+        """Apply int[agents] or float[agents, k] actions. It does not reset a finished game."""
+
+    @abc.abstractmethod
+    def observe(self, state: State, view: str | None = None) -> Array:
+        """f32[agents, ...]."""
+
+    @abc.abstractmethod
+    def metrics(self, state: State) -> dict[str, Array]:
+        """The game so far, as f32[] values. "score" is always among them."""
+
+    @abc.abstractmethod
+    def acting(self, state: State) -> Array:
+        """bool[agents]: on turn and alive. The actions of the others are ignored."""
+
+    def legal_actions(self, state: State) -> Array:
+        """bool[agents, actions], never all false; discrete games only."""
+        if not isinstance(self.action_spec, Discrete):
+            raise TypeError(f"{type(self).__name__} has continuous actions, so no legal mask.")
+        return jnp.ones((self.num_agents, self.action_spec.n), bool)
+
+    def reset_with(self, draws: Draws) -> State:
+        """`reset` with all chance given, so that a recorded game replays."""
+        raise NotImplementedError(f"{type(self).__name__} does not replay recorded games.")
+
+    def step_with(self, draws: Draws, state: State, actions: ArrayLike) -> tuple[State, Outcome]:
+        """`step` with all chance given."""
+        raise NotImplementedError(f"{type(self).__name__} does not replay recorded games.")
+
+    def standard(self) -> Self:
+        """This game without its training aids: the rules under which scores are reported."""
+        return self
+
+    def render(self, state: State) -> str:
+        """The state as text. Runs on the host."""
+        return str(jax.device_get(state))
+
+    @property
+    def default_view(self) -> str | None:
+        """The name of the view that `None` stands for, in a game that has several."""
+        return None
+
+    def view_spec(self, view: str | None = None) -> Box:
+        """One agent's observation in `view`. An unknown view is a `UserError`."""
+        return self.observation_spec
+
+    # One-seat forms for learners. The defaults are always right; a game overrides them for speed.
+
+    def mover(self, state: State) -> Array:
+        """int32[]: the seat on turn, in a turn-based game; after a truncation, the next one."""
+        return jnp.argmax(self.acting(state)).astype(jnp.int32)
+
+    def seat_legal_actions(self, state: State, seat: ArrayLike) -> Array:
+        """bool[actions]: one row of `legal_actions`."""
+        return self.legal_actions(state)[seat]
+
+    def observe_packed(self, state: State, seat: ArrayLike, view: str | None = None) -> Array:
+        """One row of `observe`, in whatever form is smallest to store."""
+        return self.observe(state, view)[seat]
+
+    def unpack(self, packed: Array, view: str | None = None) -> Array:
+        """f32[*batch, ...]: the observations behind any batch of `observe_packed` results."""
+        return packed
+
+
+def select(condition: ArrayLike, if_true: Tree, if_false: Tree) -> Tree:
+    """`jnp.where` over two pytrees, with `condition` on their leading axes."""
+
+    def pick(a: Array, b: Array) -> Array:
+        trailing = (1,) * (jnp.ndim(a) - jnp.ndim(condition))
+        return jnp.where(jnp.reshape(condition, jnp.shape(condition) + trailing), a, b)
+
+    return jax.tree.map(pick, if_true, if_false)

@@ -1,0 +1,78 @@
+"""The contract of a policy: how one seat chooses, whether trained or scripted."""
+
+import abc
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from .env import Box, Env
+
+
+class Policy(abc.ABC):
+    """One seat's player. Any two policies of a game can sit at one table.
+
+    Attributes:
+        env: the game it was made for.
+        view: the view that `act` expects, or None for the game's default.
+    """
+
+    env: Env[Any]
+    view: str | None = None
+
+    def init_memory(self) -> Any:
+        """The memory at the start of a game."""
+        return ()
+
+    @abc.abstractmethod
+    def act(
+        self,
+        key: Array,
+        memory: Any,
+        obs: Array,
+        legal: Array,
+        acting: ArrayLike,
+        seat: ArrayLike,
+    ) -> tuple[Any, Array]:
+        """The next memory and an action. Call it on every step, on turn or not.
+
+        Args:
+            key: a fresh random key.
+            memory: from `init_memory` or the previous call.
+            obs: f32[...], this seat's observation in `view`.
+            legal: bool[actions]; empty where actions are continuous.
+            acting: bool[], whether this seat is on turn.
+            seat: int[].
+        """
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True)
+class RandomPolicy(Policy):
+    """Uniform play over the legal actions."""
+
+    env: Env[Any]
+
+    def act(
+        self,
+        key: Array,
+        memory: Any,
+        obs: Array,
+        legal: Array,
+        acting: ArrayLike,
+        seat: ArrayLike,
+    ) -> tuple[Any, Array]:
+        spec = self.env.action_spec
+        if isinstance(spec, Box):
+            return memory, jax.random.uniform(key, spec.shape, minval=spec.low, maxval=spec.high)
+        return memory, random_legal(key, legal)
+
+
+def random_legal(key: Array, legal: Array) -> Array:
+    """A uniform choice among the true entries, from one draw a row. bool[..., A] -> int32[...]."""
+    count = jnp.sum(legal, axis=-1, dtype=jnp.int32)
+    rank = jnp.minimum((jax.random.uniform(key, count.shape) * count).astype(jnp.int32), count - 1)
+    return jnp.sum(jnp.cumsum(legal, axis=-1) <= rank[..., None], axis=-1, dtype=jnp.int32)

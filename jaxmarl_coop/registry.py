@@ -1,0 +1,175 @@
+"""Names of games, learners, players and adapters, mapped to import strings.
+
+This is the only place where `jaxmarl_coop` knows of `envs` and `algorithms`, and it imports them
+only on request.
+"""
+
+import dataclasses
+import importlib
+import importlib.machinery
+import importlib.util
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from .errors import UserError, unknown
+from .settings import from_values, values_of
+
+if TYPE_CHECKING:
+    from .env import Env
+    from .policy import Policy
+
+_ROOT = Path(__file__).resolve().parent.parent
+_PACKAGES = ("envs", "algorithms")
+
+
+@dataclasses.dataclass(frozen=True)
+class Game:
+    """A named game: its class, the options that the name implies, and its scripted players."""
+
+    target: str
+    summary: str
+    options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    players: Mapping[str, str] = dataclasses.field(default_factory=dict)
+
+
+def _hanabi(summary: str, **options: int) -> Game:
+    players = {"rule-based": "envs.hanabi.rule_based:RuleBased"}
+    return Game("envs.hanabi:Hanabi", summary, options, players)
+
+
+_SMALL = {"hand_size": 2, "max_information_tokens": 3, "max_life_tokens": 1}
+
+GAMES = {
+    "hanabi": _hanabi("The full card game, 2 to 5 players"),
+    "hanabi-small": _hanabi("Two colours, two cards a hand, one life", colors=2, **_SMALL),
+    "hanabi-very-small": _hanabi("One colour, two cards a hand, one life", colors=1, **_SMALL),
+    "cat-or-dog": Game("envs.cat_or_dog:CatOrDog", "Signal with a light, or pay to show the pet"),
+    "tiny-hanabi": Game("envs.tiny_hanabi:TinyHanabi", "Two cards, two moves, one best code"),
+    "two-step": Game("envs.two_step:TwoStep", "Separates independent from joint values"),
+    "levers": Game("envs.levers:Levers", "Match a lever without a convention"),
+}
+LEARNERS = {"r2d2": "algorithms.r2d2"}
+ADAPTERS = {"hle": "envs.hanabi.hle:Agent"}
+
+
+def make(name: str, **options: Any) -> "Env[Any]":
+    """The game called `name`, or a user's own `package.module:Name`, with `options` set."""
+    kind = game_class(name)
+    implied = GAMES[name].options if name in GAMES else {}
+    return from_values(kind, {**implied, **options}, f"option of {name}")
+
+
+def game_class(name: str) -> "type[Env[Any]]":
+    """The class behind a game's name."""
+    from .env import Env
+
+    if name in GAMES:
+        return load(GAMES[name].target)
+    if name.startswith("jaxmarl:"):
+        raise UserError(f"cannot make {name!r}: the prefix 'jaxmarl:' is reserved.")
+    if ":" not in name:
+        raise unknown("game", name, GAMES)
+    module, _, attribute = name.partition(":")
+    try:
+        kind = getattr(_import_users(module), attribute)
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
+        raise UserError(f"cannot load the game {name!r}: {error}.") from error
+    # The name may come from a file, so nothing but a game is ever called.
+    if not (isinstance(kind, type) and issubclass(kind, Env)):
+        raise UserError(f"{name!r} is not a subclass of jaxmarl_coop.Env.")
+    return kind
+
+
+def describe(env: "Env[Any]") -> tuple[str, dict[str, Any]]:
+    """A name and options from which `make` builds `env` again."""
+    kind, options = type(env), values_of(env)
+    fitting = [
+        name
+        for name, game in GAMES.items()
+        if game.target.endswith(f":{kind.__name__}")
+        and game.options.items() <= options.items()
+        and load(game.target) is kind
+    ]
+    own = f"{kind.__module__}:{kind.__qualname__}"
+    return max(fitting, key=lambda name: len(GAMES[name].options), default=own), options
+
+
+def players(game: str) -> dict[str, str]:
+    """The scripted players of a game, as import strings by name."""
+    own = GAMES[game].players if game in GAMES else {}
+    return {"random": "jaxmarl_coop.policy:RandomPolicy", **own}
+
+
+def make_player(name: str, env: "Env[Any]") -> "Policy":
+    """The scripted player called `name`, for `env`."""
+    game, _ = describe(env)
+    if name not in players(game):
+        raise unknown(f"player of {game}", name, players(game))
+    return load(players(game)[name])(env)
+
+
+def learner_module(name: str) -> ModuleType:
+    """The module of a learner, which has `Config` and `build`."""
+    if name not in LEARNERS:
+        raise unknown("learner", name, LEARNERS)
+    return load(LEARNERS[name])
+
+
+def preset_file(game: str, learner: str) -> Path | None:
+    """The file of presets for this pair, if it has one."""
+    if game not in GAMES:
+        return None
+    folder = _ROOT.joinpath(*GAMES[game].target.partition(":")[0].split("."))
+    path = folder / "presets" / f"{game}.{learner}.yaml"
+    return path if path.is_file() else None
+
+
+def load(target: str) -> Any:
+    """What an import string of ours names: `package.module` or `package.module:attribute`."""
+    path, _, attribute = target.partition(":")
+    package, dot, rest = path.partition(".")
+    if package in _PACKAGES:
+        package = _our_name_for(package)
+    module = importlib.import_module(package + dot + rest)
+    return getattr(module, attribute) if attribute else module
+
+
+def _our_name_for(package: str) -> str:
+    """`package`, or a private alias when a user's folder has taken that name."""
+    alias = f"_jaxmarl_coop_{package}"
+    if alias in sys.modules:
+        return alias
+    ours = _ROOT / package / "__init__.py"
+    if package in sys.modules:
+        found = getattr(sys.modules[package], "__file__", None)
+    else:
+        found = getattr(importlib.util.find_spec(package), "origin", None)
+    if found and Path(found).resolve() == ours:
+        return package
+    _import_folder(alias, ours.parent)
+    return alias
+
+
+def _import_users(module: str) -> ModuleType:
+    """Import a user's module, looking in the working folder as `python -m` would."""
+    here = Path.cwd().resolve()
+    package = module.partition(".")[0]
+    shadowed = package in _PACKAGES and here != _ROOT and (here / package).is_dir()
+    if shadowed and package not in sys.modules:
+        _import_folder(package, here / package)
+    if str(here) not in sys.path:
+        sys.path.append(str(here))
+    return importlib.import_module(module)
+
+
+def _import_folder(name: str, folder: Path) -> None:
+    spec = importlib.machinery.ModuleSpec(name, None, is_package=True)
+    if (folder / "__init__.py").is_file():
+        spec = importlib.util.spec_from_file_location(name, folder / "__init__.py") or spec
+    spec.submodule_search_locations = [str(folder)]
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    if spec.loader is not None:
+        spec.loader.exec_module(module)
