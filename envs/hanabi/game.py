@@ -1,0 +1,259 @@
+"""Hanabi's public interface."""
+
+import dataclasses
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxmarl_coop.capabilities import (
+    FeatureGroups,
+    Grouped,
+    HidesLastMove,
+    Labelled,
+    PhasedPenalty,
+    PublicPart,
+    ShowsSecondMove,
+    Symmetric,
+)
+from jaxmarl_coop.env import Box, Discrete, Draws, Env, Outcome, select
+from jaxmarl_coop.errors import UserError, unknown
+
+from . import beliefs, deck, rules, text, views
+from . import symmetry as colour_symmetry
+from .layout import layout_of
+from .options import Options, View
+from .state import State, face_of
+
+
+@dataclasses.dataclass(frozen=True)
+class Hanabi(
+    Options,
+    Env[State],
+    Symmetric,
+    Grouped,
+    PublicPart,
+    ShowsSecondMove,
+    HidesLastMove,
+    PhasedPenalty,
+    Labelled,
+):
+    """The card game in which each player sees every hand but their own.
+
+    Observation: f32[size] in [0, 1], by default the reference engine's canonical bits (658 for
+        two players). A view is `canonical`, `v0`, `minimal` or `seer`, then any of `+sad`,
+        `+hide_action` and `+grouped`.
+    Action: discard a slot, play a slot, hint a colour, hint a rank, and last the no-op of the
+        seats off turn. An illegal action is flagged, and discards the mover's oldest card.
+    Reward: the change in the score, for every seat. On move `max_len` it is minus the score
+        before that move; `team_reward` and the score leave this training aid out.
+    Ending: the last life, full stacks, one round after the last draw, or `max_len`. All of them
+        terminate the game; nothing truncates it.
+    Draws: `hands` int[players, hand_size] and `start_player` at reset; `card` at a step. A card's
+        id is `colour * ranks + rank`, and it must still be in the deck.
+
+    Example:
+        >>> env = Hanabi(players=3)
+        >>> state = env.reset(jax.random.key(0))
+        >>> env.observe(state, "v0+sad").shape
+        (3, 1013)
+    """
+
+    @property
+    def num_agents(self) -> int:
+        return self.players
+
+    @property
+    def observation_spec(self) -> Box:
+        return self.view_spec()
+
+    @property
+    def action_spec(self) -> Discrete:
+        return Discrete(self.no_op + 1)
+
+    @property
+    def max_steps(self) -> int:
+        return self.move_limit or self.longest_game
+
+    @property
+    def turn_based(self) -> bool:
+        return True
+
+    @property
+    def default_view(self) -> str:
+        return self.observation
+
+    def standard(self) -> Self:
+        return dataclasses.replace(self, bomb=0, max_len=None)
+
+    # Playing
+
+    def reset(self, key: Array) -> State:
+        dealt = self.players * self.slots
+        noise = jax.random.bits(key, (dealt + self.random_start_player,), jnp.uint32)
+        first_seat = deck.below(noise[dealt], self.players) if self.random_start_player else None
+        return rules.deal(self, deck.draw_distinct(noise[:dealt], self.deck_size), first_seat)
+
+    def reset_with(self, draws: Draws) -> State:
+        hands = jnp.asarray(draws["hands"], jnp.int32)
+        if hands.shape != (self.players, self.slots):
+            raise UserError(f"hands must have shape {self.players, self.slots}, not {hands.shape}.")
+        first_seat = jnp.asarray(draws.get("start_player", 0), jnp.int32)
+        return rules.deal(self, deck.positions_of(self, hands.ravel()), first_seat)
+
+    def step(self, key: Array, state: State, actions: ArrayLike) -> tuple[State, Outcome]:
+        pick = deck.below(jax.random.bits(key, (), jnp.uint32), state.cards_left)
+        return self._step(deck.nth_card(state.deck, pick), state, actions)
+
+    def step_with(self, draws: Draws, state: State, actions: ArrayLike) -> tuple[State, Outcome]:
+        card = face_of(*jnp.divmod(jnp.asarray(draws["card"], jnp.int32), self.ranks))
+        return self._step(card, state, actions)
+
+    def _step(self, next_card: Array, state: State, actions: ArrayLike) -> tuple[State, Outcome]:
+        over = rules.is_over(self, state)
+        move, legal = rules.resolve(self, state, self._movers_action(state, actions))
+        after = select(over, state, rules.apply(self, state, move, next_card))
+        score = rules.score(self, state)
+        gain = rules.score(self, after) - score
+        reward = jnp.where(rules.out_of_moves(self, after) & ~over, -score, gain)
+        return after, Outcome(
+            reward=jnp.full(self.players, reward, jnp.float32),
+            terminated=rules.is_over(self, after),
+            truncated=jnp.bool_(False),
+            team_reward=gain.astype(jnp.float32),
+            illegal=self.acting(state) & ~legal,
+        )
+
+    def _movers_action(self, state: State, actions: ArrayLike) -> Array:
+        actions = jnp.asarray(actions, jnp.int32)
+        if actions.shape not in ((), (self.players,)):
+            raise UserError(f"actions must have shape {(self.players,)}, not {actions.shape}.")
+        return jax.lax.select_n(state.mover, *jnp.broadcast_to(actions, self.players))
+
+    def acting(self, state: State) -> Array:
+        return (np.arange(self.players) == state.mover) & ~rules.is_over(self, state)
+
+    def mover(self, state: State) -> Array:
+        return state.mover
+
+    def legal_actions(self, state: State) -> Array:
+        return jax.vmap(self.seat_legal_actions, (None, 0))(state, np.arange(self.players))
+
+    def seat_legal_actions(self, state: State, seat: ArrayLike) -> Array:
+        return rules.legal_actions(self, state, (state.mover == seat) & ~rules.is_over(self, state))
+
+    def metrics(self, state: State) -> dict[str, Array]:
+        """The score, the points on the table, the lives left, and whether it is perfect or lost."""
+        values = {
+            "score": rules.score(self, state),
+            "points": rules.points(state),
+            "lives": state.lives,
+            "perfect": rules.points(state) == self.max_score,
+            "lost": state.lives == 0,
+        }
+        return {name: jnp.asarray(value, jnp.float32) for name, value in values.items()}
+
+    def render(self, state: State) -> str:
+        return text.render(self, state)
+
+    # Observing
+
+    def view_spec(self, view: str | None = None) -> Box:
+        return Box((layout_of(self, self._view(view)).size,), 0.0, 1.0)
+
+    def observe(self, state: State, view: str | None = None) -> Array:
+        seats = np.arange(self.players)
+        packed = jax.vmap(lambda seat: self.observe_packed(state, seat, view))(seats)
+        return self.unpack(packed, view)
+
+    def observe_packed(self, state: State, seat: ArrayLike, view: str | None = None) -> Array:
+        """uint32[words]. A `v0` view stores its bits, and `unpack` works out the belief."""
+        return views.observe_packed(self, state, seat, self._view(view))
+
+    def unpack(self, packed: Array, view: str | None = None) -> Array:
+        return views.unpack(self, packed, self._view(view))
+
+    def _view(self, name: str | None, **modifiers: bool) -> View:
+        view = View.parse(self.observation if name is None else name)
+        return dataclasses.replace(view, **modifiers)  # type: ignore[arg-type]
+
+    # The other vectors of off-belief learning (arXiv:2103.04000). Its `priv_s` is the `v0` view.
+
+    def observe_public(self, state: State, view: str | None = None) -> Array:
+        """f32[players, ...]: `observe` without the other hands; `publ_s` in the `v0` view."""
+        return self.observe(state, view)[:, self.public_start(view) :]
+
+    def own_hand(self, state: State, seat: ArrayLike) -> Array:
+        """f32[H * K]: a seat's own cards, one-hot."""
+        return beliefs.own_hand(self, state, seat).ravel()
+
+    def belief_input(self, state: State, seat: ArrayLike) -> Array:
+        """f32[H * K]: `own_hand` moved one slot on, for a model that guesses slot by slot."""
+        return jnp.pad(beliefs.own_hand(self, state, seat)[:-1], ((1, 0), (0, 0))).ravel()
+
+    def priv_v0(self, state: State, seat: ArrayLike) -> Array:
+        """f32[H * (K + C + R)]: V0 of a seat's own hand, counting the cards that it sees too."""
+        return beliefs.private_v0(self, state, seat, autoregressive=False)
+
+    def priv_ar_v0(self, state: State, seat: ArrayLike) -> Array:
+        """f32[H * (K + C + R)]: `priv_v0`, with each slot also told the cards before it."""
+        return beliefs.private_v0(self, state, seat, autoregressive=True)
+
+    # Capabilities
+
+    def identity_symmetry(self) -> Array:
+        """int32[colors]: a symmetry gives the colour that a seat takes each true colour for."""
+        return jnp.arange(self.colors, dtype=jnp.int32)
+
+    def draw_symmetry(self, key: Array) -> Array:
+        return deck.draw_distinct(jax.random.bits(key, (self.colors,), jnp.uint32), self.colors)
+
+    def relabel(self, state: State, symmetry: Array) -> State:
+        return colour_symmetry.relabel(self, state, symmetry)
+
+    def true_action(self, action: ArrayLike, symmetry: Array) -> Array:
+        return colour_symmetry.true_action(self, jnp.asarray(action, jnp.int32), symmetry)
+
+    def feature_groups(self, view: str | None = None) -> FeatureGroups:
+        grouped = self._view(view, grouped=True)
+        layout = layout_of(self, grouped)
+        hints = range(self.first_colour_hint, self.first_rank_hint)
+        actions = tuple(tuple(hints[colour :: self.colors]) for colour in range(self.colors))
+        return FeatureGroups(str(grouped), self.colors, layout.row_size, layout.rest_size, actions)
+
+    def public_start(self, view: str | None = None) -> int:
+        parsed = self._view(view)
+        if parsed.grouped:
+            raise UserError(
+                f"the view {str(parsed)!r} has private cards in every row, so no public part. "
+                f"Use {str(self._view(view, grouped=False))!r}."
+            )
+        return layout_of(self, parsed).span("cards").stop
+
+    def view_with_second_move(self, view: str | None = None) -> str:
+        return str(self._view(view, sad=True))
+
+    def show_second_move(self, before: State, after: State, actions: ArrayLike) -> State:
+        move, _ = rules.resolve(self, before, self._movers_action(before, actions))
+        shown = jnp.where(rules.is_over(self, before), after.second_move, move)
+        return after._replace(second_move=shown)
+
+    def view_without_last_move(self, view: str | None = None) -> str:
+        return str(self._view(view, hide_action=True))
+
+    def penalty(self, before: State, after: State) -> Array:
+        """f32[]: the score lost with the last life. Move `max_len` takes it all regardless."""
+        counts = (before.lives > 0) & ~rules.out_of_moves(self, after)
+        return (counts * (rules.points(after) - rules.score(self, after))).astype(jnp.float32)
+
+    def label_shapes(self) -> dict[str, tuple[int, int]]:
+        """Each own card as playable, already played or neither; or by its id."""
+        return {"trinary": (self.slots, 3), "cards": (self.slots, self.max_score)}
+
+    def labels(self, state: State, seat: ArrayLike, kind: str | None = None) -> Array:
+        if kind is not None and kind not in self.label_shapes():
+            raise unknown("kind of label", kind, self.label_shapes())
+        return (beliefs.own_cards if kind == "cards" else beliefs.trinary)(self, state, seat)

@@ -1,0 +1,192 @@
+"""The rules of Hanabi, in shifts, masks and selects. All chance comes in as arguments."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from . import deck
+from .options import Options
+from .state import (
+    COLOUR_HINT,
+    COLOURS,
+    DISCARD,
+    FACE,
+    GAINED_TOKEN,
+    HINTED_AT,
+    PLAY,
+    POSSIBLE_AT,
+    RANK_HINT,
+    RANKS,
+    RANKS_AT,
+    SCORED,
+    SLOTS_AT,
+    TARGET_AT,
+    State,
+    bit,
+    colour_of,
+    count,
+    field,
+    keep,
+    rank_of,
+    rotate,
+    union,
+    word,
+)
+
+
+def deal(game: Options, positions: Array, first_seat: Array | None) -> State:
+    """A new game from int32[players * hand_size] positions in the deck, seat 0's first."""
+    cards, remaining = deck.take(game, positions)
+    hands = _unhinted(game, cards).reshape(game.players, game.slots)
+    return State(
+        hands=hands if first_seat is None else rotate(hands, first_seat),
+        deck=remaining,
+        pile=jnp.zeros(game.colors, jnp.uint32),
+        stacks=word(0),
+        cards_left=jnp.int32(game.undealt),
+        tokens=jnp.int32(game.max_information_tokens),
+        lives=jnp.int32(game.max_life_tokens),
+        turns_left=jnp.int32(game.players),
+        moves_made=jnp.int32(0),
+        mover=jnp.int32(0) if first_seat is None else first_seat,
+        last_move=word(0),
+        second_move=word(0),
+    )
+
+
+def legal_actions(game: Options, state: State, on_turn: Array) -> Array:
+    """bool[actions] for a seat. The mover's hand is always full, so every slot can be played."""
+    can_discard = state.tokens < game.max_information_tokens
+    shown = keep(state.tokens > 0, union(state.hands[1:]))[:, None]
+    moves = [
+        jnp.full(game.slots, can_discard),
+        jnp.full(game.slots, True),
+        (shown & bit(np.arange(game.colors)) != 0).ravel(),
+        (shown & bit(np.arange(game.ranks) + RANKS_AT) != 0).ravel(),
+    ]
+    return jnp.append(jnp.concatenate(moves) & on_turn, ~on_turn)
+
+
+def resolve(game: Options, state: State, action: Array) -> tuple[Array, Array]:
+    """The uint32[] move that the mover's int32[] action makes, and whether it is legal.
+
+    An illegal action discards the oldest card: that is always possible, costs no life, and
+    brings the end nearer.
+    """
+    hint, can_hint = _resolve_hint(game, state, action)
+    spent_token = state.tokens < game.max_information_tokens
+    discards = (action >= 0) & (action < game.slots) & spent_token
+    plays = (action >= game.slots) & (action < game.first_colour_hint)
+
+    slot = jnp.where(plays, action - game.slots, action * discards)
+    card = union(keep(np.arange(game.slots) == slot, state.hands[0])) & FACE
+    scores = plays & (_card_bit(game, card) & playable(game, state.stacks) != 0)
+    completes = scores & (rank_of(card) == game.ranks - 1)
+    move = card | (bit(slot) << SLOTS_AT) | jnp.where(plays, word(PLAY), word(DISCARD))
+    move |= keep(scores, SCORED) | keep(completes & spent_token, GAINED_TOKEN)
+    return jnp.where(can_hint, hint, move), discards | plays | can_hint
+
+
+def apply(game: Options, state: State, move: Array, next_card: Array) -> State:
+    """The state after `move`. `next_card` is the face to draw, if a card is drawn."""
+    plays, discards, scores = move & PLAY != 0, move & DISCARD != 0, move & SCORED != 0
+    hints = ~(plays | discards)
+    draws = ~hints & (state.cards_left > 0)
+    refilled = _refill(state.hands[0], move, keep(draws, _unhinted(game, next_card)))
+    # The turn passes, so the mover's hand goes to the back.
+    hands = jnp.vstack([_tell(state.hands[1:], move), jnp.where(hints, state.hands[0], refilled)])
+    tokens = state.tokens + (discards | (move & GAINED_TOKEN != 0)) - hints
+    return State(
+        hands=hands,
+        deck=deck.remove(game, state.deck, keep(draws, next_card)),
+        pile=deck.add(game, state.pile, keep(~hints & ~scores, move)),
+        stacks=state.stacks | keep(scores, _card_bit(game, move)),
+        cards_left=state.cards_left - draws,
+        tokens=jnp.minimum(tokens, game.max_information_tokens),
+        lives=state.lives - (plays & ~scores),
+        turns_left=state.turns_left - (state.cards_left == 0),
+        moves_made=state.moves_made + 1,
+        mover=(state.mover + 1) * (state.mover < game.players - 1),
+        last_move=move,
+        second_move=move,
+    )
+
+
+def playable(game: Options, stacks: Array) -> Array:
+    """uint32[]: a bit for each card id that would grow a stack."""
+    return ((stacks << 1) | lowest_ranks(game)) & ~stacks
+
+
+def lowest_ranks(game: Options) -> int:
+    """A bit for each card id of rank 0."""
+    return sum(1 << (colour * game.ranks) for colour in range(game.colors))
+
+
+def points(state: State) -> Array:
+    """int32[]: the cards on the stacks."""
+    return count(state.stacks)
+
+
+def score(game: Options, state: State) -> Array:
+    """int32[]: the points, or what `bomb` leaves of them after the last life."""
+    played = points(state)
+    left = {0: 0, 1: played, -1: jnp.maximum(played - 1, 0)}[game.bomb]
+    return jnp.where(state.lives > 0, played, left)
+
+
+def out_of_moves(game: Options, state: State) -> Array:
+    """bool[]: `max_len` has ended the game."""
+    return jnp.bool_(False) if game.move_limit is None else state.moves_made >= game.move_limit
+
+
+def is_over(game: Options, state: State) -> Array:
+    """bool[]."""
+    by_rules = (state.lives == 0) | (points(state) == game.max_score) | (state.turns_left == 0)
+    return by_rules | out_of_moves(game, state)
+
+
+def _resolve_hint(game: Options, state: State, action: Array) -> tuple[Array, Array]:
+    """`action` read as a hint, and whether it is a legal one."""
+    names_rank = action >= game.first_rank_hint
+    by_colour = jnp.divmod(word(action - game.first_colour_hint), game.colors)
+    by_rank = jnp.divmod(word(action - game.first_rank_hint), game.ranks)
+    target = jnp.where(names_rank, by_rank[0], by_colour[0]) + 1
+    named = bit(jnp.where(names_rank, by_rank[1] + RANKS_AT, by_colour[1]))
+
+    touched = (np.arange(1, game.players)[:, None] == target) & (state.hands[1:] & named != 0)
+    slots = union(keep(touched, bit(np.arange(game.slots))).ravel())
+    kind = jnp.where(names_rank, word(RANK_HINT), word(COLOUR_HINT))
+    is_hint = (action >= game.first_colour_hint) & (action < game.no_op)
+    move = named | kind | (slots << SLOTS_AT) | (target << TARGET_AT)
+    return move, is_hint & (slots != 0) & (state.tokens > 0)
+
+
+def _tell(others: Array, move: Array) -> Array:
+    """The other seats' hands after a move. Only a hint has a target, so only a hint tells."""
+    is_target = np.arange(1, len(others) + 1)[:, None] == field(move, TARGET_AT, 3)
+    named = move & FACE
+    rivals = jnp.where(named & COLOURS != 0, word(COLOURS), word(RANKS)) ^ named
+    ruled_out = jnp.where(others & named != 0, rivals, named)
+    told = (others & ~(ruled_out << POSSIBLE_AT)) | ((others & named) << HINTED_AT)
+    return jnp.where(is_target, told, others)
+
+
+def _refill(hand: Array, move: Array, new_slot: Array) -> Array:
+    """`hand` with the gap that `move` left closed from the right, and `new_slot` last."""
+    shifts = bit(np.arange(len(hand))) >= field(move, SLOTS_AT, 8)
+    return jnp.where(shifts, jnp.append(hand[1:], new_slot), hand)
+
+
+def _unhinted(game: Options, cards: Array) -> Array:
+    anything = ((1 << game.colors) - 1) | (((1 << game.ranks) - 1) << RANKS_AT)
+    return cards | (anything << POSSIBLE_AT)
+
+
+def _card_bit(game: Options, card: Array) -> Array:
+    return bit(card_id(game, card))
+
+
+def card_id(game: Options, card: ArrayLike) -> Array:
+    """int32: `colour * ranks + rank` of a card, a slot's card or a move's card."""
+    return colour_of(word(card)) * game.ranks + rank_of(word(card))

@@ -1,0 +1,40 @@
+"""Renaming the colours. A symmetry is int32[colors]: the name that each true colour is given."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from .options import Options
+from .state import COLOURS, HINTED_AT, POSSIBLE_AT, State, field, keep, union, word
+
+_SLOT_FACES = 1 | 1 << POSSIBLE_AT | 1 << HINTED_AT
+
+
+def relabel(game: Options, state: State, symmetry: Array) -> State:
+    """The same game with every colour renamed."""
+    colours, names = np.arange(game.colors, dtype=np.uint32), word(symmetry)
+
+    def rename_faces(words: Array, faces: int) -> Array:
+        """`faces` has the lowest bit of each face in a word."""
+        renamed = union(((words[..., None] >> colours) & faces) << names)
+        return (words & ~np.uint32(faces * COLOURS)) | renamed
+
+    def reorder(suits: Array) -> Array:
+        return union(keep(colours[:, None] == names, suits))
+
+    return state._replace(
+        hands=rename_faces(state.hands, _SLOT_FACES),
+        deck=reorder(state.deck),
+        pile=reorder(state.pile),
+        stacks=union(field(state.stacks, colours * game.ranks, game.ranks) << names * game.ranks),
+        last_move=rename_faces(state.last_move, 1),
+        second_move=rename_faces(state.second_move, 1),
+    )
+
+
+def true_action(game: Options, action: Array, symmetry: Array) -> Array:
+    """int32[]: the action in true colours for one chosen under their new names."""
+    name = (action - game.first_colour_hint) % game.colors
+    colour = jnp.argmax(symmetry == name).astype(jnp.int32)
+    names_colour = (action >= game.first_colour_hint) & (action < game.first_rank_hint)
+    return jnp.where(names_colour, action - name + colour, action)
