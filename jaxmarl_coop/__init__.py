@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from .policy_file import load_policy as load_policy
     from .policy_file import save_policy as save_policy
     from .registry import make as make
+    from .runner.launch import resume as resume
+    from .runner.launch import train as train
     from .wrappers import AutoReset as AutoReset
 
 _HOMES = {
@@ -39,8 +41,10 @@ _HOMES = {
     "evaluate": "evaluation",
     "load_policy": "policy_file",
     "make": "registry",
+    "resume": "runner.launch",
     "rollout": "evaluation",
     "save_policy": "policy_file",
+    "train": "runner.launch",
 }
 __all__ = list(_HOMES)
 

@@ -13,7 +13,7 @@ from .errors import UserError
 C = TypeVar("C")
 
 
-class Capability(abc.ABC):  # noqa: B024
+class Capability(abc.ABC):
     """An optional part of a game's interface."""
 
     description: ClassVar[str]

@@ -1,4 +1,4 @@
-"""Names of games, learners, players and adapters, mapped to import strings.
+"""Names of games, learners, players, adapters and commands, mapped to import strings.
 
 This is the only place where `jaxmarl_coop` knows of `envs` and `algorithms`, and it imports them
 only on request.
@@ -53,6 +53,12 @@ GAMES = {
 }
 LEARNERS = {"r2d2": "algorithms.r2d2"}
 ADAPTERS = {"hle": "envs.hanabi.hle:Agent"}
+COMMANDS = {
+    "train": ("jaxmarl_coop.cli.train:train", "Train a learner on a game"),
+    "resume": ("jaxmarl_coop.cli.train:resume", "Go on with a run from its checkpoint"),
+    "eval": ("jaxmarl_coop.cli.evaluate:command", "Score policies on fresh games"),
+    "list": ("jaxmarl_coop.cli.listing:command", "Show games, players, presets and learners"),
+}
 
 
 def make(name: str, **options: Any) -> "Env[Any]":

@@ -1,0 +1,1 @@
+"""The core of the value learners: act, store sequences, learn from them."""

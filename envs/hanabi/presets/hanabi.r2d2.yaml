@@ -1,0 +1,78 @@
+fast:
+  steps: 5e7
+  net: equivariant
+  width: 192
+  row_width: 64
+  memory_width: 32
+  games: 256
+  rollout_length: 32
+  gradient_steps: 4
+  batch_size: 64
+  capacity: 8192
+  warmup: 512
+  gamma: 0.995
+  optimizer: muon
+  lr: 2e-3
+  epsilon: 0.03
+  epsilon_alpha: 1
+  penalty_start: 0.3
+  penalty_end: 0.8
+
+# The IQL recipe of arXiv:2103.04000. An update is 8 steps of 6,400 games and 10 gradient steps, so
+# the actors' weights are 10 steps old at most, and about one sequence is trained for each one
+# added. The 2 million gradient steps are 2,000 epochs, each with an evaluation.
+paper:
+  env.observation: v0
+  env.random_start_player: true
+  env.max_len: 80
+  steps: 1.024e10
+  reports: 2000
+  report_games: 1000
+  snapshot_every: 100
+  method: iql
+  stepping: all
+  net: lstm
+  width: 512
+  layers: 2
+  games: 6400
+  rollout_length: 8
+  gradient_steps: 10
+  batch_size: 128
+  sequences: episodes
+  capacity: 100000
+  warmup: 10000
+  initial_priority: td
+  priority_exponent: 0.9
+  importance_exponent: 0.6
+  priority_mix: 0.9
+  gamma: 0.999
+  n_step: 3
+  target_period: 2500
+  target_rate: 1
+  optimizer: adam
+  lr: 6.25e-5
+  lr_end: 1
+  adam_eps: 1.5e-5
+  grad_clip: 5
+  epsilon: 0.1
+  epsilon_alpha: 7
+  levels: 80
+  epsilon_per: seat
+  epsilon_boost: 0
+
+# The recipes of arXiv:1912.02288 and arXiv:2003.02979. Add aux_weight=0.25 for their "AUX".
+paper-iql:
+  extends: paper
+  capacity: 131072
+
+paper-vdn:
+  extends: paper-iql
+  method: vdn
+
+paper-sad:
+  extends: paper-vdn
+  sad: true
+
+paper-other-play:
+  extends: paper-vdn
+  other_play: true

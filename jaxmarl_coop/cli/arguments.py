@@ -1,0 +1,68 @@
+"""The grammar of every command line: plain words, `key=value` pairs, `--json` and `--help`."""
+
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TextIO
+
+from ..errors import UserError, unknown
+from ..runner.config_file import normal_key
+from ..settings import declared
+
+_PAIR = re.compile(r"(?:--)?([A-Za-z_][\w.-]*)=(.*)", re.DOTALL)
+
+
+class Arguments(NamedTuple):
+    """A parsed command line. Values stay text until their declared type is known."""
+
+    words: list[str]
+    values: dict[str, str]
+    json: bool
+    help: bool
+    started: float  # time.monotonic()
+
+    @property
+    def stream(self) -> TextIO:
+        """Where text for people goes. With `--json`, standard output holds the result alone."""
+        return sys.stderr if self.json else sys.stdout
+
+
+def parse(argv: Sequence[str], started: float) -> Arguments:
+    """Split a command line. A later value of a key replaces an earlier one."""
+    words, values, flags = [], {}, set()
+    for word in argv:
+        if (pair := _PAIR.fullmatch(word)) and not Path(word[:255]).is_dir():
+            values[normal_key(pair[1])] = pair[2]
+        elif word in ("--json", "--help", "-h"):
+            flags.add(word)
+        elif word.startswith("-"):
+            refusal = unknown("flag", word, ("--json", "--help"))
+            raise UserError(f"{refusal} Settings are written key=value.")
+        else:
+            words.append(word)
+    return Arguments(words, values, "--json" in flags, bool(flags - {"--json"}), started)
+
+
+def refuse_extra(words: Sequence[str]) -> None:
+    """Refuse words that a command has no place for."""
+    if words:
+        raise UserError(f"unexpected {words[0]!r}. Settings are written key=value, with no spaces.")
+
+
+def key_table(title: str, record: Any, shown: Mapping[str, Any] = {}, prefix: str = "") -> str:
+    """Each key of a dataclass: its value in `shown` or else its default, and its meaning."""
+    lines = [f"\n{title}:"]
+    for field in declared(record):
+        meaning = field.metadata.get("meaning", "")
+        if choices := field.metadata.get("choices"):
+            meaning += f" ({', '.join(choices)})"
+        pair = f"{prefix}{field.name}={_spell(shown.get(field.name, field.default))}"
+        lines.append(f"  {pair:29} {meaning}".rstrip())
+    return "\n".join(lines)
+
+
+def _spell(value: Any) -> str:
+    if isinstance(value, tuple):
+        return f"[{','.join(map(_spell, value))}]"
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)

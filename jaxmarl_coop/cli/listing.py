@@ -1,0 +1,41 @@
+"""`jaxmarl-coop list`."""
+
+from typing import Any
+
+from .. import registry
+from ..errors import unknown
+from ..runner.config_file import preset_names
+from .arguments import Arguments, refuse_extra
+
+
+def command(arguments: Arguments) -> dict[str, Any] | None:
+    """Show the games with their scripted players and presets, and the learners."""
+    if arguments.help:
+        print("usage: jaxmarl-coop list [--json]\n\nShow games, players, presets and learners.")
+        return None
+    refuse_extra(arguments.words)
+    for key in arguments.values:
+        raise unknown("key", key, ())
+    games: dict[str, Any] = {
+        name: {
+            "summary": game.summary,
+            "players": list(registry.players(name)),
+            "presets": {
+                learner: preset_names(registry.preset_file(name, learner))
+                for learner in registry.LEARNERS
+            },
+        }
+        for name, game in registry.GAMES.items()
+    }
+    learners = {
+        name: str(registry.learner_module(name).__doc__).splitlines()[0]
+        for name in registry.LEARNERS
+    }
+    if not arguments.json:
+        print("Games:")
+        for name, game in games.items():
+            print(f"  {name:19}{game['summary']}\n{'':23}players: {', '.join(game['players'])}")
+            for learner, presets in game["presets"].items():
+                print(f"{'':23}{learner} presets: {', '.join(presets)}")
+        print("\nLearners:", *(f"  {name:19}{text}" for name, text in learners.items()), sep="\n")
+    return {"games": games, "learners": learners}

@@ -1,0 +1,73 @@
+"""`jaxmarl-coop train` and `jaxmarl-coop resume`."""
+
+from typing import Any
+
+from .. import registry
+from ..errors import UserError
+from ..runner.config_file import preset_names
+from ..runner.run import RunSettings, resolve
+from ..settings import values_of
+from .arguments import Arguments, key_table, refuse_extra
+
+_TRAIN = """usage: jaxmarl-coop train LEARNER env=GAME [key=value ...] [--json]
+       python -m algorithms.LEARNER env=GAME [key=value ...] [--json]
+
+Later wins: defaults, preset, config file, command line. Lists go in brackets."""
+
+_RESUME = """usage: jaxmarl-coop resume RUN [steps=N] [--json]
+
+Go on from the run's checkpoint. More steps stretch its schedules."""
+
+
+def train(arguments: Arguments) -> dict[str, Any] | None:
+    """Train a learner into a new run folder."""
+    if arguments.help:
+        print(_TRAIN, *_keys(arguments), sep="\n")
+        return None
+    if not arguments.words:
+        raise UserError(f"name a learner after 'train'. Choices: {', '.join(registry.LEARNERS)}.")
+    algorithm, *extra = arguments.words
+    refuse_extra(extra)
+    from ..runner import launch  # Not above: `--help` should not wait for flax.
+
+    return launch.train(algorithm, arguments.values, arguments.stream, arguments.started)
+
+
+def resume(arguments: Arguments) -> dict[str, Any] | None:
+    """Go on with a run."""
+    if arguments.help:
+        print(_RESUME)
+        return None
+    if not arguments.words:
+        raise UserError("name the run folder to resume.")
+    path, *extra = arguments.words
+    refuse_extra(extra)
+    for key in sorted(arguments.values.keys() - {"steps"}):
+        raise UserError(
+            f"resume takes only steps=, not {key}=. For other settings, start a new run with init=."
+        )
+    from ..runner import launch
+
+    return launch.resume(path, arguments.values.get("steps"), arguments.stream, arguments.started)
+
+
+def _keys(arguments: Arguments) -> list[str]:
+    """With a game named, the values shown are those that the command would run with."""
+    if not arguments.words:
+        learners = f"\nLearners: {', '.join(registry.LEARNERS)}. Name one to see its keys."
+        return [key_table("Keys of every learner", RunSettings), learners]
+    algorithm = arguments.words[0]
+    if not arguments.values.keys() & {"env", "config"}:
+        return [
+            key_table("Keys of every learner", RunSettings),
+            key_table(f"Keys of {algorithm}", registry.learner_module(algorithm).Config),
+            "\nAdd env=GAME to see its env.<option> keys, and the values of its preset.",
+        ]
+    run = resolve(algorithm, arguments.values)
+    game = str(run.settings.env)
+    return [
+        key_table("Keys of every learner", run.settings, values_of(run.settings)),
+        key_table(f"Keys of {algorithm}", run.config, values_of(run.config)),
+        key_table(f"Options of {game}", run.env, values_of(run.env), "env."),
+        f"\nPresets: {', '.join(preset_names(registry.preset_file(game, algorithm)))}",
+    ]

@@ -1,0 +1,55 @@
+"""A trained network as a policy."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from .env import Env
+from .exploration import boltzmann
+from .losses import legal_argmax
+from .networks import Network
+from .policy import Policy
+
+_STATIC = {"static": True}
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class NetworkPolicy(Policy):
+    """A pytree whose leaves are the network's parameters.
+
+    Attributes:
+        own_turns_only: whether the memory rests on the other seats' turns.
+        greedy: if false, it samples from the softmax of its outputs.
+    """
+
+    params: Any
+    network: Network = dataclasses.field(metadata=_STATIC)
+    env: Env[Any] = dataclasses.field(metadata=_STATIC)
+    view: str | None = dataclasses.field(default=None, metadata=_STATIC)
+    own_turns_only: bool = dataclasses.field(default=False, metadata=_STATIC)
+    greedy: bool = dataclasses.field(default=True, metadata=_STATIC)
+
+    def init_memory(self) -> Array:
+        return jnp.zeros(self.network.memory_size)
+
+    def act(
+        self,
+        key: Array,
+        memory: Array,
+        obs: Array,
+        legal: Array,
+        acting: ArrayLike,
+        seat: ArrayLike,
+    ) -> tuple[Array, Array]:
+        result: Any = self.network.apply(self.params, memory, jnp.ravel(obs))
+        moved, outputs = result
+        if self.own_turns_only:
+            moved = jnp.where(acting, moved, memory)
+        if self.greedy:
+            return moved, legal_argmax(outputs.advantage, legal)
+        return moved, boltzmann(key, outputs.advantage, legal, jnp.ones(()))

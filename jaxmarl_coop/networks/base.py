@@ -1,0 +1,111 @@
+"""What all networks share: three stages, of which only the middle one runs inside a time loop."""
+
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+Params = Any
+
+
+class Outputs(NamedTuple):
+    """A network's heads."""
+
+    value: Array  # f32[...]
+    advantage: Array  # f32[..., actions]
+    label_logits: Array  # f32[..., slots, classes]
+
+
+class Network(nn.Module, kw_only=True):
+    """A recurrent network over flat observations, with any leading batch axes.
+
+    Its memory is one f32[memory_size] vector that starts at zero.
+    """
+
+    inputs: int
+    actions: int
+    width: int
+    label_shape: tuple[int, int] = (0, 0)
+
+    @property
+    def memory_size(self) -> int:
+        """0 for a network without memory."""
+        return 0
+
+    def embed(self, obs: Array) -> tuple[Array, Any]:
+        """All that needs no memory: the input of `cell`, and what goes round it to `heads`."""
+        raise NotImplementedError
+
+    def cell(self, memory: Array, drive: Array) -> tuple[Array, Array]:
+        """The next memory, and what it passes to `heads`."""
+        return memory, drive
+
+    def heads(self, bypass: Any, recalled: Array) -> Outputs:
+        """The outputs."""
+        raise NotImplementedError
+
+    def __call__(self, memory: Array, obs: Array) -> tuple[Array, Outputs]:
+        """One step. f32[..., memory_size], f32[..., inputs]."""
+        drive, bypass = self.embed(obs)
+        memory, recalled = self.cell(memory, drive)
+        return memory, self.heads(bypass, recalled)
+
+    @nn.nowrap
+    def init_params(self, key: Array) -> Params:
+        """Fresh parameters."""
+        return self.init(key, jnp.zeros(self.memory_size), jnp.zeros(self.inputs))
+
+
+def unroll(
+    network: Network,
+    params: Params,
+    memory: Array,
+    obs: Array,
+    first: Array,
+    mover: Array | None = None,
+) -> tuple[Array, Outputs]:
+    """Run a table of seats over time. Acting and learning both come here, so they cannot differ.
+
+    Args:
+        network: the network that all seats share.
+        params: its parameters.
+        memory: f32[B, seats, memory_size], before the first step.
+        obs: f32[T, B, seats, inputs]; or f32[T, B, 1, inputs], the mover's alone.
+        first: bool[T, B], where a game begins, and so every seat's memory is cleared.
+        mover: int[T, B] with the mover's observations: the only seat whose memory moves.
+
+    Returns:
+        The memory after the last step, and outputs with the leading axes of `obs`.
+    """
+
+    def step(memory: Array, inputs: tuple[Array, Array, Array | None]) -> tuple[Array, Array]:
+        drive, first, mover = inputs
+        memory = jnp.where(first[:, None, None], 0.0, memory)
+        if mover is None:
+            return _apply(network, params, "cell", memory, drive)
+        moving = (jnp.arange(memory.shape[1]) == mover[:, None])[..., None]
+        own = sum(jnp.split(jnp.where(moving, memory, 0.0), memory.shape[1], axis=1))
+        own, recalled = _apply(network, params, "cell", own, drive)
+        return jnp.where(moving, own, memory), recalled
+
+    # Matrix products are fastest with a single batch axis.
+    leading = obs.shape[:-1]
+    drive, bypass = _apply(network, params, "embed", obs.reshape(-1, obs.shape[-1]))
+    recalled = drive
+    if network.memory_size:
+        memory, recalled = jax.lax.scan(step, memory, (drive.reshape(*leading, -1), first, mover))
+        recalled = recalled.reshape(len(drive), -1)
+    outputs = _apply(network, params, "heads", bypass, recalled)
+    return memory, jax.tree.map(lambda x: x.reshape(leading + x.shape[1:]), outputs)
+
+
+def read_labels(head: nn.Module | None, features: Array, shape: tuple[int, int]) -> Array:
+    """f32[..., slots, classes] from a linear head; empty for a game without labels."""
+    shaped = (*features.shape[:-1], *shape)
+    return jnp.zeros(shaped) if head is None else head(features).reshape(shaped)
+
+
+def _apply(network: Network, params: Params, stage: str, *inputs: Any) -> Any:
+    return network.apply(params, *inputs, method=stage)

@@ -1,0 +1,78 @@
+"""A small recurrent network that treats the rows of a grouped view alike.
+
+Permuting the rows permutes the rows' actions and changes nothing else. So each pattern is learned
+once for all rows, and no convention can single one out.
+"""
+
+import math
+
+import flax.linen as nn
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from .base import Network, Outputs, read_labels
+
+
+class Equivariant(Network, kw_only=True):
+    """Shared layer over the rows, pooled into a two-layer trunk with a gated memory between.
+
+    The gates depend on the input alone, so every matrix product lies outside the time loop.
+    """
+
+    row_size: int
+    row_actions: tuple[tuple[int, ...], ...]  # [rows, k]
+    row_width: int
+    memory_width: int
+
+    @property
+    def memory_size(self) -> int:
+        return self.memory_width
+
+    def setup(self) -> None:
+        rows, per_row = np.shape(self.row_actions)
+        small = nn.initializers.variance_scaling(0.01, "fan_in", "truncated_normal")
+        labels = math.prod(self.label_shape)
+        self.row = nn.Dense(self.row_width, use_bias=False)
+        self.context = nn.Dense(self.row_width)
+        self.first = nn.Dense(self.width)
+        self.first_norm = nn.LayerNorm()
+        self.gates = nn.Dense(2 * self.memory_width)
+        self.second = nn.Dense(self.width)
+        self.second_norm = nn.LayerNorm()
+        self.plain = nn.Dense(1 + self.actions - rows * per_row, kernel_init=small)
+        self.query = nn.Dense(per_row * self.row_width, kernel_init=small) if per_row else None
+        self.labels = nn.Dense(labels, kernel_init=small) if labels else None
+
+    def embed(self, obs: Array) -> tuple[Array, tuple[Array, Array]]:
+        count = len(self.row_actions)
+        rows, rest = jnp.split(obs, [count * self.row_size], axis=-1)
+        units = self.row(rows.reshape(-1, self.row_size)).reshape(*obs.shape[:-1], count, -1)
+        units = nn.relu(units + self.context(rest)[..., None, :])
+        pooled = jnp.concatenate([units.sum(axis=-2), rest], axis=-1)
+        trunk = nn.relu(self.first_norm(self.first(pooled)))
+        gate, candidate = jnp.split(self.gates(trunk), 2, axis=-1)
+        return jnp.concatenate([nn.sigmoid(gate), jnp.tanh(candidate)], axis=-1), (trunk, units)
+
+    def cell(self, memory: Array, drive: Array) -> tuple[Array, Array]:
+        gate, candidate = jnp.split(drive, 2, axis=-1)
+        memory = memory + gate * (candidate - memory)
+        return memory, memory
+
+    def heads(self, bypass: tuple[Array, Array], recalled: Array) -> Outputs:
+        trunk, units = bypass
+        trunk = nn.relu(self.second_norm(self.second(jnp.concatenate([trunk, recalled], axis=-1))))
+        value, advantage = jnp.split(self.plain(trunk), [1], axis=-1)
+        if self.query is not None:
+            batch = trunk.shape[:-1]
+            query = self.query(trunk).reshape(*batch, 1, -1, self.row_width)
+            of_rows = jnp.sum(units[..., None, :] * query, axis=-1) / math.sqrt(self.row_width)
+            advantage = jnp.concatenate([advantage, of_rows.reshape(*batch, -1)], axis=-1)
+            advantage = advantage[..., self._action_order()]
+        return Outputs(value[..., 0], advantage, read_labels(self.labels, trunk, self.label_shape))
+
+    @nn.nowrap
+    def _action_order(self) -> np.ndarray:
+        """Where each action stands among the plain actions followed by those of the rows."""
+        of_rows = np.ravel(self.row_actions)
+        return np.argsort(np.concatenate([np.setdiff1d(np.arange(self.actions), of_rows), of_rows]))

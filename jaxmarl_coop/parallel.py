@@ -1,0 +1,52 @@
+"""The device axis as a learner sees it. With no name, every operation is the identity."""
+
+import dataclasses
+
+import jax
+from jax import Array
+from jax.flatten_util import ravel_pytree
+
+from .env import Tree
+from .errors import UserError
+
+
+@dataclasses.dataclass(frozen=True)
+class DeviceAxis:
+    """Collectives over the mapped axis `name`. Use it inside `shard_map` or a named `vmap`."""
+
+    name: str | None = None
+
+    @property
+    def size(self) -> int:
+        """The number of devices."""
+        return 1 if self.name is None else jax.lax.axis_size(self.name)
+
+    @property
+    def index(self) -> Array | int:
+        """This device's place on the axis."""
+        return 0 if self.name is None else jax.lax.axis_index(self.name)
+
+    def share(self, setting: str, total: int) -> int:
+        """One device's part of a size that is a total over all of them."""
+        if total % self.size:
+            nearest = max(1, round(total / self.size)) * self.size
+            raise UserError(
+                f"{setting}={total} does not divide among devices={self.size}. "
+                f"Try {setting}={nearest}."
+            )
+        return total // self.size
+
+    def mean(self, tree: Tree) -> Tree:
+        """The mean of a pytree of floats, sent as one message: each exchange costs a wait."""
+        if self.size == 1:
+            return tree
+        flat, unravel = ravel_pytree(tree)
+        return unravel(jax.lax.pmean(flat, self.name))
+
+    def max(self, value: Array) -> Array:
+        """The largest value on any device."""
+        return value if self.size == 1 else jax.lax.pmax(value, self.name)
+
+    def min(self, value: Array) -> Array:
+        """The smallest value on any device."""
+        return value if self.size == 1 else jax.lax.pmin(value, self.name)

@@ -1,0 +1,79 @@
+"""Prioritised replay on the device (arXiv:1511.05952): a ring of items of any pytree type.
+
+There is no sum tree. One cumulative sum per batch is a single kernel, and cannot drift.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+_FLOOR = 1e-6  # An item that is fitted exactly must still be drawn, and have a finite weight.
+
+
+class Replay(NamedTuple):
+    """Slots 0 to `size` - 1 are filled; the oldest item leaves first."""
+
+    items: Any  # [capacity, ...]
+    priority: Array  # f32[capacity], 0 where empty
+    cursor: Array  # int32[], the next slot to write
+    size: Array  # int32[]
+
+
+class Sample(NamedTuple):
+    """A batch drawn from a `Replay`."""
+
+    items: Any  # [batch, ...]
+    slots: Array  # int32[batch]
+    weight: Array  # f32[batch], (size·probability)^-β, not yet divided by the largest
+
+
+def init(item: Any, capacity: int) -> Replay:
+    """An empty buffer for items with the shapes and dtypes of `item`."""
+    items = jax.tree.map(lambda x: jnp.zeros((capacity, *x.shape), x.dtype), item)
+    return Replay(items, jnp.zeros(capacity), jnp.int32(0), jnp.int32(0))
+
+
+def add(replay: Replay, items: Any, priority: Array, count: ArrayLike | None = None) -> Replay:
+    """Store the first `count` (default: all) of [n, ...] items with f32[n] priorities."""
+    capacity, offered = len(replay.priority), len(priority)
+    if offered > capacity:
+        raise ValueError(f"cannot add {offered} items at once to a buffer of {capacity}.")
+    count = offered if count is None else count
+    order = jnp.arange(offered)
+    slots = jnp.where(order < count, (replay.cursor + order) % capacity, capacity + order)
+
+    def write(stored: Array, new: Array) -> Array:
+        return stored.at[slots].set(new, mode="drop", unique_indices=True)
+
+    return Replay(
+        items=jax.tree.map(write, replay.items, items),
+        priority=write(replay.priority, jnp.maximum(priority, _FLOOR)),
+        cursor=(replay.cursor + count) % capacity,
+        size=jnp.minimum(replay.size + count, capacity),
+    )
+
+
+def sample(replay: Replay, key: Array, batch: int, alpha: ArrayLike, beta: ArrayLike) -> Sample:
+    """Draw in proportion to priority^alpha, once from each of `batch` equal parts of the total."""
+    mass = jnp.where(replay.priority > 0, replay.priority**alpha, 0.0)
+    cumulative = jnp.cumsum(mass)
+    points = (jnp.arange(batch) + jax.random.uniform(key, (batch,))) * (cumulative[-1] / batch)
+    slots = jnp.searchsorted(cumulative, points, side="right", method="scan_unrolled")
+    slots = jnp.clip(slots, 0, replay.size - 1)  # Rounding can carry a point past the last item.
+    weight = (replay.size * mass[slots] / cumulative[-1]) ** -jnp.asarray(beta)
+    items = jax.tree.map(lambda stored: stored.at[slots].get(mode="clip"), replay.items)
+    return Sample(items, slots, weight)
+
+
+def reprioritize(replay: Replay, slots: Array, priority: Array) -> Replay:
+    """Renew the priorities of sampled slots. A repeated slot takes the largest of its values."""
+    cleared = replay.priority.at[slots].set(_FLOOR)
+    return replay._replace(priority=cleared.at[slots].max(priority))
+
+
+def largest_priority(replay: Replay) -> Array:
+    """f32[]: the priority at which a new item is as likely to be drawn as any."""
+    return jnp.where(replay.size > 0, jnp.max(replay.priority), 1.0)

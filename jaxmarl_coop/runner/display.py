@@ -1,0 +1,70 @@
+"""Telling the user how a run is going: a bar on a terminal, plain lines anywhere else."""
+
+import time
+from typing import TextIO
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TextColumn
+
+_QUIET_SECONDS = 30  # The longest gap between plain lines.
+
+
+class Display:
+    """Writes to `stream`, or nowhere if it is None."""
+
+    def __init__(self, stream: TextIO | None) -> None:
+        self._stream = stream
+        self._bar: Progress | None = None
+        self._last_line = time.monotonic()
+
+    def say(self, message: str) -> None:
+        """A line of its own. It may hold the user's text, so it is never read as markup."""
+        if self._bar is not None:
+            self._bar.console.out(message, highlight=False)
+        elif self._stream is not None:
+            try:
+                print(message, file=self._stream, flush=True)
+            except BrokenPipeError:  # The reader has gone, which is no reason to lose a run.
+                self._stream = None
+        self._last_line = time.monotonic()
+
+    def progress(self, step: int, steps: int, score: float | None, speed: float, new: bool) -> None:
+        """Show the state of training; `new` says that `score` has just been measured."""
+        scored = "-" if score is None else f"{score:.2f}"
+        line = (
+            f"step {short(step)}/{short(steps)}  score {scored}  {speed:,.0f} steps/s  "
+            f"{clock((steps - step) / speed)} left"
+        )
+        if self._stream is not None and self._stream.isatty():
+            self._running_bar().update(TaskID(0), completed=step, total=steps, description=line)
+        elif new or time.monotonic() - self._last_line > _QUIET_SECONDS:
+            self.say(line)
+
+    def close(self) -> None:
+        """Give the terminal back."""
+        if self._bar is not None:
+            self._bar.stop()
+            self._bar = None
+
+    def _running_bar(self) -> Progress:
+        if self._bar is None:
+            columns = (BarColumn(bar_width=None), TextColumn("{task.description}", markup=False))
+            console = Console(file=self._stream)
+            self._bar = Progress(*columns, console=console, refresh_per_second=2, expand=True)
+            self._bar.add_task("")
+            self._bar.start()
+        return self._bar
+
+
+def short(count: float) -> str:
+    """12,345,678 as 12.3M."""
+    for unit, size in (("G", 1e9), ("M", 1e6), ("k", 1e3)):
+        if count >= size:
+            return f"{count / size:.1f}{unit}"
+    return f"{count:.0f}"
+
+
+def clock(seconds: float) -> str:
+    """As h:mm:ss."""
+    minutes, second = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{second:02}"

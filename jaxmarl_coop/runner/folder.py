@@ -1,0 +1,151 @@
+"""The run folder: which files it holds, and how they survive a kill at any moment."""
+
+import contextlib
+import dataclasses
+import itertools
+import json
+import os
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..errors import UserError
+from ..plots import learning_curve
+from ..policy import Policy
+from ..policy_file import save_policy
+from ..tensor_file import PARTIAL, load_arrays, restore_tree, save_tree, write_atomically
+from .run import Run
+
+CHECKPOINT_VERSION = 1
+CONFIG = "config.yaml"
+
+
+@dataclasses.dataclass
+class Ledger:
+    """The host's part of a checkpoint. Python numbers neither wrap nor stop growing."""
+
+    updates: int = 0
+    seconds: float = 0.0  # wall time, over all sittings
+    training_seconds: float = 0.0
+    reports: int = 0
+    best: dict[str, float] = dataclasses.field(default_factory=dict)  # score by seed
+    unreported_updates: int = 0
+    unreported: dict[str, list[float]] = dataclasses.field(default_factory=dict)  # metric sums
+
+
+class RunFolder:
+    """The files of one run."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.checkpoint = path / "checkpoint.safetensors"
+        self.summary = path / "summary.json"
+        self._metrics = path / "metrics.jsonl"
+
+    @classmethod
+    def unused(cls, run: Run) -> "RunFolder":
+        """The folder for a new run. Nothing is created yet."""
+        if run.settings.out:
+            folder = cls(Path(run.settings.out).expanduser())
+            folder.check_unused()
+            return folder
+        game = str(run.settings.env).rpartition(":")[2]
+        name = f"{run.algorithm}-{game}-{time.strftime('%Y%m%d-%H%M%S')}"
+        paths = (Path("runs", f"{name}-{i}" if i > 1 else name) for i in itertools.count(1))
+        return cls(next(path for path in paths if not path.exists()))
+
+    def check_unused(self) -> None:
+        """Refuse a folder that holds anything."""
+        if (self.path / CONFIG).exists():
+            raise UserError(
+                f"{self.path} already holds a run. Choose another out=, "
+                "or go on with that run through `jaxmarl-coop resume`."
+            )
+        if self.path.is_file():
+            raise UserError(f"out={self.path} is a file. Name a new or empty folder.")
+        if self.path.is_dir() and any(p.suffix != PARTIAL for p in self.path.iterdir()):
+            raise UserError(f"{self.path} is not empty. Name a new or empty folder with out=.")
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Create the folder and keep other processes out. The lock dies with its process."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise UserError(f"cannot create {self.path}: {error.strerror}.") from None
+        if sys.platform == "win32":
+            yield
+            return
+        import fcntl
+
+        handle = os.open(self.path, os.O_RDONLY)
+        try:
+            try:
+                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise UserError(f"another process is training in {self.path}.") from None
+            except OSError:
+                pass  # Some network file systems have no locks.
+            yield
+        finally:
+            os.close(handle)
+
+    def write_config(self, run: Run) -> None:
+        """Record the settings."""
+        write_atomically(self.path / CONFIG, run.to_yaml().encode())
+
+    def write_checkpoint(self, state: Any, ledger: Ledger) -> None:
+        """Replace the checkpoint."""
+        header = {"ledger": dataclasses.asdict(ledger)}
+        save_tree(self.checkpoint, state, "checkpoint", CHECKPOINT_VERSION, header)
+
+    def read_checkpoint(self, like: Any) -> tuple[Any, Ledger]:
+        """The state, on the host and in the structure of `like`, and its ledger."""
+        header, arrays = load_arrays(self.checkpoint, "checkpoint", CHECKPOINT_VERSION)
+        return restore_tree(self.checkpoint, arrays, like), Ledger(**header["ledger"])
+
+    def write_policy(self, run: Run, seed: int, name: str, policy: Policy) -> None:
+        """Save `<name>.safetensors`, in the seed's own folder if there are several seeds."""
+        home = self.path / f"seed-{seed}" if len(run.seeds) > 1 else self.path
+        save_policy(policy, home / f"{name}.safetensors")
+
+    def append_metrics(self, rows: Sequence[Mapping[str, Any]]) -> None:
+        """Add one line for each row."""
+        with self._metrics.open("ab") as file:
+            file.write(_lines(rows))
+
+    def read_metrics(self) -> list[dict[str, Any]]:
+        """Every whole row. A kill can leave half a line at the end."""
+        rows = []
+        lines = self._metrics.read_bytes().splitlines() if self._metrics.exists() else []
+        for line in lines:
+            with contextlib.suppress(ValueError):
+                rows.append(json.loads(line))
+        return [row for row in rows if isinstance(row, dict) and "step" in row]
+
+    def rewind(self, step: int) -> None:
+        """Drop what was reported after `step`: training is about to repeat it."""
+        self.summary.unlink(missing_ok=True)
+        kept = [row for row in self.read_metrics() if row["step"] <= step]
+        write_atomically(self._metrics, _lines(kept))
+
+    def write_curve(self, run: Run) -> None:
+        """Draw the scores reported so far."""
+        picture = learning_curve(self.read_metrics(), f"{run.algorithm} on {run.settings.env}")
+        write_atomically(self.path / "curve.png", picture)
+
+    def write_summary(self, summary: Mapping[str, Any]) -> None:
+        """Written last: it marks the run as finished."""
+        write_atomically(self.summary, (json.dumps(summary, indent=2) + "\n").encode())
+
+    def read_summary(self) -> dict[str, Any] | None:
+        """None unless the run has finished."""
+        with contextlib.suppress(OSError, ValueError):
+            return json.loads(self.summary.read_bytes())
+        return None
+
+
+def _lines(rows: Sequence[Mapping[str, Any]]) -> bytes:
+    return "".join(json.dumps(row) + "\n" for row in rows).encode()

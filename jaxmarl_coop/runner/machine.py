@@ -1,0 +1,118 @@
+"""This machine: its devices, its memory and the compile cache."""
+
+import contextlib
+import importlib.metadata
+import os
+import platform
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from .. import __version__
+from ..errors import UserError
+
+
+def start_backend(devices: int | None) -> int:
+    """Start JAX with enough CPU devices, and return how many devices to use.
+
+    One XLA program gains little from a second core, so a CPU is split into one device a core.
+    """
+    wanted = devices or min(2, cores())
+    with contextlib.suppress(RuntimeError):  # The caller's program has started JAX already.
+        jax.config.update("jax_num_cpu_devices", wanted)
+    enable_compile_cache()
+    available, backend = jax.local_device_count(), jax.default_backend()
+    if devices is None:
+        return min(wanted, available) if backend == "cpu" else 1
+    if devices > available:
+        raise UserError(
+            f"devices={devices}, but JAX has {available} on this machine ({backend}). "
+            f"Try devices={available}."
+        )
+    return devices
+
+
+def enable_compile_cache() -> None:
+    """Keep compiled programs between runs, unless JAX has been told where to keep them."""
+    if jax.config.values["jax_compilation_cache_dir"] is not None:
+        return
+    with contextlib.suppress(OSError, RuntimeError):  # Without a home, compile every time.
+        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jaxmarl_coop"
+        folder.mkdir(parents=True, exist_ok=True)
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+
+
+def cores() -> int:
+    """The CPU cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def tree_bytes(tree: Any) -> int:
+    """The size of a pytree of arrays, or of their shapes."""
+    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
+
+
+def check_memory(state_bytes: int, working_bytes: int, devices: int) -> int:
+    """Refuse a run that cannot fit; return the bytes that it needs. Sizes are over all devices."""
+    # Writing a checkpoint copies the state to the host, and from there into the file's bytes.
+    on_devices, on_host = state_bytes + working_bytes, 2 * state_bytes
+    if jax.default_backend() == "cpu":
+        needed = state_bytes + max(working_bytes, on_host)
+        _refuse_over(needed, _free_host_bytes(), "memory")
+        return needed
+    limit = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
+    _refuse_over(on_devices // devices, limit, "memory on each device")
+    _refuse_over(on_host, _free_host_bytes(), "host memory for its checkpoints")
+    return on_devices
+
+
+def format_bytes(count: float) -> str:
+    """In MB or GB."""
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:.1f} MB"
+
+
+def hardware(devices: int = 1) -> dict[str, Any]:
+    """What a figure was measured on."""
+    cpu = _proc_value("/proc/cpuinfo", "model name") or platform.processor() or platform.machine()
+    backend = jax.default_backend()
+    device = cpu if backend == "cpu" else jax.devices()[0].device_kind
+    return {"backend": backend, "device": device, "devices": devices, "cpu": cpu, "cores": cores()}
+
+
+def versions() -> dict[str, str]:
+    """The versions that decide a result."""
+    libraries = ("jax", "jaxlib", "flax", "optax", "numpy")
+    found = {name: importlib.metadata.version(name) for name in libraries}
+    return {"jaxmarl_coop": __version__, "python": platform.python_version(), **found}
+
+
+def _refuse_over(needed: int, free: int | None, what: str) -> None:
+    if free is not None and needed > free:
+        raise UserError(
+            f"this run needs {format_bytes(needed)} of {what}, and {format_bytes(free)} is free. "
+            "Lower seeds, or the sizes of the replay buffer, the batch or the network."
+        )
+
+
+def _free_host_bytes() -> int | None:
+    """The least of what the system has free and what a container allows."""
+    limits = []
+    if available := _proc_value("/proc/meminfo", "MemAvailable"):
+        limits.append(int(available.split()[0]) * 1024)
+    with contextlib.suppress(AttributeError, OSError, ValueError):
+        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with contextlib.suppress(OSError, ValueError):
+            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    return min(limits, default=None)
+
+
+def _proc_value(path: str, key: str) -> str | None:
+    with contextlib.suppress(OSError):
+        for line in Path(path).read_text().splitlines():
+            if line.startswith(key):
+                return line.partition(":")[2].strip()
+    return None

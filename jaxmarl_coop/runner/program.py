@@ -1,0 +1,133 @@
+"""A learner compiled for many updates a call, vmapped over seeds and sharded over devices.
+
+Every leaf of a program's state is [devices, seeds, ...], so the runner needs to know nothing of
+which parts a learner shards and which it keeps equal everywhere.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from ..learner import Hyper, Learner, Metrics
+from ..policy import Policy
+from .machine import tree_bytes
+
+AXIS = "devices"
+
+# What a seed's key is folded with. Games that score a policy are never games that trained it.
+TRAINING, REPORTS, FINAL, LATER = range(4)
+
+
+def seed_key(seed: int | Array, purpose: int) -> Array:
+    """The key of one seed for one of the purposes above."""
+    return jax.random.fold_in(jax.random.key(seed), purpose)
+
+
+class Program:
+    """The device side of a run. Build `learner` with `axis_name=AXIS`."""
+
+    def __init__(
+        self, learner: Learner[Any], seeds: Sequence[int], devices: int, start: Policy | None = None
+    ) -> None:
+        self.learner, self.devices = learner, devices
+        self._seeds, self._start = np.array(seeds, np.int32), start
+        self._mesh = Mesh(np.array(jax.local_devices()[:devices]), (AXIS,))
+        self._sharding = NamedSharding(self._mesh, PartitionSpec(AXIS))
+        whole, split = PartitionSpec(), PartitionSpec(AXIS)
+        self._init = jax.jit(self._shard(self._init_shard, (whole, whole, whole)))
+        self._advance = jax.jit(self._shard(self._advance_shard, (split, whole)), donate_argnums=0)
+        self._policy = jax.jit(self._shard(self._policy_shard, (split,)))
+        # Tracing allocates nothing, and finds sizes that do not fit together.
+        shapes = jax.eval_shape(self._init, self._seeds, self._hyper({}), start)
+        self.shapes = jax.tree.map(
+            lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=self._sharding), shapes
+        )
+
+    @property
+    def state_bytes(self) -> int:
+        """The size of the state over all devices and seeds."""
+        return tree_bytes(self.shapes)
+
+    @functools.cached_property
+    def compiled(self) -> jax.stages.Compiled:
+        """The training call. Its number of updates is an argument, so it is compiled once."""
+        return self._advance.lower(self.shapes, np.int32(0)).compile()
+
+    @property
+    def working_bytes(self) -> int:
+        """The scratch memory of the training call over all devices. Compiles it."""
+        return getattr(self.compiled.memory_analysis(), "temp_size_in_bytes", 0) * self.devices
+
+    def init(self, hyper: Hyper) -> Any:
+        """A fresh state."""
+        return self._init(self._seeds, self._hyper(hyper), self._start)
+
+    def place(self, state: Any, hyper: Hyper) -> Any:
+        """A state from the host, on the devices and with new values for some traced settings."""
+        changed = {k: np.full_like(state.hyper[k], value) for k, value in hyper.items()}
+        return jax.device_put(state._replace(hyper=state.hyper | changed), self._sharding)
+
+    def advance(self, state: Any, updates: int) -> tuple[Any, dict[str, np.ndarray]]:
+        """Run `updates` updates, consuming `state`. The metrics are their sums, float[seeds]."""
+        state, sums = self.compiled(state, np.int32(updates))
+        return state, {name: np.asarray(value, float)[0] for name, value in sums.items()}
+
+    def policies(self, state: Any) -> list[Policy]:
+        """Each seed's policy, with its parameters on the host."""
+        stacked = jax.device_get(self._policy(state))
+        return [jax.tree.map(lambda x, i=i: x[0, i], stacked) for i in range(len(self._seeds))]
+
+    def _hyper(self, hyper: Hyper) -> dict[str, Array]:
+        return self.learner.resolve_hyper(hyper)
+
+    def _shard(self, function: Callable[..., Any], in_specs: Any) -> Callable[..., Any]:
+        """`function` on each device, with the device axis put in front of what it returns."""
+
+        def on_device(*arguments: Any) -> Any:
+            return jax.tree.map(lambda x: x[None], function(*arguments))
+
+        split = PartitionSpec(AXIS)
+        return jax.shard_map(
+            on_device, mesh=self._mesh, in_specs=in_specs, out_specs=split, check_vma=False
+        )
+
+    def _each_seed(self, function: Callable[[Any], Any], members: Any) -> Any:
+        if len(self._seeds) > 1:
+            return jax.vmap(function)(members)
+        # Without vmap, a learner's branches stay branches and its scatters stay simple.
+        return jax.tree.map(lambda x: x[None], function(_first(members)))
+
+    def _init_shard(self, seeds: Array, hyper: Hyper, start: Policy | None) -> Any:
+        def init(seed: Array) -> Any:
+            state = self.learner.init(seed_key(seed, TRAINING), hyper)
+            return state if start is None else self.learner.warm_start(state, start)
+
+        return self._each_seed(init, seeds)
+
+    def _advance_shard(self, state: Any, updates: Array) -> tuple[Any, Metrics]:
+        update = jax.jit(
+            self.learner.update
+        )  # So that asking for its shapes costs no second trace.
+
+        def advance(state: Any) -> tuple[Any, Metrics]:
+            def once(_: Array, carry: tuple[Any, Metrics]) -> tuple[Any, Metrics]:
+                state, metrics = update(carry[0])
+                return state, jax.tree.map(jnp.add, carry[1], metrics)
+
+            zeros = jax.tree.map(jnp.zeros_like, update.eval_shape(state)[1])
+            return jax.lax.fori_loop(0, updates, once, (state, zeros))
+
+        return self._each_seed(advance, _first(state))
+
+    def _policy_shard(self, state: Any) -> Policy:
+        return self._each_seed(self.learner.policy, _first(state))
+
+
+def _first(tree: Any) -> Any:
+    return jax.tree.map(lambda x: x[0], tree)

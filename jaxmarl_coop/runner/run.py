@@ -1,0 +1,139 @@
+"""What to run: defaults, preset, file and command line merged into one checked record."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from .. import registry
+from ..env import Env
+from ..errors import UserError, unknown
+from ..learner import LearnerConfig
+from ..settings import check_settings, declared, from_values, read_setting, setting, values_of
+from .config_file import normal_key, read_preset, read_settings
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RunSettings:
+    """The keys that every learner has, beside `steps`."""
+
+    env: str | None = setting(None, "The game: a name from `list`, or package.module:Name")
+    preset: str = setting("fast", "Settings made for this game and learner")
+    config: str | None = setting(None, "A YAML file of settings, such as a run's config.yaml")
+    out: str | None = setting(None, "The run folder; none: a new one under runs/")
+    seed: int = setting(0, "The first seed", low=0, high=2**31 - 4097)
+    seeds: int = setting(1, "How many seeds to train at once", low=1, high=4096)
+    minutes: float | None = setting(
+        None, "Choose steps so that the whole command takes this long", low=0.01, high=1e6
+    )
+    init: str | None = setting(None, "Start from this saved policy or run folder")
+    devices: int | None = setting(
+        None, "Devices to split the work over; none: two CPU cores, or one GPU", low=1, high=256
+    )
+    reports: int = setting(40, "Evaluations, evenly spaced over the run", low=1, high=100_000)
+    report_games: int = setting(250, "Games in each of them", low=1, high=10**7)
+    eval_games: int = setting(5000, "Games a seed in the final evaluation", low=1000, high=10**7)
+    snapshot_every: int = setting(10, "Reports between kept snapshots; 0: none", low=0)
+    checkpoint_seconds: float = setting(60.0, "Time between checkpoints", low=0)
+
+    def __post_init__(self) -> None:
+        check_settings(self)
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """Every setting of a run, resolved."""
+
+    algorithm: str
+    env: Env[Any]
+    config: LearnerConfig
+    settings: RunSettings
+
+    @property
+    def seeds(self) -> range:
+        """The seeds that it trains."""
+        return range(self.settings.seed, self.settings.seed + self.settings.seeds)
+
+    def change(self, **values: Any) -> "Run":
+        """This run with other values for some keys of the runner or the learner."""
+        own = {name: values.pop(name) for name in values_of(self.settings) if name in values}
+        return dataclasses.replace(
+            self,
+            config=dataclasses.replace(self.config, **values),
+            settings=dataclasses.replace(self.settings, **own),
+        )
+
+    def to_yaml(self) -> str:
+        """A file that repeats the run. It leaves `out` out, as a run folder is never reused."""
+        settings = values_of(self.settings)
+        values = {"algorithm": self.algorithm, "env": settings.pop("env")}
+        values |= {f"env.{name}": value for name, value in values_of(self.env).items()}
+        values |= {name: value for name, value in settings.items() if name not in ("config", "out")}
+        values |= values_of(self.config)
+        if self.settings.minutes is not None:
+            del values["steps"]
+        return yaml.safe_dump(values, sort_keys=False, allow_unicode=True)
+
+
+def resolve(algorithm: str, given: Mapping[str, Any]) -> Run:
+    """The run that `given` keys describe. Later wins: defaults, preset, file, `given`."""
+    config_class = registry.learner_module(algorithm).Config
+    given = {normal_key(key): value for key, value in given.items()}
+    file = read_setting(RunSettings, "config", given.get("config"))
+    from_file = read_settings(Path(file).expanduser()) if file else {}
+    if str(named := from_file.pop("algorithm", algorithm)).lower() != algorithm:
+        raise UserError(f"{file} is for the learner {named!r}, not {algorithm!r}.")
+    if "config" in from_file:
+        raise UserError(f"{file} names another file under 'config'; files do not nest.")
+
+    own, learners = values_of(RunSettings()), [field.name for field in declared(config_class)]
+    for key in from_file | given:
+        if key not in own and key not in learners and not key.startswith("env."):
+            raise _unknown_key(key, [*own, *learners], (from_file | given).get("env"))
+    values = _layer(_layer({}, from_file), given)
+    values["env"] = game = game_name(values.get("env"))
+    values["preset"] = read_setting(RunSettings, "preset", values.get("preset", "fast")).lower()
+    values = _layer(read_preset(registry.preset_file(game, algorithm), values["preset"]), values)
+
+    settings = from_values(RunSettings, {k: v for k, v in values.items() if k in own})
+    if settings.init is not None:
+        settings = dataclasses.replace(
+            settings, init=str(Path(settings.init).expanduser().resolve())
+        )
+    config = from_values(config_class, {k: v for k, v in values.items() if k in learners})
+    return Run(algorithm, registry.make(game, **env_options(game, values)), config, settings)
+
+
+def game_name(value: Any) -> str:
+    """The value of the key `env`, checked."""
+    name = read_setting(RunSettings, "env", value)
+    if not name:
+        raise UserError(f"name a game with env=. Choices: {', '.join(registry.GAMES)}.")
+    name = name if ":" in name else name.lower()
+    registry.game_class(name)
+    return name
+
+
+def env_options(game: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    """The `env.<option>` entries of `values`, spelt as the game spells them."""
+    spelling = {normal_key(field.name): field.name for field in declared(registry.game_class(game))}
+    options = {k.removeprefix("env."): v for k, v in values.items() if k.startswith("env.")}
+    return {spelling.get(name, name): value for name, value in options.items()}
+
+
+def _layer(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
+    """`steps` and `minutes` both set the length of a run, so the later one displaces the other."""
+    timed = read_setting(RunSettings, "minutes", above.get("minutes")) is not None
+    if timed and "steps" in above:
+        raise UserError("steps and minutes both set the length of the run: give one of them.")
+    displaced = "steps" if timed else "minutes" if "steps" in above else None
+    return {key: value for key, value in below.items() if key != displaced} | dict(above)
+
+
+def _unknown_key(key: str, keys: list[str], game: Any) -> UserError:
+    """A game's option without its `env.` is a likely slip, so those are offered too."""
+    if isinstance(game, str) and game in registry.GAMES:
+        keys = keys + [f"env.{field.name}" for field in declared(registry.game_class(game))]
+    return unknown("key", key, keys)

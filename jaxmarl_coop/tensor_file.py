@@ -1,0 +1,100 @@
+"""Pytrees on disk: safetensors with a versioned JSON header, written atomically. No pickle."""
+
+import json
+import os
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from .errors import UserError
+
+PARTIAL = ".partial"
+_HEADER = "jaxmarl_coop"
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Whenever the process dies, `path` holds all of its old content or all of the new."""
+    partial = path.with_name(path.name + PARTIAL)
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def save_tree(path: Path, tree: Any, kind: str, version: int, header: Mapping[str, Any]) -> None:
+    """Write the leaves of `tree` under their paths."""
+    # The writer scrambles an array that is not in C order.
+    arrays = {name: np.asarray(_raw(leaf), order="C") for name, leaf in _named(tree).items()}
+    facts = {"kind": kind, "format_version": version, **header}
+    facts["checksum"] = _checksum(facts, arrays)
+    write_atomically(path, safetensors.numpy.save(arrays, {_HEADER: json.dumps(facts)}))
+
+
+def load_arrays(path: Path, kind: str, newest: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The header and arrays of a file that `save_tree` wrote in a version up to `newest`."""
+    if not path.is_file():
+        raise UserError(f"there is no {kind} at {path}.")
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            header = json.loads((file.metadata() or {}).get(_HEADER, "{}"))
+            if not isinstance(header, dict) or header.get("kind") != kind:
+                raise UserError(f"{path} is not a {kind} file of jaxmarl_coop.")
+            if header["format_version"] > newest:
+                raise UserError(
+                    f"{path} has format version {header['format_version']}, and this release "
+                    f"reads up to {newest}. Upgrade jaxmarl_coop."
+                )
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (safetensors.SafetensorError, json.JSONDecodeError, KeyError, TypeError) as error:
+        raise UserError(f"{path} is damaged, or is not a {kind} file: {error}.") from error
+    if header.pop("checksum", None) != _checksum(header, arrays):
+        raise UserError(f"{path} is damaged: its content does not match its checksum.")
+    return header, arrays
+
+
+def restore_tree(path: Path, arrays: Mapping[str, np.ndarray], like: Any) -> Any:
+    """`arrays` in the structure of `like`. Any missing, extra or misshapen array is refused."""
+    wanted = _named(like)
+    for name in sorted(wanted.keys() ^ arrays.keys()):
+        fault = "lacks the array" if name in wanted else "has the unexpected array"
+        raise UserError(f"{path} does not fit these settings: it {fault} {name}.")
+    leaves = []
+    for name, leaf in wanted.items():
+        array, raw = arrays[name], jax.eval_shape(_raw, leaf) if _is_key(leaf) else leaf
+        if (array.shape, array.dtype) != (raw.shape, raw.dtype):
+            raise UserError(
+                f"{path} does not fit these settings: {name} is {array.dtype}{list(array.shape)}, "
+                f"not {raw.dtype}{list(raw.shape)}."
+            )
+        leaves.append(jax.random.wrap_key_data(array) if _is_key(leaf) else array)
+    return jax.tree.unflatten(jax.tree.structure(like), leaves)
+
+
+def _named(tree: Any) -> dict[str, Any]:
+    leaves = jax.tree.leaves_with_path(tree)
+    return {jax.tree_util.keystr(path, simple=True, separator="/"): leaf for path, leaf in leaves}
+
+
+def _is_key(leaf: Any) -> bool:
+    return jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+def _raw(leaf: Any) -> Any:
+    return jax.random.key_data(leaf) if _is_key(leaf) else leaf
+
+
+def _checksum(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> int:
+    total = zlib.crc32(json.dumps(header).encode())
+    for name in sorted(arrays):
+        total = zlib.crc32(arrays[name].reshape(-1).view(np.uint8).data, total)
+    return total
