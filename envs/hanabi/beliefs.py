@@ -14,54 +14,56 @@ from jaxmarl_coop.bits import unpack_bits
 from . import rules
 from .layout import Layout
 from .options import Options
-from .state import HINTED_AT, POSSIBLE_AT, RANKS_AT, State, bit, field, hands_from
-
-
-def public_counts(game: Options, stacks: Array, pile: Array) -> Array:
-    """f32[..., C, R]: the copies neither played nor discarded, from an observation's entries.
-
-    Args:
-        stacks: f32[..., C, R], one-hot at the top card of each stack.
-        pile: f32[..., C, suit_size].
-    """
-    ranks = np.arange(game.ranks)
-    covers = (ranks[:, None] >= ranks).astype(np.float32)
-    is_copy = (np.repeat(ranks, game.copies)[:, None] == ranks).astype(np.float32)
-    return np.array(game.copies, np.float32) - stacks @ covers - pile @ is_copy
+from .state import HINTED_AT, POSSIBLE_AT, RANKS_AT, State, bit, hands_from
 
 
 def flat_v0(game: Options, layout: Layout, bits: Array) -> Array:
     """f32[..., size]: canonical observations with V0 in place of the possible cards."""
-    batch, cards = bits.shape[:-1], game.max_score
-    stacks = bits[..., layout.span("stacks")].reshape(*batch, game.colors, -1)
-    pile = bits[..., layout.span("pile")].reshape(*batch, game.colors, -1)
-    counts = public_counts(game, stacks, pile).reshape(*batch, 1, cards)
     start, stop = layout.span("possible").start, layout.span("hinted_rank").stop
-    slots = bits[..., start:stop].reshape(*batch, game.players * game.slots, -1)
-    slots = jnp.concatenate([_normalise(slots[..., :cards] * counts), slots[..., cards:]], -1)
-    return jnp.concatenate([bits[..., :start], slots.reshape(*batch, -1), bits[..., stop:]], -1)
+    slots = bits[..., start:stop].reshape(*bits.shape[:-1], game.players * game.slots, -1)
+    hints = game.colors + game.ranks
+    is_card = np.arange(slots.shape[-1]) < game.max_score
+
+    board, gone = _cards_gone(game, layout)
+    copies = np.pad(np.tile(game.copies, game.colors), (0, hints), constant_values=1)
+    counts = copies.astype(np.float32) - bits[..., board] @ np.pad(gone, ((0, 0), (0, hints)))
+    weights = slots * counts[..., None, :]
+    # Short sums are several times faster on a CPU as products, and exact in any precision.
+    scale = _reciprocal(weights @ is_card.astype(np.float32))
+    slots = weights * jnp.where(is_card, scale[..., None], 1)
+    belief = slots.reshape(*bits.shape[:-1], -1)
+    return jnp.concatenate([bits[..., :start], belief, bits[..., stop:]], -1)
 
 
 def grouped_v0(game: Options, layout: Layout, rows: Array) -> Array:
     """f32[..., C, row_size]: colour rows with V0 in place of the possible cards."""
-    stacks, pile, span = (layout.row_span(name) for name in ("stacks", "pile", "possible"))
-    counts = public_counts(game, rows[..., stacks], rows[..., pile])
-    possible = rows[..., span].reshape(*rows.shape[:-1], -1, game.ranks)
-    belief = _normalise(possible * counts[..., None, :], (-3, -1)).reshape(*rows.shape[:-1], -1)
+    board = slice(layout.row_span("stacks").start, layout.row_span("pile").stop)
+    span, held = layout.row_span("possible"), game.players * game.slots
+    copies = np.tile(np.array(game.copies, np.float32), held)
+    gone = np.tile(np.vstack(_ranks_gone(game)), held)
+    weights = rows[..., span] * (copies - rows[..., board] @ gone)
+    same_slot = np.kron(np.eye(held), np.ones((game.ranks, game.ranks))).astype(np.float32)
+    belief = weights * _reciprocal(weights.sum(-2) @ same_slot)[..., None, :]
     return jnp.concatenate([rows[..., : span.start], belief, rows[..., span.stop :]], -1)
+
+
+def public_counts(game: Options, state: State) -> Array:
+    """f32[K]: the copies of each card that are neither played nor discarded."""
+    _, by_pile = _ranks_gone(game)
+    discarded = (unpack_bits(state.pile[:, None], game.suit_size) @ by_pile).ravel()
+    played = unpack_bits(state.stacks[None], game.max_score)
+    return np.tile(np.array(game.copies, np.float32), game.colors) - discarded - played
 
 
 def private_v0(game: Options, state: State, seat: ArrayLike, autoregressive: bool) -> Array:
     """f32[H * (K + C + R)]: a seat's knowledge of its hand, less the cards that it sees."""
     hands = hands_from(state, seat)
     held = _card_sets(game, hands)
-    played = field(state.stacks, np.arange(game.colors, dtype=np.uint32) * game.ranks, game.ranks)
-    stacks = unpack_bits((played ^ (played >> 1))[:, None], game.ranks)
-    pile = unpack_bits(state.pile[:, None], game.suit_size)
-    counts = public_counts(game, stacks, pile).ravel() - held[1:].sum((0, 1))
+    counts = public_counts(game, state) - held[1:].sum((0, 1))
     if autoregressive:
         counts -= jnp.cumsum(held[0], 0) - held[0]
-    belief = _normalise(_card_sets(game, hands[0] >> POSSIBLE_AT) * counts)
+    weights = _card_sets(game, hands[0] >> POSSIBLE_AT) * counts
+    belief = weights * _reciprocal(weights.sum(-1, keepdims=True))
     return jnp.concatenate([belief, *_face_sets(game, hands[0] >> HINTED_AT)], -1).ravel()
 
 
@@ -96,6 +98,22 @@ def _card_sets(game: Options, faces: Array) -> Array:
     return (colours[..., :, None] * ranks[..., None, :]).reshape(*faces.shape, -1)
 
 
-def _normalise(weights: Array, axes: int | tuple[int, ...] = -1) -> Array:
-    # The weights are whole numbers, so only an empty slot has a sum below 1.
-    return weights / jnp.maximum(weights.sum(axes, keepdims=True), 1)
+def _ranks_gone(game: Options) -> tuple[np.ndarray, np.ndarray]:
+    """The cards of each rank that one colour's entries stand for: f32[R, R] for its stack, which
+    shows only the top card, and f32[suit_size, R] for its pile."""
+    is_copy = np.repeat(np.eye(game.ranks, dtype=np.float32), game.copies, axis=0)
+    return np.tri(game.ranks, dtype=np.float32), is_copy
+
+
+def _cards_gone(game: Options, layout: Layout) -> tuple[slice, np.ndarray]:
+    """The flat entries from stacks to pile, and the f32[entries, K] cards they stand for."""
+    spans = layout.span("stacks"), layout.span("pile")
+    gone = np.zeros((layout.size, game.max_score), np.float32)
+    for span, ranks in zip(spans, _ranks_gone(game), strict=True):
+        gone[span] = np.kron(np.eye(game.colors), ranks)
+    board = slice(spans[0].start, spans[1].stop)
+    return board, gone[board]
+
+
+def _reciprocal(total: Array) -> Array:
+    return 1 / jnp.maximum(total, 1)  # Weights are whole numbers: only an empty slot has less.

@@ -3,6 +3,7 @@
 A *position* numbers the physical cards: `colour * suit_size` plus the card's bit in its suit.
 """
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -19,12 +20,16 @@ def below(noise: Array, limit: Array | np.ndarray | int) -> Array:
 def draw_distinct(noise: Array, limit: int) -> Array:
     """int32[n]: a uniform draw from [0, limit) without replacement, from uint32[n] random bits."""
     order = np.arange(len(noise))
-    # Draw i picks among the values that the earlier ones left, so it has to step over each of
-    # them (a Lehmer code). No pick waits for another, and the loop fuses into one kernel.
-    positions = picks = below(noise, limit - order)
-    for earlier in reversed(range(len(noise) - 1)):
-        positions += (order > earlier) & (positions >= picks[earlier])
-    return positions
+    picks = below(noise, limit - order)
+
+    # Draw i picks among the values that the earlier draws left, so it steps over each of them.
+    def step_over(values: Array, earlier: tuple[Array, Array]) -> tuple[Array, None]:
+        index, pick = earlier
+        return values + ((order > index) & (values >= pick)), None
+
+    # Unrolled, this is one kernel on a GPU, but slow scalar code on a CPU.
+    unroll = jax.default_backend() != "cpu"
+    return jax.lax.scan(step_over, picks, (order, picks), reverse=True, unroll=unroll)[0]
 
 
 def positions_of(game: Options, ids: Array) -> Array:

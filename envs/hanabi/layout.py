@@ -10,10 +10,10 @@ from .options import Options, View
 
 
 class Feature(NamedTuple):
-    """`count` items of `width` bits. A coloured item has that many bits for each colour."""
+    """Items of `width` bits each. A coloured item has that many bits for each colour."""
 
     name: str
-    count: int
+    items: int
     width: int
     coloured: bool = False
 
@@ -28,7 +28,7 @@ class Layout:
 
     colors: int
     features: tuple[Feature, ...]
-    flat: dict[str, np.ndarray]  # int[count, colors or 1, width], the index of every bit
+    flat: dict[str, np.ndarray]  # int[items, colors or 1, width], the index of every bit
 
     @functools.cached_property
     def coloured(self) -> tuple[Feature, ...]:
@@ -43,12 +43,12 @@ class Layout:
     @property
     def row_size(self) -> int:
         """The entries for each colour."""
-        return sum(feature.count * feature.width for feature in self.coloured)
+        return sum(feature.items * feature.width for feature in self.coloured)
 
     @property
     def rest_size(self) -> int:
         """The entries that belong to no colour."""
-        return sum(feature.count * feature.width for feature in self.plain)
+        return sum(feature.items * feature.width for feature in self.plain)
 
     @property
     def size(self) -> int:
@@ -78,11 +78,11 @@ def layout_of(game: Options, view: View) -> Layout:
     flat, start = {}, 0
     for record in _records(game, view):
         sizes = [f.width * (game.colors if f.coloured else 1) for f in record]
-        indices = start + np.arange(record[0].count * sum(sizes)).reshape(record[0].count, -1)
+        indices = start + np.arange(record[0].items * sum(sizes)).reshape(record[0].items, -1)
         for feature, part in zip(record, np.split(indices, np.cumsum(sizes)[:-1], 1), strict=True):
             if part.size:
                 features.append(feature)
-                flat[feature.name] = part.reshape(feature.count, -1, feature.width)
+                flat[feature.name] = part.reshape(feature.items, -1, feature.width)
         start += indices.size
     return Layout(game.colors, tuple(features), flat)
 

@@ -131,7 +131,7 @@ def points(state: State) -> Array:
 def score(game: Options, state: State) -> Array:
     """int32[]: the points, or what `bomb` leaves of them after the last life."""
     played = points(state)
-    left = {0: 0, 1: played, -1: jnp.maximum(played - 1, 0)}[game.bomb]
+    left = 0 if game.bomb == 0 else played if game.bomb == 1 else jnp.maximum(played - 1, 0)
     return jnp.where(state.lives > 0, played, left)
 
 

@@ -1,6 +1,9 @@
 """What a seat sees: features read off the state, packed into words, and unpacked to floats."""
 
+import functools
+import operator
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -34,6 +37,12 @@ from .state import (
 )
 
 
+class _Piece(NamedTuple):
+    bits: Array
+    start: int
+    width: int
+
+
 def observe_packed(game: Options, state: State, seat: ArrayLike, view: View) -> Array:
     """uint32[words]: the bits of one seat's view. Each grouped row starts a new word."""
     layout = layout_of(game, view)
@@ -47,7 +56,7 @@ def observe_packed(game: Options, state: State, seat: ArrayLike, view: View) -> 
 def unpack(game: Options, packed: Array, view: View) -> Array:
     """uint32[..., words] -> f32[..., size]."""
     layout = layout_of(game, view)
-    packed = jax.lax.optimization_barrier(packed)  # Or XLA packs again for every bit.
+    packed = jax.lax.optimization_barrier(packed)  # Or XLA packs a word anew for each of its bits.
     if not view.grouped:
         bits = unpack_bits(packed, layout.size)
         return beliefs.flat_v0(game, layout, bits) if view.base == "v0" else bits
@@ -118,33 +127,42 @@ def _thermometer(value: Array, width: int) -> Array:
 
 
 def _pack_flat(layout: Layout, values: dict[str, Array]) -> Array:
-    pieces, starts = [], []
+    pieces = []
     for feature in layout.features:
         value, indices = values[feature.name], layout.flat[feature.name]
-        if feature.coloured and indices[0].size <= 32:
-            shifts = np.arange(layout.colors, dtype=np.uint32)[:, None] * feature.width
-            value, indices = union(value << shifts, 0), indices[:, :1]
-        pieces.append(value.T.ravel())
-        starts.append(indices[..., ::32].ravel())
-    return _pack(jnp.concatenate(pieces), np.concatenate(starts), layout.size)
+        width = feature.width
+        if feature.coloured and layout.colors * width <= 32:  # Fewer pieces, a smaller program.
+            shifts = np.arange(layout.colors, dtype=np.uint32)[:, None] * width
+            value, indices, width = union(value << shifts, 0), indices[:, :1], len(shifts) * width
+        pieces += _pieces(value.T.ravel(), indices[..., 0].ravel().tolist(), width)
+    return _pack(pieces, layout.size)
 
 
 def _pack_in_turn(features: Sequence[Feature], values: dict[str, Array]) -> Array:
-    starts, size = [], 0
-    for feature in features:
-        for _ in range(feature.count):
-            starts += range(size, size + feature.width, 32)
-            size += feature.width
-    pieces = jnp.concatenate([values[feature.name] for feature in features], axis=-1)
-    return _pack(pieces, np.array(starts), size)
+    pieces: list[_Piece] = []
+    size = 0
+    for name, items, width, _ in features:
+        pieces += _pieces(values[name], range(size, size + items * width, width), width)
+        size += items * width
+    return _pack(pieces, size)
 
 
-def _pack(pieces: Array, starts: np.ndarray, size: int) -> Array:
-    """uint32[..., words]: `size` bits, with each of uint32[..., n] pieces laid at its start."""
-    offsets = starts - 32 * np.arange(_words(size))[:, None]
-    left, right = (np.clip(sign * offsets, 0, 32).astype(np.uint32) for sign in (1, -1))
-    pieces = jax.lax.optimization_barrier(pieces)
-    return union((pieces[..., None, :] << left) >> right)
+def _pieces(items: Array, starts: Sequence[int], width: int) -> list[_Piece]:
+    """Items on the last axis, as pieces. One that is wider than a word comes as several."""
+    spans = [(start + at, min(width - at, 32)) for start in starts for at in range(0, width, 32)]
+    parts = jnp.unstack(items, axis=-1)
+    return [_Piece(part, *span) for part, span in zip(parts, spans, strict=True)]
+
+
+def _pack(pieces: Sequence[_Piece], size: int) -> Array:
+    """uint32[..., words]. The offsets are static, so each word is a few shifts and ors."""
+    words: list[list[Array]] = [[] for _ in range(_words(size))]
+    for bits, start, width in pieces:
+        index, shift = divmod(start, 32)
+        words[index].append(bits << shift)
+        if shift + width > 32:
+            words[index + 1].append(bits >> (32 - shift))
+    return jnp.stack([functools.reduce(operator.or_, parts) for parts in words], axis=-1)
 
 
 def _words(bits: int) -> int:
