@@ -1,0 +1,145 @@
+"""A batch of games played from the host, so that each method of a game compiles only once."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ..capabilities import Grouped, HidesLastMove, ShowsSecondMove
+from ..env import Discrete, Env, Outcome
+
+# The programs run a few hundred times on small arrays: optimising them costs more than it saves.
+_QUICK_COMPILE = {"xla_backend_optimization_level": 0}
+
+
+class Status(NamedTuple):
+    """What a batch of states says of itself, observations apart."""
+
+    acting: np.ndarray  # bool[games, agents]
+    legal: np.ndarray  # bool[games, agents, actions]; no actions if they are continuous
+    metrics: dict[str, np.ndarray]  # f32[games]
+
+
+class Step(NamedTuple):
+    """One step of every game in the batch, running or finished."""
+
+    keys: Array  # key[games]
+    state: Any
+    status: Status  # of `state`
+    live: np.ndarray  # bool[games], no earlier step ended the game
+    actions: np.ndarray  # [games, agents, ...], all legal
+    reached: Any
+    outcome: Outcome
+    previous: Outcome | None  # of the step before
+
+
+@dataclasses.dataclass
+class Table:
+    """`games` games of `env`. Every array going in or out has a leading axis of that size."""
+
+    env: Env[Any]
+    games: int
+    seed: int
+    extra_views: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        self.rng = np.random.default_rng(self.seed)
+        self._programs: dict[Any, Callable[..., Any]] = {}
+
+    @functools.cached_property
+    def views(self) -> list[str | None]:
+        """The default view, those that the capabilities name, and the caller's."""
+        env, named = self.env, list(self.extra_views)
+        if isinstance(env, ShowsSecondMove):
+            named.append(env.view_with_second_move())
+        if isinstance(env, HidesLastMove):
+            named.append(env.view_without_last_move())
+        if isinstance(env, Grouped):
+            named.append(env.feature_groups().view)
+        return [None, *(view for view in dict.fromkeys(named) if view != env.default_view)]
+
+    @functools.cached_property
+    def abstract(self) -> tuple[Any, Any, Any]:
+        """The types of one key, one new game and one joint action, for tracing."""
+        key, spec = jax.eval_shape(jax.random.key, 0), self.env.action_spec
+        shape, dtype = ((), jnp.int32) if isinstance(spec, Discrete) else (spec.shape, jnp.float32)
+        actions = jax.ShapeDtypeStruct((self.env.num_agents, *shape), dtype)
+        return key, jax.eval_shape(lambda key: self.env.reset(key), key), actions
+
+    def run(self, function: Callable[..., Any], *args: Any, **static: Any) -> Any:
+        """`function(env, *args, **static)` for each game, compiled on its first use."""
+        name = (function, *static.items())
+        if name not in self._programs:
+            batched = jax.vmap(functools.partial(function, self.env, **static))
+            self._programs[name] = jax.jit(batched, compiler_options=_QUICK_COMPILE)
+        return self._programs[name](*args)
+
+    def keys(self) -> Array:
+        """Fresh keys."""
+        return _keys(int(self.rng.integers(2**31)), self.games)
+
+    def reset(self, keys: Array) -> Any:
+        """New games."""
+        return self.run(type(self.env).reset, keys)
+
+    def step(self, keys: Array, state: Any, actions: np.ndarray) -> tuple[Any, Outcome]:
+        """The next states, and their outcomes on the host."""
+        reached, outcome = self.run(type(self.env).step, keys, state, actions)
+        return reached, jax.device_get(outcome)
+
+    def status(self, state: Any) -> Status:
+        """On the host."""
+        return Status(*jax.device_get(self.run(_status, state)))
+
+    def observe(self, state: Any, view: str | None = None) -> np.ndarray:
+        """f32[games, agents, ...], on the host."""
+        view = None if view == self.env.default_view else view
+        return np.asarray(self.run(_observe, state, view=view))
+
+    def draw_seats(self) -> np.ndarray:
+        """int32[games]."""
+        return self.rng.integers(self.env.num_agents, size=self.games, dtype=np.int32)
+
+    def draw_actions(self, allowed: Any = True) -> np.ndarray:
+        """Uniform actions within the spec, and within bool[games, agents, actions] `allowed`."""
+        spec, size = self.env.action_spec, (self.games, self.env.num_agents)
+        if isinstance(spec, Discrete):
+            return np.argmax(self.rng.random((*size, spec.n)) + allowed, axis=-1).astype(np.int32)
+        # An open side of the box is closed a short way from the other side, or from zero.
+        low = spec.low if np.isfinite(spec.low) else min(spec.high, 0.0) - 1
+        high = spec.high if np.isfinite(spec.high) else max(spec.low, 0.0) + 1
+        return self.rng.uniform(low, high, (*size, *spec.shape)).astype(np.float32)
+
+    def play(self) -> list[Step]:
+        """Random legal play, until one step after the last game ends or should have ended."""
+        steps: list[Step] = []
+        state, live, previous = self.reset(self.keys()), np.ones(self.games, bool), None
+        while len(steps) <= self.env.max_steps:
+            keys, status = self.keys(), self.status(state)
+            actions = self.draw_actions(status.legal)
+            reached, outcome = self.step(keys, state, actions)
+            steps.append(Step(keys, state, status, live, actions, reached, outcome, previous))
+            if not live.any():
+                break
+            state, live, previous = reached, live & ~np.asarray(outcome.done), outcome
+        return steps
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def _keys(seed: int, games: int) -> Array:
+    return jax.random.split(jax.random.key(seed), games)
+
+
+def _status(env: Env[Any], state: Any) -> tuple[Array, Array, dict[str, Array]]:
+    discrete = isinstance(env.action_spec, Discrete)
+    legal = env.legal_actions(state) if discrete else jnp.ones((env.num_agents, 0), bool)
+    return env.acting(state), legal, env.metrics(state)
+
+
+def _observe(env: Env[Any], state: Any, view: str | None) -> Array:
+    return env.observe(state, view)
