@@ -52,7 +52,7 @@ def public_counts(game: Options, state: State) -> Array:
     _, by_pile = _ranks_gone(game)
     discarded = (unpack_bits(state.pile[:, None], game.suit_size) @ by_pile).ravel()
     played = unpack_bits(state.stacks[None], game.max_score)
-    return np.tile(np.array(game.copies, np.float32), game.colors) - discarded - played
+    return jnp.array(game.copies * game.colors, jnp.float32) - discarded - played
 
 
 def private_v0(game: Options, state: State, seat: ArrayLike, autoregressive: bool) -> Array:

@@ -68,6 +68,19 @@ def unpack(game: Options, packed: Array, view: View) -> Array:
     return jnp.concatenate([rows.reshape(*batch, -1), rest], axis=-1)
 
 
+def from_engine(game: Options, bits: Array, view: View) -> Array:
+    """f32[size]: `view` from the reference engine's f32 bits. The second move repeats the last."""
+    layout = layout_of(game, view)
+    last_move = slice(layout.span("last_actor").start, layout.span("last_result").stop)
+    if view.sad:
+        bits = jnp.append(bits, bits[last_move])
+    if view.hide_action:
+        bits = bits.at[last_move].set(0)
+    if view.base == "v0":
+        bits = beliefs.flat_v0(game, layout, bits)
+    return bits[layout.grouping] if view.grouped else bits
+
+
 def _features(game: Options, state: State, seat: ArrayLike, view: View) -> dict[str, Array]:
     """Every feature as uint32[items], or as uint32[colors, items] if it is coloured."""
     places = places_after_mover(state, seat)

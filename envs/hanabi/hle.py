@@ -1,0 +1,212 @@
+"""Our policies as agents of the reference engine, hanabi-learning-environment."""
+
+import functools
+import math
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+import jaxmarl_coop
+from jaxmarl_coop.errors import UserError
+from jaxmarl_coop.policy import Policy
+
+from . import views
+from .game import Hanabi
+from .layout import layout_of
+from .options import View
+
+_SIZES = ("players", "colors", "ranks", "hand_size", "max_information_tokens", "max_life_tokens")
+_OBSERVATION_TYPES = {"minimal": 0, "canonical": 1, "v0": 1, "seer": 2}
+_BATCH = 250  # Games that `engine_score` plays at once.
+
+PolicyLike = Policy | str | os.PathLike[str]
+
+
+class Agent:
+    """A policy as an agent of the engine's `rl_env`. One agent can play one seat or several.
+
+    Args:
+        policy: a Hanabi policy in any view, or the path of a saved one.
+        seed: for a policy that samples its moves.
+    """
+
+    def __init__(self, policy: PolicyLike, seed: int = 0) -> None:
+        if isinstance(policy, str | os.PathLike):
+            policy = jaxmarl_coop.load_policy(os.fspath(policy))
+        env = getattr(policy, "env", None)
+        if not isinstance(env, Hanabi):
+            raise UserError(f"the engine plays Hanabi, so it needs a policy for that, not {env}.")
+        self.policy, self.env = policy, env
+        self._view = View.parse(policy.view or env.default_view)
+        self._layout = layout_of(env, View(self._view.base))
+        self._decide: Callable[..., tuple[Array, Any, Array]]
+        if jax.tree_util.all_leaves([policy]):  # A user's scripted player need not be a pytree.
+            self._decide = jax.jit(functools.partial(_decide, self._view, policy))
+        else:
+            self._decide = functools.partial(_compiled_decide, self._view, jax.device_put(policy))
+        self._key = jax.random.key(seed)
+        self._first_memory = policy.init_memory()
+        self._memories: dict[int, Any] = {}
+
+    @property
+    def config(self) -> dict[str, int]:
+        """The arguments of `rl_env.HanabiEnv` for the game that the policy was made for."""
+        config = {name: getattr(self.env, name) for name in (*_SIZES, "random_start_player")}
+        return {**config, "observation_type": _OBSERVATION_TYPES[self._view.base]}
+
+    def reset(self, config: Mapping[str, Any] | None = None) -> None:
+        """Forget the last game. Any sizes that `config` gives must be the policy's."""
+        self._check_sizes(config or {})
+        self._memories.clear()
+
+    def act(self, observation: Mapping[str, Any]) -> dict[str, Any] | None:
+        """A move, or None off turn. Call it on every turn with one of `player_observations`."""
+        if "vectorized" not in observation:
+            raise UserError("act takes one seat's entry of the engine's 'player_observations'.")
+        offset = observation["current_player_offset"]
+        seat = (observation["current_player"] - offset) % self.env.players
+        bits = _as_array(observation["vectorized"])
+        opening = not bits[self._layout.span("last_actor")].any()
+        if opening or seat not in self._memories:
+            self._check_game(observation, opening)
+            self._memories[seat] = self._first_memory
+
+        moves = list(observation["legal_moves_as_int"]) if offset == 0 else [self.env.no_op]
+        legal = np.zeros(self.env.no_op + 1, bool)
+        legal[moves] = True
+        self._key, self._memories[seat], action = self._decide(
+            self._key, self._memories[seat], bits[: self._layout.size], legal, seat
+        )
+        if offset != 0:
+            return None
+        _check_legal(int(action), moves)
+        return observation["legal_moves"][moves.index(int(action))]
+
+    def _check_sizes(self, found: Mapping[str, Any]) -> None:
+        for name in _SIZES:
+            if name in found and int(found[name]) != getattr(self.env, name):
+                raise UserError(
+                    f"the policy was made for {name}={getattr(self.env, name)}, but the engine's "
+                    f"game has {name}={found[name]}."
+                )
+
+    def _check_game(self, observation: Mapping[str, Any], opening: bool) -> None:
+        """Refuse another game, as far as one observation shows it. The opening shows it all."""
+        hand = observation["card_knowledge"][0]
+        sizes = {"players": observation["num_players"], "colors": len(observation["fireworks"])}
+        if opening:
+            sizes["hand_size"] = len(hand)
+            sizes["max_information_tokens"] = observation["information_tokens"]
+            sizes["max_life_tokens"] = observation["life_tokens"]
+        self._check_sizes(sizes)
+
+        length, base = len(observation["vectorized"]), self._view.base
+        fits = length in (self._layout.size, self.env.view_spec("canonical").shape[0])
+        if opening and base != "minimal":
+            fits &= (hand[0]["rank"] is not None) == (base == "seer")
+        if not fits:
+            raise UserError(
+                f"the engine's observations do not fit a policy with the view {str(self._view)!r}. "
+                f"It needs the configuration {self.config}."
+            )
+
+
+def engine_score(policy: PolicyLike, games: int = 1000, seed: int = 0) -> tuple[float, float]:
+    """The mean self-play score over `games` games in the engine, and its standard error.
+
+    The moves are those of an `Agent`, chosen for many games at once. Game i has the engine's seed
+    `seed + i`.
+    """
+    if games < 1:
+        raise UserError(f"games must be at least 1, not {games}.")
+    if not 0 <= seed <= 2**31 - games:
+        raise UserError(f"seed must be from 0 to {2**31 - games}, not {seed}.")
+    try:
+        from hanabi_learning_environment import pyhanabi
+    except ImportError as error:
+        raise UserError("the engine is missing: pip install 'jaxmarl-coop[peers]'.") from error
+    agent, batch = Agent(policy, seed), min(games, _BATCH)
+    decide = jax.jit(jax.vmap(jax.vmap(agent._decide)))  # Over games and seats.
+    scores: list[int] = []
+    for first in range(seed, seed + games, batch):
+        seeds = range(first, min(first + batch, seed + games))
+        tables = [_Table(pyhanabi, {**agent.config, "seed": number}) for number in seeds]
+        _play(agent, decide, tables, batch)
+        scores += [table.state.score() for table in tables]
+    spread = float(np.std(scores, ddof=1)) if games > 1 else 0.0
+    return float(np.mean(scores)), spread / math.sqrt(games)
+
+
+class _Table:
+    """One game in the engine, without the dictionaries that take most of `rl_env`'s time."""
+
+    def __init__(self, pyhanabi: Any, config: dict[str, int]) -> None:
+        self.seed = config["seed"]
+        self.game = pyhanabi.HanabiGame(config)
+        self.encoder = pyhanabi.ObservationEncoder(self.game)
+        self.state = self.game.new_initial_state()
+        self._deal()
+
+    def show(self, bits: np.ndarray, legal: np.ndarray) -> None:
+        """Fill in uint8[seats, size] observations and bool[seats, actions] masks."""
+        for seat in range(len(bits)):
+            bits[seat] = _as_array(self.encoder.encode(self.state.observation(seat)))
+        mover = self.state.cur_player()
+        legal[:, :-1], legal[:, -1] = False, np.arange(len(bits)) != mover
+        legal[mover, [self.game.get_move_uid(move) for move in self.state.legal_moves()]] = True
+
+    def move(self, actions: np.ndarray, legal: np.ndarray) -> None:
+        """Make the mover's choice among int[seats] actions."""
+        mover = self.state.cur_player()
+        _check_legal(int(actions[mover]), np.flatnonzero(legal[mover]).tolist())
+        self.state.apply_move(self.game.get_move(int(actions[mover])))
+        self._deal()
+
+    def _deal(self) -> None:
+        while self.state.cur_player() < 0:
+            self.state.deal_random_card()
+
+
+def _play(agent: Agent, decide: Callable[..., Any], tables: list[_Table], batch: int) -> None:
+    """Play up to `batch` games to their end, in step."""
+    shape = (batch, agent.env.players)
+    bits = np.zeros((*shape, agent._layout.size), np.uint8)
+    legal = np.ones((*shape, agent.env.no_op + 1), bool)
+    seats = np.broadcast_to(np.arange(agent.env.players), shape)
+    keys = jax.random.split(jax.random.key(tables[0].seed), shape)
+    memory = jax.tree.map(lambda x: jnp.broadcast_to(x, shape + jnp.shape(x)), agent._first_memory)
+    while live := [(i, table) for i, table in enumerate(tables) if not table.state.is_terminal()]:
+        for i, table in live:
+            table.show(bits[i], legal[i])
+        keys, memory, actions = decide(keys, memory, bits, legal, seats)
+        actions = np.asarray(actions)
+        for i, table in live:
+            table.move(actions[i], legal[i])
+
+
+def _as_array(bits: Iterable[int]) -> np.ndarray:
+    return np.frombuffer(bytes(iter(bits)), np.uint8)  # Several times faster than np.array.
+
+
+def _check_legal(action: int, moves: list[int]) -> None:
+    """The engine would abort the whole process."""
+    if action not in moves:
+        raise ValueError(f"the policy chose action {action}, but only {moves} are legal.")
+
+
+def _decide(
+    view: View, policy: Any, key: Array, memory: Any, bits: Array, legal: Array, seat: Array
+) -> tuple[Array, Any, Array]:
+    """The next key, the next memory and an action, for one seat."""
+    key, act_key = jax.random.split(key)
+    obs = views.from_engine(policy.env, bits.astype(jnp.float32), view)
+    acting = ~legal[-1]
+    return key, *policy.act(jax.random.fold_in(act_key, seat), memory, obs, legal, acting, seat)
+
+
+_compiled_decide = jax.jit(_decide, static_argnums=0)

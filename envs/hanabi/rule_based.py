@@ -1,0 +1,173 @@
+"""A scripted player: play what is known to fit, point out what fits, and save last copies."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxmarl_coop.errors import UserError
+from jaxmarl_coop.policy import Policy
+
+from .game import Hanabi
+from .layout import layout_of
+from .options import View
+
+# Every action gets one of these ranks, plus less than 1 to break ties. The best legal one is made.
+_MISLEAD, _GUESS, _STALL, _DISCARD, _INFORM, _GAMBLE, _POINT, _SAVE, _PLAY = range(9)
+
+
+class _Table(NamedTuple):
+    """An observation taken apart. Seats count from the observer; K is the number of card ids."""
+
+    cards: Array  # f32[P - 1, H, K], the other hands
+    possible: Array  # f32[P, H, K], what the hints allow
+    hinted: Array  # bool[P, H]
+    signalled: Array  # bool[H], own cards that a colour hint has just touched
+    left: Array  # f32[K], copies neither played nor discarded
+    playable: Array  # bool[K]
+    useless: Array  # bool[K], played already or out of reach
+    tokens: Array  # f32[]
+    lives: Array  # f32[]
+    deck: Array  # f32[]
+
+    @property
+    def critical(self) -> Array:
+        """bool[K]: the last copy of a card that is still needed."""
+        return (self.left == 1) & ~self.useless
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True)
+class RuleBased(Policy):
+    """A deterministic player without memory, for any options.
+
+    It has one convention: a colour hint to the next seat asks it to play the newest touched card
+    that could fit. Every other hint means only what it says.
+    """
+
+    env: Hanabi
+    view: str = dataclasses.field(default="canonical", init=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.env, Hanabi):
+            raise UserError(f"the rule-based player plays Hanabi, not {type(self.env).__name__}.")
+
+    def act(
+        self,
+        key: Array,
+        memory: Any,
+        obs: Array,
+        legal: Array,
+        acting: ArrayLike,
+        seat: ArrayLike,
+    ) -> tuple[Any, Array]:
+        table = _read(self.env, jnp.asarray(obs))
+        belief = table.possible[0] * (table.left - table.cards.sum((0, 1)))
+        ranks = [
+            _DISCARD + _expendable(table, belief, table.hinted[0]),
+            _rank_plays(table, belief),
+            *_rank_hints(self.env, table),
+            jnp.zeros(1),
+        ]
+        best = jnp.argmax(jnp.where(legal, jnp.concatenate(ranks), -1))
+        return memory, best.astype(jnp.int32)
+
+
+def _read(env: Hanabi, obs: Array) -> _Table:
+    layout = layout_of(env, View("canonical"))
+
+    def feature(name: str) -> Array:
+        return obs[layout.flat[name]] if name in layout.flat else jnp.zeros(())
+
+    seats = (-1, env.slots, env.max_score)
+    heights = feature("stacks")[0] @ np.arange(1, env.ranks + 1, dtype=np.float32)
+    ranks, is_copy = np.arange(env.ranks), np.repeat(np.eye(env.ranks), env.copies, axis=0)
+    played = ranks < heights[:, None]
+    left = np.array(env.copies) - feature("pile")[0] @ is_copy - played
+    blocked = jnp.cumsum((left == 0) & ~played, axis=1) > 0
+    hinted = feature("hinted_colour").any((1, 2)) | feature("hinted_rank").any((1, 2))
+    to_me = feature("last_colour").any() & (feature("last_target")[0, 0, 0] > 0)
+    return _Table(
+        cards=feature("cards").reshape(seats),
+        possible=feature("possible").reshape(seats),
+        hinted=hinted.reshape(env.players, env.slots),
+        signalled=to_me & (feature("last_touched")[0, 0] > 0),
+        left=left.ravel(),
+        playable=(ranks == heights[:, None]).ravel(),
+        useless=jnp.ravel(played | blocked),
+        tokens=feature("tokens").sum(),
+        lives=feature("lives").sum(),
+        deck=feature("deck").sum(),
+    )
+
+
+def _chance(belief: Array, cards: ArrayLike) -> Array:
+    """f32[..., H]: the share of f32[..., H, K] weights that lies on bool[K] cards."""
+    return (belief * cards).sum(-1) / jnp.maximum(belief.sum(-1), 1)
+
+
+def _surely(belief: Array, cards: ArrayLike) -> Array:
+    return _chance(belief, cards) > 0.999
+
+
+def _newest(slots: Array) -> Array:
+    """bool[..., H]: only the last true entry."""
+    return slots & (jnp.cumsum(slots, -1) == slots.sum(-1, keepdims=True))
+
+
+def _expendable(table: _Table, belief: Array, hinted: Array) -> Array:
+    """f32[H] below 1. Highest is a useless card, then the oldest unhinted, then the safest."""
+    age = np.linspace(0.1, 0, len(hinted))
+    by_hints = jnp.where(hinted, 0.4 * (1 - _chance(belief, table.critical)), 0.5 + age)
+    return jnp.where(_surely(belief, table.useless), 0.9, by_hints)
+
+
+def _rank_plays(table: _Table, belief: Array) -> Array:
+    chance = _chance(belief, table.playable)
+    could_fit = _chance(table.possible[0] * table.left, table.playable) > 0
+    asked = _newest(table.signalled & could_fit) & (chance > 0)
+    gambles = (table.lives > 1) & (chance > jnp.where(table.deck > 0, 0.7, 0))
+    # A signal is forgotten after one move, so it goes before a card that is known to fit.
+    return jnp.select(
+        [asked, _surely(belief, table.playable), gambles],
+        [_PLAY + 0.5, _PLAY, _GAMBLE + chance / 2],
+        _GUESS + chance / 2,
+    )
+
+
+def _rank_hints(env: Hanabi, table: _Table) -> tuple[Array, Array]:
+    """The ranks of the colour hints and of the rank hints. Axes are target, hint, slot, card."""
+    colour, rank = np.divmod(np.arange(env.max_score), env.ranks)
+    names = np.vstack([np.eye(env.colors)[colour].T, np.eye(env.ranks)[rank].T])[:, None] > 0
+    is_colour = np.arange(len(names)) < env.colors
+    is_next = np.arange(env.players - 1)[:, None] == 0
+
+    cards, before = table.cards[:, None], (table.possible[1:] * table.left)[:, None]
+    touched = _surely(cards, names)
+    after = before * (touched[..., None] == names)
+    knew = _surely(before, table.playable)
+    asked = _newest(touched & (_chance(after, table.playable) > 0))
+    asked &= (is_next & is_colour)[..., None]
+    misleads = (asked & ~_surely(cards, table.playable)).any(-1)
+
+    # A card counts once, and not at all if somebody already knows to play a copy of it.
+    will_play = asked | _surely(after, table.playable)
+    promised = (cards * knew[..., None]).any((0, 1, 2))
+    new_plays = ((cards * will_play[..., None]).any(-2) & ~promised).sum(-1)
+
+    next_discard = jnp.argmax(_expendable(table, before[0, 0], table.hinted[1]))
+    at_risk = _surely(cards[0, 0], table.critical) & ~table.hinted[1] & ~knew[0].any()
+    at_risk &= (np.arange(env.slots) == next_discard) & (table.deck > 0)
+    saves = is_next & at_risk.any() & ((touched & at_risk).any(-1) | (new_plays > 0))
+
+    news = 1 - after.sum((-2, -1)) / before.sum((-2, -1)).clip(1)
+    has_time = (table.tokens > env.max_information_tokens / 2) | (table.deck <= 1)
+    ranks = jnp.select(
+        [misleads, saves, new_plays > 0, has_time], [_MISLEAD, _SAVE, _POINT, _INFORM], _STALL
+    )
+    ranks += (new_plays + news) / (env.slots + 2)
+    return ranks[:, : env.colors].ravel(), ranks[:, env.colors :].ravel()
