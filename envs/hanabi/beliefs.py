@@ -1,6 +1,6 @@
 """Beliefs about hidden cards from hints and card counts, and the facts that they try to guess.
 
-V0 (arXiv:1811.01458) weighs each card that a slot's hints allow by its copies still unplayed.
+V0 weighs each card that a slot's hints allow by its copies still unplayed.
 """
 
 import jax
@@ -20,19 +20,21 @@ from .state import HINTED_AT, POSSIBLE_AT, RANKS_AT, State, bit, hands_from
 def flat_v0(game: Options, layout: Layout, bits: Array) -> Array:
     """f32[..., size]: canonical observations with V0 in place of the possible cards."""
     start, stop = layout.span("possible").start, layout.span("hinted_rank").stop
-    slots = bits[..., start:stop].reshape(*bits.shape[:-1], game.players * game.slots, -1)
-    hints = game.colors + game.ranks
-    is_card = np.arange(slots.shape[-1]) < game.max_score
-
+    held, hints = game.players * game.slots, game.colors + game.ranks
     board, gone = _cards_gone(game, layout)
-    copies = np.pad(np.tile(game.copies, game.colors), (0, hints), constant_values=1)
-    counts = copies.astype(np.float32) - bits[..., board] @ np.pad(gone, ((0, 0), (0, hints)))
-    weights = slots * counts[..., None, :]
-    # Short sums are several times faster on a CPU as products, and exact in any precision.
-    scale = _reciprocal(weights @ is_card.astype(np.float32))
-    slots = weights * jnp.where(is_card, scale[..., None], 1)
-    belief = slots.reshape(*bits.shape[:-1], -1)
-    return jnp.concatenate([bits[..., :start], belief, bits[..., stop:]], -1)
+    copies = np.array(game.copies * game.colors + (1,) * hints, np.float32)  # Hints stay as is.
+    counts = copies - bits[..., board] @ np.pad(gone, ((0, 0), (0, hints)))
+
+    # Integer sums, and a join slot by slot, are each several times faster on a CPU.
+    slots = bits[..., start:stop].reshape(*bits.shape[:-1], held, -1)
+    weights = slots.astype(jnp.int32) * counts[..., None, :].astype(jnp.int32)
+    scales = _reciprocal(weights[..., : game.max_score].sum(-1))
+    is_card = np.arange(len(copies)) < game.max_score
+    beliefs = [
+        bits[..., at : at + len(copies)] * counts * jnp.where(is_card, scales[..., slot, None], 1)
+        for slot, at in enumerate(range(start, stop, len(copies)))
+    ]
+    return jnp.concatenate([bits[..., :start], *beliefs, bits[..., stop:]], -1)
 
 
 def grouped_v0(game: Options, layout: Layout, rows: Array) -> Array:
@@ -116,4 +118,5 @@ def _cards_gone(game: Options, layout: Layout) -> tuple[slice, np.ndarray]:
 
 
 def _reciprocal(total: Array) -> Array:
-    return 1 / jnp.maximum(total, 1)  # Weights are whole numbers: only an empty slot has less.
+    # Weights are whole numbers, so only an empty slot has a total below 1.
+    return 1 / jnp.maximum(total, 1).astype(jnp.float32)

@@ -3,10 +3,12 @@
 A *position* numbers the physical cards: `colour * suit_size` plus the card's bit in its suit.
 """
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.core import Tracer
+
+from jaxmarl_coop.errors import UserError
 
 from .options import Options
 from .state import bit, count, face_of, keep, rank_of, union, word
@@ -19,17 +21,29 @@ def below(noise: Array, limit: Array | np.ndarray | int) -> Array:
 
 def draw_distinct(noise: Array, limit: int) -> Array:
     """int32[n]: a uniform draw from [0, limit) without replacement, from uint32[n] random bits."""
-    order = np.arange(len(noise))
-    picks = below(noise, limit - order)
+    picks = jnp.unstack(below(noise, limit - np.arange(len(noise))))
+    values = []
+    # Draw i picks among the values that the earlier draws left, so it steps over each of them
+    # (a Lehmer code). In scalars this needs no loop, and each step is one vector op under vmap.
+    for i, value in enumerate(picks):
+        for earlier in reversed(picks[:i]):
+            value += value >= earlier
+        values.append(value)
+    return jnp.stack(values)
 
-    # Draw i picks among the values that the earlier draws left, so it steps over each of them.
-    def step_over(values: Array, earlier: tuple[Array, Array]) -> tuple[Array, None]:
-        index, pick = earlier
-        return values + ((order > index) & (values >= pick)), None
 
-    # Unrolled, this is one kernel on a GPU, but slow scalar code on a CPU.
-    unroll = jax.default_backend() != "cpu"
-    return jax.lax.scan(step_over, picks, (order, picks), reverse=True, unroll=unroll)[0]
+def check_deal(game: Options, hands: Array, first_seat: Array) -> None:
+    """Refuse an impossible deal. Of traced values only the shape can be checked."""
+    if hands.shape != (game.players, game.slots):
+        raise UserError(f"hands must have shape {game.players, game.slots}, not {hands.shape}.")
+    if not isinstance(first_seat, Tracer) and not 0 <= int(first_seat) < game.players:
+        raise UserError(f"start_player must be from 0 to {game.players - 1}, not {first_seat}.")
+    if isinstance(hands, Tracer):
+        return
+    for card, dealt in zip(*np.unique(np.asarray(hands), return_counts=True), strict=True):
+        exist = game.copies[card % game.ranks] if 0 <= card < game.max_score else 0
+        if dealt > exist:
+            raise UserError(f"the hands hold {dealt} of card {card}, but the game has {exist}.")
 
 
 def positions_of(game: Options, ids: Array) -> Array:
@@ -45,17 +59,16 @@ def take(game: Options, positions: Array) -> tuple[Array, Array]:
     return face_of(colour, _rank_at(copy)), taken ^ ((1 << game.suit_size) - 1)
 
 
-def nth_card(deck: Array, n: Array) -> Array:
+def nth_card(game: Options, deck: Array, n: Array) -> Array:
     """uint32[]: the face of card number int32[] `n` of those in the deck."""
     colour, suit = word(0), deck[0]
     for next_suit in deck[1:]:
         size = count(suit)
         beyond = n >= size
         n, colour, suit = n - beyond * size, colour + beyond, jnp.where(beyond, next_suit, suit)
-    copy = word(0)
-    for span in (8, 4, 2, 1):  # A binary search for the last bit with at most n cards below it.
-        copy += keep(count(suit & (bit(copy + span) - 1)) <= n, span)
-    return face_of(colour, _rank_at(copy))
+    copy = np.arange(game.suit_size, dtype=np.uint32)
+    is_nth = (suit >> copy & 1 == 1) & (count(suit & (bit(copy) - 1)) == n)
+    return union(keep(is_nth, face_of(colour, _rank_at(word(copy)))))
 
 
 def remove(game: Options, suits: Array, card: Array) -> Array:

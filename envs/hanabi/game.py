@@ -99,14 +99,13 @@ class Hanabi(
 
     def reset_with(self, draws: Draws) -> State:
         hands = jnp.asarray(draws["hands"], jnp.int32)
-        if hands.shape != (self.players, self.slots):
-            raise UserError(f"hands must have shape {self.players, self.slots}, not {hands.shape}.")
         first_seat = jnp.asarray(draws.get("start_player", 0), jnp.int32)
+        deck.check_deal(self, hands, first_seat)
         return rules.deal(self, deck.positions_of(self, hands.ravel()), first_seat)
 
     def step(self, key: Array, state: State, actions: ArrayLike) -> tuple[State, Outcome]:
         pick = deck.below(jax.random.bits(key, (), jnp.uint32), state.cards_left)
-        return self._step(deck.nth_card(state.deck, pick), state, actions)
+        return self._step(deck.nth_card(self, state.deck, pick), state, actions)
 
     def step_with(self, draws: Draws, state: State, actions: ArrayLike) -> tuple[State, Outcome]:
         card = face_of(*jnp.divmod(jnp.asarray(draws["card"], jnp.int32), self.ranks))
@@ -180,7 +179,7 @@ class Hanabi(
         view = View.parse(self.observation if name is None else name)
         return dataclasses.replace(view, **modifiers)  # type: ignore[arg-type]
 
-    # The other vectors of off-belief learning (arXiv:2103.04000). Its `priv_s` is the `v0` view.
+    # The other vectors of off-belief learning. Its `priv_s` is the `v0` view.
 
     def observe_public(self, state: State, view: str | None = None) -> Array:
         """f32[players, ...]: `observe` without the other hands; `publ_s` in the `v0` view."""

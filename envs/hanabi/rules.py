@@ -3,7 +3,6 @@
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
 
 from . import deck
 from .options import Options
@@ -74,18 +73,20 @@ def resolve(game: Options, state: State, action: Array) -> tuple[Array, Array]:
     An illegal action discards the oldest card: that is always possible, costs no life, and
     brings the end nearer.
     """
-    hint, can_hint = _resolve_hint(game, state, action)
+    # Each kind of move is a union over slots. XLA computes a reduction once, whereas it would copy
+    # a chain of scalar operations into everything that reads the move.
+    hint = _resolve_hint(game, state, action)
     spent_token = state.tokens < game.max_information_tokens
     discards = (action >= 0) & (action < game.slots) & spent_token
     plays = (action >= game.slots) & (action < game.first_colour_hint)
 
-    slot = jnp.where(plays, action - game.slots, action * discards)
-    card = union(keep(np.arange(game.slots) == slot, state.hands[0])) & FACE
-    scores = plays & (_card_bit(game, card) & playable(game, state.stacks) != 0)
-    completes = scores & (rank_of(card) == game.ranks - 1)
-    move = card | (bit(slot) << SLOTS_AT) | jnp.where(plays, word(PLAY), word(DISCARD))
-    move |= keep(scores, SCORED) | keep(completes & spent_token, GAINED_TOKEN)
-    return jnp.where(can_hint, hint, move), discards | plays | can_hint
+    slots, cards = np.arange(game.slots), state.hands[0] & FACE
+    scores = plays & (_card_bit(game, cards) & playable(game, state.stacks) != 0)
+    completes = scores & (rank_of(cards) == game.ranks - 1)
+    moves = cards | bit(slots + SLOTS_AT) | jnp.where(plays, word(PLAY), word(DISCARD))
+    moves |= keep(scores, SCORED) | keep(completes & spent_token, GAINED_TOKEN)
+    release = union(keep(slots == jnp.where(plays, action - game.slots, action * discards), moves))
+    return jnp.where(hint != 0, hint, release), discards | plays | (hint != 0)
 
 
 def apply(game: Options, state: State, move: Array, next_card: Array) -> State:
@@ -115,12 +116,8 @@ def apply(game: Options, state: State, move: Array, next_card: Array) -> State:
 
 def playable(game: Options, stacks: Array) -> Array:
     """uint32[]: a bit for each card id that would grow a stack."""
-    return ((stacks << 1) | lowest_ranks(game)) & ~stacks
-
-
-def lowest_ranks(game: Options) -> int:
-    """A bit for each card id of rank 0."""
-    return sum(1 << (colour * game.ranks) for colour in range(game.colors))
+    lowest_ranks = sum(1 << (colour * game.ranks) for colour in range(game.colors))
+    return ((stacks << 1) | lowest_ranks) & ~stacks
 
 
 def points(state: State) -> Array:
@@ -146,20 +143,19 @@ def is_over(game: Options, state: State) -> Array:
     return by_rules | out_of_moves(game, state)
 
 
-def _resolve_hint(game: Options, state: State, action: Array) -> tuple[Array, Array]:
-    """`action` read as a hint, and whether it is a legal one."""
+def _resolve_hint(game: Options, state: State, action: Array) -> Array:
+    """The move that `action` makes if it is a legal hint, or else zero."""
     names_rank = action >= game.first_rank_hint
     by_colour = jnp.divmod(word(action - game.first_colour_hint), game.colors)
     by_rank = jnp.divmod(word(action - game.first_rank_hint), game.ranks)
     target = jnp.where(names_rank, by_rank[0], by_colour[0]) + 1
     named = bit(jnp.where(names_rank, by_rank[1] + RANKS_AT, by_colour[1]))
 
-    touched = (np.arange(1, game.players)[:, None] == target) & (state.hands[1:] & named != 0)
-    slots = union(keep(touched, bit(np.arange(game.slots))).ravel())
+    can_hint = (action >= game.first_colour_hint) & (action < game.no_op) & (state.tokens > 0)
+    is_target = can_hint & (np.arange(1, game.players)[:, None] == target)
     kind = jnp.where(names_rank, word(RANK_HINT), word(COLOUR_HINT))
-    is_hint = (action >= game.first_colour_hint) & (action < game.no_op)
-    move = named | kind | (slots << SLOTS_AT) | (target << TARGET_AT)
-    return move, is_hint & (slots != 0) & (state.tokens > 0)
+    moves = named | kind | (target << TARGET_AT) | bit(np.arange(game.slots) + SLOTS_AT)
+    return union(keep(is_target & (state.hands[1:] & named != 0), moves).ravel())
 
 
 def _tell(others: Array, move: Array) -> Array:
@@ -187,6 +183,6 @@ def _card_bit(game: Options, card: Array) -> Array:
     return bit(card_id(game, card))
 
 
-def card_id(game: Options, card: ArrayLike) -> Array:
+def card_id(game: Options, card: Array) -> Array:
     """int32: `colour * ranks + rank` of a card, a slot's card or a move's card."""
-    return colour_of(word(card)) * game.ranks + rank_of(word(card))
+    return colour_of(card) * game.ranks + rank_of(card)
