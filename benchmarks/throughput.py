@@ -1,0 +1,224 @@
+"""How fast a game steps under random legal play, beside a peer library's version of it.
+
+Every step chooses the actions, steps, computes a reset, and writes the observations to memory.
+The rows named "all seats" write floats for every seat; "mover, packed" is a learner's path in a
+turn-based game. Compiling and one warm-up call are left out of the rates.
+"""
+
+import dataclasses
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxmarl_coop import registry
+from jaxmarl_coop.cli import arguments
+from jaxmarl_coop.env import Box, Env
+from jaxmarl_coop.errors import UserError
+from jaxmarl_coop.policy import random_legal
+from jaxmarl_coop.settings import check_settings, from_values, setting, values_of
+from jaxmarl_coop.wrappers import AutoReset
+
+from .peers import peer_of
+
+USAGE = "usage: python -m benchmarks.throughput [key=value ...] [--json]"
+_LINE = "{:15} {:22} {:14} {:>7} {:>10} {:>13} {:>13} {:>7}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    """What to time."""
+
+    env: str = setting("hanabi", "the game; set its options with env.<option>=")
+    view: tuple[str, ...] = setting((), "views to time; none: the default view, and the peer's")
+    batch: tuple[int, ...] = setting((64, 1024, 4096), "games stepped at once", low=1, high=2**20)
+    steps: int = setting(100, "steps of each game in one compiled call", low=1, high=10**6)
+    seconds: float = setting(2.0, "keep calling for this long, for each row", low=0, high=3600)
+    peer: bool = setting(True, "also time the peer, if it is installed")
+
+    def __post_init__(self) -> None:
+        check_settings(self)
+        if not self.batch:
+            raise UserError("batch needs at least one size, as in batch=[64,1024].")
+
+
+class Workload(NamedTuple):
+    """An endless stream of one game."""
+
+    library: str
+    view: str | None
+    output: str
+    reset: Callable[[Array], tuple[Any, Any]]  # key -> state, observations
+    step: Callable[[Array, Array, Any], tuple[Any, Any, Array]]  # 2 keys, state -> also a reward
+
+
+class Carry(NamedTuple):
+    """A batch of games between steps."""
+
+    key: Array
+    state: Any
+    obs: Any
+    checksum: Array  # f32[games]
+
+
+def workload(env: Env[Any], view: str | None, mover_only: bool) -> Workload:
+    """Random play of one of our games, through its public functions."""
+
+    def observe(state: Any) -> Array:
+        if mover_only:
+            return env.observe_packed(state, env.mover(state), view)
+        return env.observe(state, view)
+
+    def reset(key: Array) -> tuple[Any, Array]:
+        state = env.reset(key)
+        return state, observe(state)
+
+    def step(act_key: Array, step_key: Array, state: Any) -> tuple[Any, Array, Array]:
+        actions = _random_actions(env, act_key, state, mover_only)
+        state, outcome, _ = AutoReset(env).step(step_key, state, actions)
+        return state, observe(state), outcome.team_reward
+
+    output = "mover, packed" if mover_only else "all seats"
+    return Workload("jaxmarl-coop", view or env.default_view, output, reset, step)
+
+
+def advance(work: Workload, carry: Carry, steps: int) -> Carry:
+    """Step every game `steps` times."""
+
+    def step(carry: Carry, _: None) -> tuple[Carry, None]:
+        games = len(carry.checksum)
+        keys = jax.random.split(carry.key, 2 * games + 1)
+        act_keys, step_keys = keys[1:].reshape(2, games)
+        state, obs, reward = jax.vmap(work.step)(act_keys, step_keys, carry.state)
+        # Reading the last step's observations obliges every step to write its own in full.
+        seen = sum(leaf.reshape(games, -1)[:, 0] for leaf in jax.tree.leaves(carry.obs))
+        return Carry(keys[0], state, obs, carry.checksum + seen + reward), None
+
+    return jax.lax.scan(step, carry, length=steps)[0]
+
+
+def start(work: Workload, batch: int) -> Carry:
+    """`batch` new games."""
+    keys = jax.random.split(jax.random.key(0), batch + 1)
+    state, obs = jax.jit(jax.vmap(work.reset))(keys[1:])
+    return Carry(keys[0], state, obs, jnp.zeros(batch))
+
+
+def measure(work: Workload, batch: int, config: Config) -> dict[str, Any]:
+    """One row of results."""
+    carry = jax.block_until_ready(start(work, batch))
+    began = time.perf_counter()
+    jitted = jax.jit(lambda carry: advance(work, carry, config.steps), donate_argnums=0)
+    call = jitted.lower(carry).compile()
+    compile_seconds = time.perf_counter() - began
+    carry = jax.block_until_ready(call(carry))
+
+    steps, began, cpu_began = 0, time.perf_counter(), time.process_time()
+    while not steps or time.perf_counter() - began < config.seconds:
+        carry = jax.block_until_ready(call(carry))
+        steps += batch * config.steps
+    wall, cpu = time.perf_counter() - began, time.process_time() - cpu_began
+    return {
+        "library": work.library,
+        "view": work.view,
+        "output": work.output,
+        "batch": batch,
+        "steps": steps,
+        "compile_seconds": compile_seconds,
+        "steps_per_second": steps / wall,
+        "steps_per_cpu_second": steps / max(cpu, 1e-9),
+    }
+
+
+def rows(env: Env[Any], config: Config) -> Iterator[dict[str, Any]]:
+    """Each batch size in turn: the peer first, then ours with its ratio to the peer."""
+    peer = peer_of(env) if config.peer else None
+    views: list[str | None] = list(config.view) or [env.default_view]
+    if peer and not config.view and peer.view not in views:
+        views.append(peer.view)
+    works = [workload(env, view, mover_only=False) for view in views]
+    if env.turn_based:
+        works.append(workload(env, views[0], mover_only=True))
+    # On an accelerator the CPU only waits, so its time says nothing.
+    rate = "steps_per_cpu_second" if jax.default_backend() == "cpu" else "steps_per_second"
+    for batch in config.batch:
+        base = None
+        if peer:
+            theirs = Workload(peer.name, peer.view, "all seats", peer.reset, peer.step)
+            base = measure(theirs, batch, config)
+            yield {**base, "times_peer": 1.0}
+        for work in works:
+            row = measure(work, batch, config)
+            yield {**row, "times_peer": row[rate] / base[rate] if base else None}
+
+
+def main(argv: Sequence[str]) -> int:
+    """Run the command, and return its exit status."""
+    try:
+        _run(arguments.parse(argv, time.monotonic()))
+    except UserError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    return 0
+
+
+def _run(given: arguments.Arguments) -> None:
+    arguments.refuse_extra(given.words)
+    own = {key: value for key, value in given.values.items() if not key.startswith("env.")}
+    options = {key[4:]: value for key, value in given.values.items() if key not in own}
+    config = from_values(Config, own)
+    env = registry.make(config.env, **options)
+    if given.help:
+        print(f"{USAGE}\n\n{__doc__}{arguments.key_table('Keys', Config)}")
+        print(arguments.key_table(f"Options of {config.env}", env, values_of(env), "env."))
+        return
+    for view in config.view:
+        if env.default_view is None:
+            raise UserError(f"{config.env} has only one view, so view={view} means nothing.")
+        env.view_spec(view)
+
+    device = jax.devices()[0].device_kind
+    heading = ("library", "view", "output", "batch", "compile s", "steps/s", "/CPU-s", "x peer")
+    print(f"{config.env} on {device}, JAX {jax.__version__}", file=given.stream)
+    print(_LINE.format(*heading), file=given.stream)
+    results = []
+    for row in rows(env, config):
+        results.append(row)
+        print(_spell(row), file=given.stream, flush=True)
+    if given.json:
+        facts = {"env": config.env, "options": values_of(env), "device": device}
+        print(json.dumps({**facts, "jax": jax.__version__, "rows": results}))
+
+
+def _spell(row: dict[str, Any]) -> str:
+    return _LINE.format(
+        row["library"],
+        row["view"] or "default",
+        row["output"],
+        row["batch"],
+        f"{row['compile_seconds']:.1f}",
+        f"{row['steps_per_second']:,.0f}",
+        f"{row['steps_per_cpu_second']:,.0f}",
+        f"{row['times_peer']:.1f}" if row["times_peer"] else "-",
+    )
+
+
+def _random_actions(env: Env[Any], key: Array, state: Any, mover_only: bool) -> Array:
+    spec = env.action_spec
+    if isinstance(spec, Box):
+        shape = (env.num_agents, *spec.shape)
+        return jnp.clip(jax.random.normal(key, shape), spec.low, spec.high)
+    if not env.turn_based:
+        return random_legal(key, env.legal_actions(state))
+    mover = env.mover(state)  # The others' actions are unused, so they need no draw.
+    legal = env.seat_legal_actions(state, mover) if mover_only else env.legal_actions(state)[mover]
+    return jnp.full(env.num_agents, random_legal(key, legal))
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
