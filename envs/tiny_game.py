@@ -8,8 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxmarl_coop.env import Box, Draws, Env, Outcome, select
-from jaxmarl_coop.errors import unknown
+from jaxmarl_coop.env import Draws, Env, Outcome, select
 
 
 class Staged(Protocol):
@@ -68,11 +67,6 @@ class TinyGame(Env[State]):
 
     def metrics(self, state: State) -> dict[str, Array]:
         return {"score": state.score}
-
-    def view_spec(self, view: str | None = None) -> Box:
-        if view is not None:
-            raise unknown(f"view of {type(self).__name__}", view, ())
-        return self.observation_spec
 
     def _over(self, state: State) -> Array:
         return state.stage == self.max_steps

@@ -13,6 +13,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from .errors import unknown
+
 State = TypeVar("State")
 Tree = TypeVar("Tree")
 Draws = Mapping[str, Any]
@@ -138,6 +140,9 @@ class Env(abc.ABC, Generic[State]):
 
     def view_spec(self, view: str | None = None) -> Box:
         """One agent's observation in `view`. An unknown view is a `UserError`."""
+        if view not in (None, self.default_view):
+            known = [self.default_view] if self.default_view else []
+            raise unknown(f"view of {type(self).__name__}", view, known)
         return self.observation_spec
 
     # One-seat forms for learners. The defaults are always right; a game overrides them for speed.

@@ -8,15 +8,19 @@ class UserError(ValueError):
     """Bad input. The command line prints the message alone and exits with status 2."""
 
 
-def unknown(kind: str, name: object, choices: Iterable[str]) -> UserError:
-    """The error for a name that is not among `choices`, pointing to the nearest one."""
+def unknown(kind: str, name: object, choices: Iterable[str], nearest: str = "") -> UserError:
+    """The error for a name that is not among `choices`, pointing to the nearest one.
+
+    `nearest` is the caller's own guess, used if it is a choice.
+    """
     choices = list(choices)
     message = f"unknown {kind} {name!r}."
     if not choices:
         return UserError(f"{message} There are none.")
-    nearest = difflib.get_close_matches(str(name).lower(), choices, n=1, cutoff=0.5)
+    if nearest not in choices:
+        nearest = "".join(difflib.get_close_matches(str(name).lower(), choices, n=1, cutoff=0.5))
     if nearest:
-        message += f" Did you mean {nearest[0]!r}?"
-    if not nearest or len(choices) <= 12:
+        message += f" Did you mean {nearest!r}?"
+    if len(choices) <= (12 if nearest else 100):
         message += f" Choices: {', '.join(choices)}."
     return UserError(message)

@@ -30,5 +30,5 @@ def make_optimizer(
 
 def ramp(progress: Array, start: ArrayLike, end: ArrayLike) -> Array:
     """0 before `start`, 1 from `end` on, and linear between."""
-    rising = (progress - start) / jnp.maximum(end - start, 1e-9)
+    rising = (progress - start) / jnp.maximum(jnp.subtract(end, start), 1e-9)
     return jnp.where(progress >= end, 1.0, jnp.maximum(rising, 0.0))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import safetensors
 import safetensors.numpy
@@ -76,7 +77,7 @@ def restore_tree(path: Path, arrays: Mapping[str, np.ndarray], like: Any) -> Any
                 f"{path} does not fit these settings: {name} is {array.dtype}{list(array.shape)}, "
                 f"not {raw.dtype}{list(raw.shape)}."
             )
-        leaves.append(jax.random.wrap_key_data(array) if _is_key(leaf) else array)
+        leaves.append(jax.random.wrap_key_data(jnp.asarray(array)) if _is_key(leaf) else array)
     return jax.tree.unflatten(jax.tree.structure(like), leaves)
 
 

@@ -75,14 +75,14 @@ def collect(
 ) -> tuple[Actors, Step]:
     """Play `rollout_length` steps with the f32[rungs] ladder. The steps are [T, games, S, ...]."""
 
-    def turn(actors: Actors, key: Array) -> tuple[Actors, Step]:
-        choice_key, game_key = jax.random.split(key)
-        memory, action, greedy = _choose(setup, params, epsilons, actors, choice_key)
-        keys = jax.random.split(game_key, setup.games)
+    def turn(actors: Actors, keys: Array) -> tuple[Actors, Step]:
+        memory, action, greedy = _choose(setup, params, epsilons, actors, keys[0])
         advance = jax.vmap(functools.partial(_advance, setup))
-        return advance(keys, actors._replace(memory=memory), action, greedy)
+        return advance(keys[1:], actors._replace(memory=memory), action, greedy)
 
-    return jax.lax.scan(turn, actors, jax.random.split(key, setup.config.rollout_length))
+    # One split outside the loop is one kernel. Row 0 is for choosing, and the rest for the games.
+    keys = jax.random.split(key, (setup.config.rollout_length, 1 + setup.games, 3))
+    return jax.lax.scan(turn, actors, keys)
 
 
 def unpack(setup: Setup, sight: Sight) -> tuple[Array, Array]:
@@ -99,7 +99,7 @@ def unmoved(sight: Sight) -> Step:
 
 
 def _choose(
-    setup: Setup, params: Any, epsilons: Array, actors: Actors, key: Array
+    setup: Setup, params: Any, epsilons: Array, actors: Actors, keys: Array
 ) -> tuple[Array, Array, Array]:
     """The next memory, and int32[games, S] actions with and without epsilon."""
     sight = actors.sight
@@ -107,7 +107,7 @@ def _choose(
     mover = sight.seat.T if setup.mover_only else None
     first = sight.first[None, :, 0]
     memory, outputs = unroll(setup.network, params, actors.memory, obs[None], first, mover)
-    softmax_key, epsilon_key = jax.random.split(key)
+    softmax_key, epsilon_key, _ = keys
     if sight.temperature is None:
         greedy = legal_argmax(outputs.advantage[0], legal)
     else:
@@ -125,7 +125,7 @@ def _rungs(setup: Setup, actors: Actors, rungs: int) -> Array:
 
 
 def _advance(
-    setup: Setup, key: Array, actor: Actors, action: Array, greedy: Array
+    setup: Setup, keys: Array, actor: Actors, action: Array, greedy: Array
 ) -> tuple[Actors, Step]:
     """One move of one game.
 
@@ -133,7 +133,7 @@ def _advance(
     final observation is stored and valued with the right memory, at no cost to other steps.
     """
     env, sight = setup.env, actor.sight
-    step_key, reset_key, temperament_key = jax.random.split(key, 3)
+    step_key, reset_key, temperament_key = keys
     reached, outcome = env.step(step_key, actor.game, _executed(setup, actor, action))
     if setup.config.sad:
         shown = _executed(setup, actor, greedy)

@@ -66,8 +66,8 @@ def _load(name: str, greedy: bool | None) -> Policy | None:
         return policy if greedy is None else dataclasses.replace(policy, greedy=greedy)
     if name in scripted:
         return None
-    neighbours = sorted(map(str, path.parent.glob("*")))[:1000] if path.parent.name else []
-    raise unknown("run folder, policy file or player", name, [*neighbours, *scripted])
+    runs = sorted(str(config.parent) for config in path.parent.glob("*/config.yaml"))
+    raise unknown("run folder, policy file or player", name, [*runs, *scripted])
 
 
 def _game(settings: _Settings, values: Mapping[str, str], trained: list[Policy]) -> Env[Any]:

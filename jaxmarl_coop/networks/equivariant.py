@@ -65,8 +65,8 @@ class Equivariant(Network, kw_only=True):
         value, advantage = jnp.split(self.plain(trunk), [1], axis=-1)
         if self.query is not None:
             batch = trunk.shape[:-1]
-            query = self.query(trunk).reshape(*batch, 1, -1, self.row_width)
-            of_rows = jnp.sum(units[..., None, :] * query, axis=-1) / math.sqrt(self.row_width)
+            query = self.query(trunk).reshape(*batch, -1, self.row_width)
+            of_rows = jnp.einsum("...rw,...kw->...rk", units, query) / math.sqrt(self.row_width)
             advantage = jnp.concatenate([advantage, of_rows.reshape(*batch, -1)], axis=-1)
             advantage = advantage[..., self._action_order()]
         return Outputs(value[..., 0], advantage, read_labels(self.labels, trunk, self.label_shape))

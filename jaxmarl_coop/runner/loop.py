@@ -185,6 +185,7 @@ class Loop:
                 name: float(np.mean([result.metrics[name] for result in results]))
                 for name in results[0].metrics
             },
+            "peak_host_bytes": machine.peak_host_bytes(),
             "out": str(self.folder.path),
             "versions": {**machine.versions(), "env": self.run.env.version},
             "hardware": machine.hardware(self.program.devices),

@@ -82,6 +82,12 @@ def hardware(devices: int = 1) -> dict[str, Any]:
     return {"backend": backend, "device": device, "devices": devices, "cpu": cpu, "cores": cores()}
 
 
+def peak_host_bytes() -> int | None:
+    """The most memory that this process has held, where the system tells."""
+    peak = _proc_value("/proc/self/status", "VmHWM")
+    return int(peak.split()[0]) * 1024 if peak else None
+
+
 def versions() -> dict[str, str]:
     """The versions that decide a result."""
     libraries = ("jax", "jaxlib", "flax", "optax", "numpy")

@@ -19,6 +19,7 @@ from ..policy import Policy
 from .machine import tree_bytes
 
 AXIS = "devices"
+_RUNS_ONCE = {"xla_backend_optimization_level": 0}  # Compiles in a quarter of the time.
 
 # What a seed's key is folded with. Games that score a policy are never games that trained it.
 TRAINING, REPORTS, FINAL, LATER = range(4)
@@ -40,7 +41,8 @@ class Program:
         self._mesh = Mesh(np.array(jax.local_devices()[:devices]), (AXIS,))
         self._sharding = NamedSharding(self._mesh, PartitionSpec(AXIS))
         whole, split = PartitionSpec(), PartitionSpec(AXIS)
-        self._init = jax.jit(self._shard(self._init_shard, (whole, whole, whole)))
+        init = self._shard(self._init_shard, (whole, whole, whole))
+        self._init = jax.jit(init, compiler_options=_RUNS_ONCE)
         self._advance = jax.jit(self._shard(self._advance_shard, (split, whole)), donate_argnums=0)
         self._policy = jax.jit(self._shard(self._policy_shard, (split,)))
         # Tracing allocates nothing, and finds sizes that do not fit together.

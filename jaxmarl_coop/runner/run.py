@@ -136,4 +136,4 @@ def _unknown_key(key: str, keys: list[str], game: Any) -> UserError:
     """A game's option without its `env.` is a likely slip, so those are offered too."""
     if isinstance(game, str) and game in registry.GAMES:
         keys = keys + [f"env.{field.name}" for field in declared(registry.game_class(game))]
-    return unknown("key", key, keys)
+    return unknown("key", key, keys, nearest=f"env.{key}")

@@ -223,7 +223,11 @@ FAULTS = [
     ("frozen_and_hashable", "unhashable", replacing(Pick, __hash__=None)),
     ("declarations", "max_steps is 2.0", replacing(Pick, max_steps=2.0)),
     ("declarations", "action_spec is 3", replacing(Pick, action_spec=3)),
-    ("unknown_view_is_refused", "accepted", replacing(Pick, view_spec=Env.view_spec)),
+    (
+        "unknown_view_is_refused",
+        "accepted",
+        replacing(Pick, view_spec=lambda env, view=None: env.observation_spec),
+    ),
     ("standard_rules", "changes num_agents", replacing(Pick, standard=lambda _: Drift())),
     ("shapes_and_dtypes", "not float32[2,", replacing(Pick, observation_spec=Box((4,)))),
     ("shapes_and_dtypes", "reward is float32[]", with_outcome(Pick, reward=lambda o: o.reward[0])),
