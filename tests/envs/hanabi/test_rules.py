@@ -229,6 +229,7 @@ def test_every_way_to_a_state_gives_the_same_types(env):
         for state in jax.eval_shape(states, jax.random.key(0))
     )
     assert all(other == first for other in others)
+    assert not any(weak for _, _, weak in first)
 
 
 def test_a_batched_step_has_no_gather_scatter_sort_or_branch():
