@@ -129,6 +129,10 @@ class Env(abc.ABC, Generic[State]):
         """This game without its training aids: the rules under which scores are reported."""
         return self
 
+    def joint_reward(self, outcome: Outcome) -> Array:
+        """f32[]: what a value of the whole team learns from. It may hold training aids."""
+        return outcome.team_reward
+
     def render(self, state: State) -> str:
         """The state as text. Runs on the host."""
         return str(jax.device_get(state))

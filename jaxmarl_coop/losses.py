@@ -60,6 +60,7 @@ def n_step_returns(
         n: the most rewards to add up.
     """
     chex.assert_equal_shape([reward, discount, next_value, next_valid])
+    next_value = jnp.where(discount > 0, next_value, 0.0)  # What follows an ending may be padding.
     target = reward + discount * next_value
     for _ in range(min(n, len(reward)) - 1):
         later = jnp.concatenate([target[1:], next_value[-1:]])

@@ -141,7 +141,7 @@ def _advance(
 
     # A value that passes from seat to seat, or sums over them, is the team's.
     shared = setup.mover_only or setup.config.method == "vdn"
-    reward = outcome.team_reward if shared else outcome.reward
+    reward = env.joint_reward(outcome) if shared else outcome.reward
     penalty = env.penalty(actor.game, reached) if isinstance(env, can.PhasedPenalty) else 0.0
     results = (jnp.float32(reward), jnp.float32(penalty), outcome.terminated)
     step = Step(sight, action, *(jnp.broadcast_to(x, action.shape) for x in results))

@@ -89,6 +89,9 @@ class Hanabi(
     def standard(self) -> Self:
         return dataclasses.replace(self, bomb=0, max_len=None)
 
+    def joint_reward(self, outcome: Outcome) -> Array:
+        return outcome.reward[0]
+
     # Playing
 
     def reset(self, key: Array) -> State:

@@ -18,6 +18,7 @@ from ..capabilities import (
     Symmetric,
 )
 from ..env import Discrete, Env
+from ..errors import UserError
 from ._expect import expect, expect_all, expect_equal, expect_same_types, expect_type
 from ._table import Step, Table
 
@@ -98,7 +99,10 @@ def symmetry_permutes_rows(table: Table, step: Step) -> None:
 def public_part_fits(table: Table) -> None:
     """The default view is flat, and `public_start` is an index into it."""
     env: Any = table.env
-    shape, start = env.observation_spec.shape, env.public_start()
+    try:
+        shape, start = env.observation_spec.shape, env.public_start()
+    except UserError:  # A view may have no public part, if the game says so.
+        return
     fits = len(shape) == 1 and isinstance(start, int) and 0 <= start < shape[0]
     expect(fits, f"public_start is {start!r}, for observations of shape {shape}")
 

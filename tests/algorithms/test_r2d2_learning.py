@@ -1,0 +1,116 @@
+"""Problems with known answers."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from algorithms import r2d2
+from algorithms._value import actors
+from envs.tiny_hanabi import TinyHanabi
+from jaxmarl_coop import evaluate, make
+from jaxmarl_coop.losses import dueling_q
+from jaxmarl_coop.runner.run import resolve
+from tests.toy_games import Constant, Recall
+
+slow = pytest.mark.slow
+
+
+def trained(env, config, seed=0):
+    learner = r2d2.build(env, config)
+
+    def train(key):
+        updates = config.steps // learner.steps_per_update
+        state, _ = jax.lax.scan(lambda s, _: learner.update(s), learner.init(key), length=updates)
+        return learner.policy(state)
+
+    return jax.jit(train)(jax.random.key(seed))
+
+
+def preset(game, **values):
+    return resolve("r2d2", {"env": game, **values}).config
+
+
+def first_q(policy):
+    """f32[seats, actions] at the start of a game."""
+    obs = policy.env.observe(policy.env.reset(jax.random.key(0)))
+    memory = jnp.zeros((len(obs), policy.network.memory_size))
+    _, outputs = policy.network.apply(policy.params, memory, obs)
+    return dueling_q(outputs.value, outputs.advantage, jnp.ones_like(outputs.advantage, bool))
+
+
+def score(policy, games=250):
+    return evaluate(policy.env, policy, jax.random.key(1), games).score
+
+
+def small(**settings):
+    sizes = {"games": 16, "rollout_length": 8, "batch_size": 16, "gradient_steps": 2, "width": 16}
+    return r2d2.Config(**{**sizes, "steps": 50_000, "capacity": 512, "lr": 1e-2, **settings})
+
+
+@slow
+@pytest.mark.parametrize("sequences", ["windows", "episodes"])
+@pytest.mark.parametrize(("length", "truncate", "value"), [(5, True, 10), (1, False, 1)])
+def test_a_time_limit_is_no_ending(sequences, length, truncate, value):
+    config = small(net="ffwd", gamma=0.9, target_rate=0.2, sequences=sequences)
+    policy = trained(Constant(length=length, truncate=truncate), config)
+    np.testing.assert_allclose(first_q(policy), value, rtol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("method", "earns", "value_of_b"), [pytest.param("iql", 5.5, 4.5, marks=slow), ("vdn", 8, 6.5)]
+)
+def test_two_step_separates_vdn_from_iql(method, earns, value_of_b):
+    policy = trained(make("two-step"), preset("two-step", method=method))
+    assert score(policy) == earns
+    q = first_q(policy)
+    values = q[0] + (q[1].mean() if method == "vdn" else 0)
+    np.testing.assert_allclose(values, [5.5, value_of_b], atol=0.25)
+
+
+@slow
+@pytest.mark.parametrize(
+    "settings",
+    [{"stepping": "mover"}, {"stepping": "all", "sequences": "episodes"}],
+    ids=["fast", "paper"],
+)
+def test_memory_carries_a_cue_across_the_partners_turn(settings):
+    assert score(trained(Recall(), small(**settings))) == 1
+
+
+@slow
+def test_tiny_hanabi_is_played_with_a_signal():
+    assert score(trained(make("tiny-hanabi"), preset("tiny-hanabi")), 1000) > 8.7
+
+
+@slow
+def test_other_play_finds_the_policy_without_a_convention():
+    policy = trained(make("cat-or-dog"), preset("cat-or-dog", other_play=True))
+    assert score(policy) == 5
+
+
+@slow
+@pytest.mark.parametrize(("sad", "earns"), [(True, 8.5), (False, 6)])
+def test_sad_lets_the_partner_read_the_greedy_move(sad, earns, monkeypatch):
+    """Seat 0's greedy rule is held at the best code while both seats explore at epsilon 1."""
+    choose = actors._choose
+
+    def with_fixed_code(setup, params, epsilons, playing, key):
+        memory, action, greedy = choose(setup, params, epsilons, playing, key)
+        code = 2 - 2 * playing.game.cards[:, :1]
+        return memory, action, jnp.where(playing.sight.seat == 0, code, greedy)
+
+    monkeypatch.setattr(actors, "_choose", with_fixed_code)
+    config = preset("tiny-hanabi", sad=sad, epsilons=[1], priority_exponent=0)
+    policy, env = trained(TinyHanabi(), config), TinyHanabi()
+
+    def payoff(cards, opening):
+        before = env.reset_with({"cards": cards})
+        state, _ = env.step_with({}, before, [opening, 3])
+        state = env.show_second_move(before, state, [2 - 2 * cards[0], 3])
+        obs, legal = env.observe(state, policy.view)[1], env.legal_actions(state)[1]
+        _, reply = policy.act(jax.random.key(0), policy.init_memory(), obs, legal, True, 1)
+        return env.step_with({}, state, [3, reply])[1].team_reward
+
+    cases = np.array(list(np.ndindex(2, 2, 3)))
+    assert jax.jit(jax.vmap(payoff))(cases[:, :2], cases[:, 2]).mean() == pytest.approx(earns)

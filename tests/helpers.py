@@ -1,0 +1,53 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT / "tests" / "data"
+
+# The smallest run that still does everything. Tests share it, and so its compiled program.
+SMALL_RUN = {
+    "env": "tests.toy_games:Recall",
+    "width": 8,
+    "games": 8,
+    "rollout_length": 4,
+    "gradient_steps": 1,
+    "batch_size": 4,
+    "capacity": 64,
+    "warmup": 0,
+    "steps": 640,
+    "reports": 4,
+    "eval_games": 1000,
+    "devices": 1,
+}
+
+cpu_only = pytest.mark.skipif(
+    "__import__('jax').default_backend() != 'cpu'", reason="needs CPU devices or their exactness"
+)
+
+
+def words(values):
+    return [f"{key}={value}" for key, value in values.items()]
+
+
+def python(*arguments, cwd=ROOT):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=600)
+
+
+def raw(tree):
+    """NumPy leaves, with keys as their bits."""
+
+    def convert(x):
+        is_key = jax.dtypes.issubdtype(x.dtype, jax.dtypes.prng_key)
+        return np.asarray(jax.random.key_data(x) if is_key else x)
+
+    return jax.tree.map(convert, tree)
+
+
+def assert_same(a, b):
+    jax.tree.map(np.testing.assert_array_equal, raw(a), raw(b))

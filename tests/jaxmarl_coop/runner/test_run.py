@@ -1,0 +1,93 @@
+import pytest
+
+from jaxmarl_coop import UserError
+from jaxmarl_coop.runner.run import resolve
+
+CLEAN = "env: hanabi\nenv.players: 3\nlr: 3e-4\nsteps: 1e10\nsad: true\nepsilons: [0.1, 0]\n"
+
+
+def from_file(tmp_path, content, **given):
+    path = tmp_path / "settings.yaml"
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return resolve("r2d2", {"config": str(path), **given}).change(config=None)
+
+
+def test_later_wins(tmp_path):
+    run = from_file(tmp_path, "env: hanabi\npreset: paper\nlr: 1e-3\nwidth: 8\n", width="16")
+    assert run.config.huber_delta == 1  # the default
+    assert (run.config.gamma, run.env.max_len) == (0.999, 80)  # the preset
+    assert run.config.lr == 1e-3  # the file
+    assert run.config.width == 16  # the command line
+
+
+def test_numbers_in_a_file_have_their_types(tmp_path):
+    config = from_file(tmp_path, CLEAN).config
+    assert (config.lr, config.steps, config.epsilons) == (3e-4, 10**10, (0.1, 0.0))
+    assert isinstance(config.steps, int)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\ufeff" + CLEAN,
+        CLEAN.encode("utf-16"),
+        ("# caf\xe9\n" + CLEAN).encode("cp1252"),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "  \n\n"),
+        CLEAN.upper(),
+        CLEAN.replace(": ", ":\t"),
+        CLEAN.replace("true", "yes").replace("3e-4", "'0.0003'"),
+        CLEAN.replace("env: hanabi\nenv.", "env:\n\tname: hanabi\n\t"),
+        '{"env": "hanabi", "env.players": 3, "lr": 3e-4, "steps": 1e10, "sad": true,'
+        ' "epsilons": [0.1, 0]}',
+    ],
+    ids=lambda _: "",
+)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, content):
+    assert from_file(tmp_path, content) == from_file(tmp_path, CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN + "gama: 1\n", "Did you mean 'gamma'"),
+        (CLEAN + "players: 2\n", "Did you mean 'env.players'"),
+        (CLEAN + "lr: 1\n", "line 7: 'lr' is set twice"),
+        (CLEAN + "LR: 1\n", "'lr' is set twice"),
+        (CLEAN + "gamma: 0,99\n", "decimal point"),
+        (CLEAN + "gamma:\n", "gamma must be a number"),
+        (CLEAN + "gamma: [\n", "line 8, is not valid YAML"),
+        (CLEAN + "algorithm: ppo\n", "for the learner 'ppo'"),
+        (CLEAN + "config: other.yaml\n", "do not nest"),
+        (CLEAN + "minutes: 2\n", "give one of them"),
+        (CLEAN + "preset: papr\n", "Did you mean 'paper'"),
+        ("env=hanabi\n", "key: value"),
+        ("", "name a game"),
+        ("a: &a [*a]\n", "too deep"),
+        ("#" * 2**20 + "\n", "larger than 1 MiB"),
+        (b"\x00\x01\x02", "not valid YAML"),
+    ],
+    ids=lambda value: str(value)[-20:],
+)
+def test_a_bad_file_is_refused_with_the_cause(tmp_path, content, message):
+    with pytest.raises(UserError, match=message):
+        from_file(tmp_path, content)
+
+
+def test_steps_and_minutes_displace_each_other(tmp_path):
+    assert from_file(tmp_path, CLEAN, minutes="2").settings.minutes == 2
+    run = from_file(tmp_path, "env: hanabi\nminutes: 2\n", steps="5")
+    assert (run.settings.minutes, run.config.steps) == (None, 5)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"env": "hanabi", "preset": "paper-sad", "env.max_len": "none", "seed": 4},
+        {"env": "hanabi-small", "minutes": 2, "temperatures": "[1e-5]", "init": "no"},
+        {"env": "tests.toy_games:Counter", "env.truncate": "true"},
+    ],
+)
+def test_the_recorded_settings_repeat_the_run(tmp_path, given):
+    run = resolve("r2d2", given)
+    assert from_file(tmp_path, run.to_yaml()) == run

@@ -1,0 +1,109 @@
+import dataclasses
+import json
+
+import pytest
+
+from algorithms import r2d2
+from jaxmarl_coop import registry
+from jaxmarl_coop.cli import main
+from jaxmarl_coop.runner.program import Program
+from jaxmarl_coop.runner.run import RunSettings
+from tests.helpers import DATA, python
+
+POLICY = DATA / "policy-v1.safetensors"
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("trian", "Did you mean 'train'"),
+        ("env=hanabi", "name a command"),
+        ("train", "name a learner"),
+        ("train r2d3 env=hanabi", "Did you mean 'r2d2'"),
+        ("train r2d2", "name a game"),
+        ("train r2d2 hanabi", "unexpected 'hanabi'"),
+        ("train r2d2 env=hanabi --steps 5", "key=value"),
+        ("train r2d2 env=hanabi step=5", "Did you mean 'steps'"),
+        ("train r2d2 env=hanabi lr=fast", "lr must be a number"),
+        ("train r2d2 env=hanabi lr=1e-4,3e-4", "Give one value"),
+        ("train r2d2 env=hanabi env.players=6", "players must be from 2 to 5"),
+        ("train r2d2 env=hanabi seeds=5000", "from 1 to 4096"),
+        ("train r2d2 env=hanabi config=missing.yaml", "cannot read missing.yaml"),
+        ("train r2d2 env=hanabi init=missing", "there is no policy"),
+        ("train r2d2 env=hanabi devices=99", "devices=99, but JAX has"),
+        ("train r2d2 env=hanabi steps=1e17", "steps must be at most"),
+        ("train r2d2 env=hanabi capacity=1e9", "this run needs"),
+        ("train r2d2 env=levers sad=true", "sad needs a game with"),
+        ("resume", "name the run folder"),
+        ("resume missing", "not a run folder"),
+        ("resume missing lr=1", "only steps="),
+        ("eval", "name a run folder"),
+        ("eval rule-base env=hanabi", "Did you mean 'rule-based'"),
+        ("eval rule-based env=levers", "unknown player of levers"),
+        ("eval random", "name a game"),
+        ("eval random env=levers game=5", "Did you mean 'games'"),
+        ("eval random random random env=levers", "one for each of the 2"),
+        ("eval . env=levers", "there is no policy"),
+        ("eval {policy} env.players=3", "cannot play"),
+        ("list games", "unexpected 'games'"),
+    ],
+)
+def test_a_mistake_exits_with_2_and_one_message(line, message, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delattr(Program, "compiled")
+    assert main([word.format(policy=POLICY) for word in line.split()]) == 2
+    out, err = capsys.readouterr()
+    assert message in err
+    assert (out, err.count("\n")) == ("", 1)
+    assert not list(tmp_path.iterdir())
+
+
+def test_help_lists_every_key_with_its_value_and_meaning(capsys):
+    assert main(["train", "r2d2", "env=hanabi", "preset=paper", "--help"]) == 0
+    text = capsys.readouterr().out
+    for field in dataclasses.fields(RunSettings) + dataclasses.fields(r2d2.Config):
+        assert f"  {field.name}=" in text
+        assert field.metadata["meaning"] in text
+    assert "lr=6.25e-05" in text
+    assert "env.max_len=80" in text
+
+
+@pytest.mark.parametrize("line", ["", "train", "train r2d2", "resume", "eval", "list"])
+def test_every_command_has_help(line, capsys):
+    assert main([*line.split(), "--help"]) == 0
+    assert capsys.readouterr().out.startswith("usage:")
+
+
+def test_help_loads_no_heavy_library_and_starts_no_backend():
+    script = (
+        "import sys, jax\nfrom jaxmarl_coop.cli import main\n"
+        "main(['train', 'r2d2', 'env=hanabi', '--help'])\n"
+        "assert not {'flax', 'optax', 'matplotlib'} & set(sys.modules)\n"
+        "jax.config.update('jax_num_cpu_devices', 3)"  # refused once a backend runs
+    )
+    result = python("-c", script)
+    assert result.returncode == 0, result.stderr
+
+
+def test_list(capsys):
+    assert main(["list", "--json"]) == 0
+    listed = json.loads(capsys.readouterr().out)
+    assert list(listed["games"]) == list(registry.GAMES)
+    assert "paper-sad" in listed["games"]["hanabi"]["presets"]["r2d2"]
+    assert main(["list"]) == 0
+    assert "rule-based" in capsys.readouterr().out
+
+
+def test_eval_prints_one_json_object(capsys):
+    assert main(["eval", "random", "env=tiny-hanabi", "games=5000", "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert result["games"] == 5000
+    assert abs(result["score"] - 67 / 18) < 4 * result["error"] < 0.3
+
+
+@pytest.mark.slow
+def test_eval_seats_a_trained_policy_beside_a_scripted_one_under_the_standard_rules(capsys):
+    assert main(["eval", str(POLICY), "rule-based", "games=250", "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert (result["env"], result["options"]["bomb"]) == ("hanabi-small", 0)
+    assert 0 < result["score"] < 10

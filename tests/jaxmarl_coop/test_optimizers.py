@@ -1,0 +1,27 @@
+import jax.numpy as jnp
+import numpy as np
+
+from jaxmarl_coop.optimizers import make_optimizer, ramp
+
+
+def first_change(name, gradient, clip, eps):
+    params = jnp.zeros_like(gradient)
+    optimizer = make_optimizer(name, 0.1, clip, eps)
+    return optimizer.update(gradient, optimizer.init(params), params)[0]
+
+
+def test_the_gradient_is_clipped_before_adam():
+    change = first_change("adam", jnp.array([30.0, -40.0]), clip=5.0, eps=1.0)
+    np.testing.assert_allclose(change, [-0.1 * 3 / 4, 0.1 * 4 / 5], rtol=1e-4)
+
+
+def test_muon_evens_out_a_matrix_gradient():
+    gradient = jnp.array([[1.0, 0.9], [0.9, 1.0]])  # singular values 1.9 and 0.1
+    sizes = np.linalg.svd(first_change("muon", gradient, clip=1.0, eps=1e-8))[1]
+    np.testing.assert_allclose(sizes, 0.1 * 0.2 * np.sqrt(2), rtol=0.35)
+
+
+def test_ramp():
+    progress = jnp.array([0, 0.3, 0.4, 0.8, 1])
+    np.testing.assert_allclose(ramp(progress, 0.3, 0.8), [0, 0, 0.2, 1, 1], atol=1e-6)
+    np.testing.assert_array_equal(ramp(progress, 0.0, 0.0), 1)

@@ -1,0 +1,71 @@
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from algorithms import r2d2
+from jaxmarl_coop import RandomPolicy, UserError, evaluate, load_policy, make, save_policy
+from tests.helpers import DATA, assert_same
+
+
+def untrained(env, **settings):
+    learner = r2d2.build(env, r2d2.Config(width=8, **settings))
+    shapes = jax.eval_shape(lambda key: learner.policy(learner.init(key)), jax.random.key(0))
+    rng = np.random.default_rng(0)
+    return jax.tree.map(lambda x: rng.normal(0, 0.5, x.shape).astype("f"), shapes)
+
+
+def test_a_policy_comes_back_whole(tmp_path):
+    env = make("hanabi-small", players=3, bomb=1, observation="v0")
+    policy = dataclasses.replace(untrained(env, net="equivariant", sad=True), greedy=False)
+    save_policy(policy, tmp_path / "a")
+    loaded = load_policy(tmp_path / "a")
+    assert jax.tree.structure(loaded) == jax.tree.structure(policy)
+    assert (loaded.env, loaded.own_turns_only, loaded.greedy) == (env, True, False)
+    assert_same(loaded, policy)
+    save_policy(loaded, tmp_path / "b")
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+
+
+def test_different_networks_and_views_sit_at_one_table_by_path_alone(tmp_path):
+    env = make("tiny-hanabi")
+    save_policy(untrained(env, net="ffwd"), tmp_path / "a")
+    save_policy(untrained(env, net="publ-lstm", sad=True, stepping="all"), tmp_path / "b")
+    a, b = load_policy(tmp_path / "a"), load_policy(tmp_path / "b")
+    for table in ([a, b], [b, RandomPolicy(env)]):
+        result = evaluate(a.env, table, jax.random.key(0), 100)
+        assert result.metrics["length"] == 2
+        assert 0 < result.score <= 10
+
+
+@pytest.mark.parametrize(("stepping", "moves_off_turn"), [("mover", False), ("all", True)])
+def test_memory_moves_off_turn_only_if_it_was_trained_so(stepping, moves_off_turn):
+    policy = untrained(make("tiny-hanabi"), stepping=stepping)
+    act, legal = jax.jit(policy.act), jnp.array([False, False, True, False])
+    for acting in (False, True):
+        memory, action = act(
+            jax.random.key(0), policy.init_memory(), jnp.ones(10), legal, acting, 0
+        )
+        assert memory.any() == (acting or moves_off_turn)
+        assert action == 2
+
+
+def test_a_policy_that_is_not_greedy_samples_legal_actions():
+    policy = dataclasses.replace(untrained(make("tiny-hanabi")), greedy=False)
+    seen = (policy.init_memory(), jnp.ones(10), jnp.array([True, False, True, True]), True, 0)
+    keys = jax.random.split(jax.random.key(0), 500)
+    _, actions = jax.jit(jax.vmap(lambda key: policy.act(key, *seen)))(keys)
+    assert set(actions.tolist()) == {0, 2, 3}
+
+
+def test_a_scripted_player_cannot_be_saved(tmp_path):
+    with pytest.raises(UserError, match="RandomPolicy"):
+        save_policy(RandomPolicy(make("levers")), tmp_path / "a")
+
+
+def test_a_policy_of_format_1_still_plays_as_well():
+    policy = load_policy(DATA / "policy-v1.safetensors")
+    result = evaluate(policy.env.standard(), policy, jax.random.key(0), 1000)
+    assert result.score == pytest.approx(FORMAT_1_SCORE, abs=4 * result.error)
