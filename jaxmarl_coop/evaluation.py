@@ -80,13 +80,18 @@ def evaluate(
     table = [policies] if isinstance(policies, Policy) else list(policies)
     # A user's scripted player need not be a pytree.
     traceable = tuple(_Static(p) if jax.tree.leaves(p) == [p] else p for p in table)
-    batch = _BATCH if jax.default_backend() == "cpu" else _ACCELERATOR_BATCH
+    batch = games_at_once()
     parts = [_play(env, batch, traceable, key, first) for first in range(0, games, batch)]
     results = jax.tree.map(lambda *x: np.concatenate(x, dtype=float)[:games], *parts)
     scores = results.pop("score")
     error = float(scores.std(ddof=1)) / math.sqrt(games) if games > 1 else 0.0
     means = {name: float(values.mean()) for name, values in results.items()}
     return Evaluation(float(scores.mean()), error, games, means)
+
+
+def games_at_once() -> int:
+    """The batch that `evaluate` plays, whatever it is asked for, so that it compiles once."""
+    return _BATCH if jax.default_backend() == "cpu" else _ACCELERATOR_BATCH
 
 
 def check_seating(env: Env[Any], policies: Sequence[Policy]) -> None:

@@ -11,6 +11,7 @@ from .errors import UserError
 from .network_policy import NetworkPolicy
 from .networks import build_network, describe_network
 from .policy import Policy
+from .settings import user_path
 from .tensor_file import load_arrays, restore_tree, save_tree
 
 FORMAT_VERSION = 1
@@ -37,7 +38,7 @@ def save_policy(policy: Policy, path: str | os.PathLike[str]) -> None:
 
 def load_policy(path: str | os.PathLike[str]) -> NetworkPolicy:
     """The policy in a policy file, a run folder, or one of its `seed-N` folders."""
-    file = _find(Path(path).expanduser())
+    file = _find(user_path(path))
     header, arrays = load_arrays(file, "policy", FORMAT_VERSION)
     env = registry.make(header["game"], **header["options"])
     if header["game_version"] != env.version:

@@ -8,10 +8,12 @@ import dataclasses
 import functools
 import math
 import numbers
+import os
 import types
 import typing
 from collections.abc import Mapping, Sequence
 from decimal import Decimal, InvalidOperation
+from pathlib import Path
 from typing import Any, TypeVar
 
 from .errors import UserError, unknown
@@ -49,7 +51,19 @@ def check_settings(record: Any) -> None:
 
 def from_values(kind: type[T], values: Mapping[str, Any], what: str = "key") -> T:
     """Build the dataclass `kind` from values that may still be text."""
-    return kind(**{name: read_setting(kind, name, value, what) for name, value in values.items()})
+    read = {name: read_setting(kind, name, value, what) for name, value in values.items()}
+    for field in declared(kind):
+        if field.name not in read and field.default is field.default_factory is dataclasses.MISSING:
+            raise UserError(f"the {what} {field.name!r} has no default, so it must be given.")
+    return kind(**read)
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """A path as the user typed it, with `~` expanded."""
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        raise UserError(f"{path} begins with an unknown home folder. Is a / missing?") from None
 
 
 def read_setting(kind: type, name: str, value: Any, what: str = "key") -> Any:

@@ -3,7 +3,7 @@
 import json
 import os
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +19,19 @@ PARTIAL = ".partial"
 _HEADER = "jaxmarl_coop"
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Whenever the process dies, `path` holds all of its old content or all of the new."""
+def write_atomically(path: Path, content: bytes | Callable[[Path], None]) -> None:
+    """Whenever the process dies, `path` holds all of its old content or all of the new.
+
+    `content` is the bytes, or a function that writes them to the path that it is given.
+    """
     partial = path.with_name(path.name + PARTIAL)
     try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
+        partial.write_bytes(b"" if callable(content) else content)
+        if callable(content):
+            mode = partial.stat().st_mode  # A writer may put a private file of its own in place.
+            content(partial)
+            partial.chmod(mode)
+        with partial.open("rb+") as file:
             os.fsync(file.fileno())
         partial.replace(path)
     finally:
@@ -38,7 +44,11 @@ def save_tree(path: Path, tree: Any, kind: str, version: int, header: Mapping[st
     arrays = {name: np.asarray(_raw(leaf), order="C") for name, leaf in _named(tree).items()}
     facts = {"kind": kind, "format_version": version, **header}
     facts["checksum"] = _checksum(facts, arrays)
-    write_atomically(path, safetensors.numpy.save(arrays, {_HEADER: json.dumps(facts)}))
+    metadata = {_HEADER: json.dumps(facts)}
+    try:
+        write_atomically(path, lambda file: safetensors.numpy.save_file(arrays, file, metadata))
+    except safetensors.SafetensorError as error:
+        raise OSError(f"cannot write {path}: {error}") from error
 
 
 def load_arrays(path: Path, kind: str, newest: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from .. import registry
@@ -13,7 +12,7 @@ from ..policy import Policy
 from ..runner.machine import enable_compile_cache
 from ..runner.program import LATER, seed_key
 from ..runner.run import env_options, game_name
-from ..settings import from_values, setting
+from ..settings import from_values, setting, user_path
 from .arguments import Arguments, key_table
 
 _USAGE = """usage: jaxmarl-coop eval POLICY [POLICY ...] [key=value ...] [--json]
@@ -60,7 +59,7 @@ def _load(name: str, greedy: bool | None) -> Policy | None:
     from ..policy_file import load_policy  # Not above: `--help` should not wait for flax.
 
     scripted = sorted({player for game in registry.GAMES for player in registry.players(game)})
-    path = Path(name).expanduser()
+    path = user_path(name)
     if path.exists():
         policy = load_policy(path)
         return policy if greedy is None else dataclasses.replace(policy, greedy=greedy)

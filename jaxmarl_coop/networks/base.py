@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 Params = Any
+_FUSED_STEPS = 40
 
 
 class Outputs(NamedTuple):
@@ -33,6 +34,11 @@ class Network(nn.Module, kw_only=True):
     def memory_size(self) -> int:
         """0 for a network without memory."""
         return 0
+
+    @property
+    def light_cell(self) -> bool:
+        """Whether `cell` is elementwise."""
+        return False
 
     def embed(self, obs: Array) -> tuple[Array, Any]:
         """All that needs no memory: the input of `cell`, and what goes round it to `heads`."""
@@ -95,7 +101,10 @@ def unroll(
     drive, bypass = _apply(network, params, "embed", obs.reshape(-1, obs.shape[-1]))
     recalled = drive
     if network.memory_size:
-        memory, recalled = jax.lax.scan(step, memory, (drive.reshape(*leading, -1), first, mover))
+        # On an accelerator a light cell costs less than launching it, so its steps are fused.
+        fused = _FUSED_STEPS if network.light_cell and jax.default_backend() != "cpu" else 1
+        inputs = (drive.reshape(*leading, -1), first, mover)
+        memory, recalled = jax.lax.scan(step, memory, inputs, unroll=fused)
         recalled = recalled.reshape(len(drive), -1)
     outputs = _apply(network, params, "heads", bypass, recalled)
     return memory, jax.tree.map(lambda x: x.reshape(leading + x.shape[1:]), outputs)

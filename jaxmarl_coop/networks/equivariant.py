@@ -29,6 +29,10 @@ class Equivariant(Network, kw_only=True):
     def memory_size(self) -> int:
         return self.memory_width
 
+    @property
+    def light_cell(self) -> bool:
+        return True
+
     def setup(self) -> None:
         rows, per_row = np.shape(self.row_actions)
         small = nn.initializers.variance_scaling(0.01, "fan_in", "truncated_normal")

@@ -15,6 +15,7 @@ from ..errors import UserError
 from ..plots import learning_curve
 from ..policy import Policy
 from ..policy_file import save_policy
+from ..settings import user_path
 from ..tensor_file import PARTIAL, load_arrays, restore_tree, save_tree, write_atomically
 from .run import Run
 
@@ -48,7 +49,7 @@ class RunFolder:
     def unused(cls, run: Run) -> "RunFolder":
         """The folder for a new run. Nothing is created yet."""
         if run.settings.out:
-            folder = cls(Path(run.settings.out).expanduser())
+            folder = cls(user_path(run.settings.out))
             folder.check_unused()
             return folder
         game = str(run.settings.env).rpartition(":")[2]
@@ -124,6 +125,10 @@ class RunFolder:
             with contextlib.suppress(ValueError):
                 rows.append(json.loads(line))
         return [row for row in rows if isinstance(row, dict) and "step" in row]
+
+    def has_trained(self) -> bool:
+        """Whether a checkpoint must once have existed: only the first report comes before one."""
+        return self.summary.exists() or len({row["step"] for row in self.read_metrics()}) > 1
 
     def rewind(self, step: int) -> None:
         """Drop what was reported after `step`: training is about to repeat it."""

@@ -1,6 +1,7 @@
-"""Starting and resuming runs. Every refusal comes before anything is compiled or written."""
+"""Starting and resuming runs. Mistakes are refused before anything is compiled or written."""
 
 import contextlib
+import math
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,8 +9,9 @@ from typing import Any, TextIO
 
 from .. import registry
 from ..errors import UserError
-from ..evaluation import check_seating, evaluate
+from ..evaluation import check_seating, evaluate, games_at_once
 from ..policy_file import load_policy
+from ..settings import traced_values, user_path
 from . import machine
 from .config_file import read_settings
 from .display import Display, clock, short
@@ -45,7 +47,12 @@ def train(
     with folder.locked():
         folder.check_unused()
         folder.write_config(run)
-        return _sit(run, program, folder, Display(stream), started, None)
+        try:
+            return _sit(run, program, folder, Display(stream), started)
+        except UserError:  # Only compiling showed that it cannot fit. Leave the folder free.
+            if not folder.checkpoint.exists():
+                (folder.path / CONFIG).unlink()
+            raise
 
 
 def resume(
@@ -56,26 +63,26 @@ def resume(
 ) -> dict[str, Any]:
     """Go on from a run's checkpoint, or from its start if it has none; return its summary."""
     started = started or time.monotonic()
-    folder, display = RunFolder(Path(path).expanduser()), Display(stream)
+    folder, display = RunFolder(user_path(path)), Display(stream)
     file = folder.path / CONFIG
     if not file.is_file():
         raise UserError(f"{folder.path} is not a run folder: it has no {CONFIG}.")
     with folder.locked():
         old = resolve(str(read_settings(file).get("algorithm")), {"config": str(file)})
         run = old if steps is None else old.change(steps=steps, minutes=None)
-        summary = folder.read_summary()
+        summary, fresh = folder.read_summary(), not folder.checkpoint.exists()
         if run == old and summary and summary["steps"] >= run.config.steps:
             display.say("This run has finished. To train it further, give a larger steps=.")
             return summary
-        if summary and not folder.checkpoint.exists():
+        if fresh and folder.has_trained():
             raise UserError(
-                f"{folder.checkpoint} is missing, so this finished run cannot go on. "
+                f"{folder.checkpoint} is missing, so this run cannot go on. "
                 f"Start a new run from its policy with init={folder.path}."
             )
-        run, program = _plan(run, fresh=not folder.checkpoint.exists())
-        saved = folder.read_checkpoint(program.shapes) if folder.checkpoint.exists() else None
-        done = saved[1].updates * program.learner.steps_per_update if saved else 0
-        if saved and total_updates(run, program) < saved[1].updates:
+        run, program = _plan(run, fresh)
+        updates = 0 if fresh else folder.read_checkpoint(program.shapes)[1].updates
+        done = updates * program.learner.steps_per_update
+        if total_updates(run, program) < updates:
             raise UserError(f"steps={run.config.steps} is below the {done} already trained.")
         if run.config.steps != old.config.steps:
             verb = "stretched" if run.config.steps > old.config.steps else "compressed"
@@ -86,7 +93,7 @@ def resume(
         display.say(f"Resuming at step {done:,}.")
         folder.rewind(done)
         folder.write_config(run)
-        return _sit(run, program, folder, display, started, saved)
+        return _sit(run, program, folder, display, started)
 
 
 def _plan(run: Run, fresh: bool) -> tuple[Run, Program]:
@@ -110,29 +117,27 @@ def _plan(run: Run, fresh: bool) -> tuple[Run, Program]:
 
 
 def _sit(
-    run: Run,
-    program: Program,
-    folder: RunFolder,
-    display: Display,
-    started: float,
-    saved: tuple[Any, Ledger] | None,
+    run: Run, program: Program, folder: RunFolder, display: Display, started: float
 ) -> dict[str, Any]:
     hardware = machine.hardware(program.devices)
-    display.say(
-        f"{run.algorithm} on {run.settings.env}, preset {run.settings.preset}, "
-        f"{program.devices} x {hardware['device']}, into {folder.path}. Compiling..."
-    )
     with deferred_signals() as signals, contextlib.closing(display):
+        display.say(
+            f"{run.algorithm} on {run.settings.env}, preset {run.settings.preset}, "
+            f"{program.devices} x {hardware['device']}, into {folder.path}. Compiling..."
+        )
         needed = machine.check_memory(program.state_bytes, program.working_bytes, program.devices)
         if run.settings.minutes is not None:
             run = _fit_to_minutes(run, program, started + 60 * run.settings.minutes, display)
             folder.write_config(run)
         display.say(f"{short(run.config.steps)} steps; arrays need {machine.format_bytes(needed)}.")
-        hyper = {"steps": run.config.steps}
-        loop = Loop(run, program, folder, display, saved[1] if saved else Ledger(), started)
-        summary = loop.finish(
-            program.place(saved[0], hyper) if saved else program.init(hyper), signals
-        )
+        # The file decides every traced value, so that it stays true if the user has edited it.
+        hyper = traced_values(run.config)
+        if folder.checkpoint.exists():
+            state, ledger = folder.read_checkpoint(program.shapes)
+            state = program.place(state, hyper)
+        else:
+            state, ledger = program.init(hyper), Ledger()
+        summary = Loop(run, program, folder, display, ledger, started).finish(state, signals)
     display.say(
         f"Score {summary['score']:.2f} +- {summary['error']:.2f} over {summary['games']:,} games "
         f"a seed, in {clock(summary['seconds'])}. Saved in {folder.path}"
@@ -147,16 +152,22 @@ def _fit_to_minutes(run: Run, program: Program, deadline: float, display: Displa
     policy = program.policies(state)[0]
     for _ in range(2):  # The first round compiles.
         began = time.monotonic()
-        evaluate(run.env.standard(), policy, seed_key(0, REPORTS), settings.report_games)
-    rounds = settings.seeds * (1 + settings.reports + settings.eval_games / settings.report_games)
-    overhead = (time.monotonic() - began) * rounds + _CLOSING_SECONDS
+        evaluate(run.env.standard(), policy, seed_key(0, REPORTS), 1)
+    batch = (time.monotonic() - began) * settings.seeds
+    report, final = (
+        batch * math.ceil(games / games_at_once())
+        for games in (settings.report_games, settings.eval_games)
+    )
 
-    updates, began = 0, time.monotonic()
-    while (spent := time.monotonic() - began) < _TIMING_SECONDS / 2 or not updates:
-        state, _ = program.advance(state, updates + 1)
-        updates += updates + 1
-    fitting = int((deadline - time.monotonic() - overhead) * updates / spent)
-    steps = min(max(fitting, 1), _MAX_UPDATES) * program.learner.steps_per_update
-    short_of_time = "" if fitting > 0 else " That is the least: compiling has used the time."
-    display.say(f"minutes={settings.minutes:g} gives steps={steps}.{short_of_time}")
+    timed, began = 0, time.monotonic()
+    while not timed or time.monotonic() - began < _TIMING_SECONDS / 2:
+        state, _ = program.advance(state, timed + 1)
+        timed += timed + 1
+    update = (time.monotonic() - began) / timed
+    left = deadline - time.monotonic() - final - _CLOSING_SECONDS
+    # An update is reported once at most, so a short run has fewer reports.
+    updates = int(max((left - settings.reports * report) / update, left / (update + report)))
+    steps = min(max(updates, 1), _MAX_UPDATES) * program.learner.steps_per_update
+    least = "" if updates > 0 else " That is the least: compiling and evaluating take the time."
+    display.say(f"minutes={settings.minutes:g} gives steps={steps}.{least}")
     return run.change(steps=steps, minutes=None)

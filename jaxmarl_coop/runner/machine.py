@@ -25,6 +25,11 @@ def start_backend(devices: int | None) -> int:
     available, backend = jax.local_device_count(), jax.default_backend()
     if devices is None:
         return min(wanted, available) if backend == "cpu" else 1
+    if devices > available and backend == "cpu":
+        raise UserError(
+            f"devices={devices}, but JAX has already started with {available}. Use a new process, "
+            f"or set JAX_NUM_CPU_DEVICES={devices} before it starts."
+        )
     if devices > available:
         raise UserError(
             f"devices={devices}, but JAX has {available} on this machine ({backend}). "
@@ -57,7 +62,7 @@ def tree_bytes(tree: Any) -> int:
 
 def check_memory(state_bytes: int, working_bytes: int, devices: int) -> int:
     """Refuse a run that cannot fit; return the bytes that it needs. Sizes are over all devices."""
-    # Writing a checkpoint copies the state to the host, and from there into the file's bytes.
+    # Saving copies the state once; loading holds the file and the arrays read from it.
     on_devices, on_host = state_bytes + working_bytes, 2 * state_bytes
     if jax.default_backend() == "cpu":
         needed = state_bytes + max(working_bytes, on_host)

@@ -1,8 +1,8 @@
 """What to run: defaults, preset, file and command line merged into one checked record."""
 
+import contextlib
 import dataclasses
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import yaml
@@ -11,7 +11,15 @@ from .. import registry
 from ..env import Env
 from ..errors import UserError, unknown
 from ..learner import LearnerConfig
-from ..settings import check_settings, declared, from_values, read_setting, setting, values_of
+from ..settings import (
+    check_settings,
+    declared,
+    from_values,
+    read_setting,
+    setting,
+    user_path,
+    values_of,
+)
 from .config_file import normal_key, read_preset, read_settings
 
 
@@ -69,7 +77,7 @@ class Run:
         """A file that repeats the run. It leaves `out` out, as a run folder is never reused."""
         settings = values_of(self.settings)
         values = {"algorithm": self.algorithm, "env": settings.pop("env")}
-        values |= {f"env.{name}": value for name, value in values_of(self.env).items()}
+        values |= {f"env.{name}": value for name, value in _chosen_options(self.env).items()}
         values |= {name: value for name, value in settings.items() if name not in ("config", "out")}
         values |= values_of(self.config)
         if self.settings.minutes is not None:
@@ -82,11 +90,9 @@ def resolve(algorithm: str, given: Mapping[str, Any]) -> Run:
     config_class = registry.learner_module(algorithm).Config
     given = {normal_key(key): value for key, value in given.items()}
     file = read_setting(RunSettings, "config", given.get("config"))
-    from_file = read_settings(Path(file).expanduser()) if file else {}
-    if str(named := from_file.pop("algorithm", algorithm)).lower() != algorithm:
-        raise UserError(f"{file} is for the learner {named!r}, not {algorithm!r}.")
-    if "config" in from_file:
-        raise UserError(f"{file} names another file under 'config'; files do not nest.")
+    from_file = read_settings(user_path(file)) if file else {}
+    _check_file(file, from_file, algorithm, given)
+    from_file.pop("algorithm", None)
 
     own, learners = values_of(RunSettings()), [field.name for field in declared(config_class)]
     for key in from_file | given:
@@ -99,9 +105,7 @@ def resolve(algorithm: str, given: Mapping[str, Any]) -> Run:
 
     settings = from_values(RunSettings, {k: v for k, v in values.items() if k in own})
     if settings.init is not None:
-        settings = dataclasses.replace(
-            settings, init=str(Path(settings.init).expanduser().resolve())
-        )
+        settings = dataclasses.replace(settings, init=str(user_path(settings.init).resolve()))
     config = from_values(config_class, {k: v for k, v in values.items() if k in learners})
     return Run(algorithm, registry.make(game, **env_options(game, values)), config, settings)
 
@@ -121,6 +125,34 @@ def env_options(game: str, values: Mapping[str, Any]) -> dict[str, Any]:
     spelling = {normal_key(field.name): field.name for field in declared(registry.game_class(game))}
     options = {k.removeprefix("env."): v for k, v in values.items() if k.startswith("env.")}
     return {spelling.get(name, name): value for name, value in options.items()}
+
+
+def _check_file(
+    file: str, from_file: Mapping[str, Any], algorithm: str, given: Mapping[str, Any]
+) -> None:
+    if "config" in from_file:
+        raise UserError(f"{file} names another file under 'config'; files do not nest.")
+    if "algorithm" not in from_file:
+        return
+    if str(from_file["algorithm"]).lower() != algorithm:
+        raise UserError(f"{file} is for the learner {from_file['algorithm']!r}, not {algorithm!r}.")
+    # A run's own file sets every key, so it would silently undo another game or preset.
+    for key in ("env", "preset"):
+        if key in given and str(from_file.get(key, given[key])).lower() != str(given[key]).lower():
+            raise UserError(
+                f"{file} records a run with {key}={from_file[key]}, whose settings would override "
+                f"those of {key}={given[key]}. Leave out {key}= or config=."
+            )
+
+
+def _chosen_options(env: Any) -> dict[str, Any]:
+    """The game's options, with None for one that follows from the others and should go on to."""
+    options = values_of(env)
+    for name in (field.name for field in declared(env) if field.default is None):
+        with contextlib.suppress(ValueError):
+            if dataclasses.replace(env, **{name: None}) == env:
+                options[name] = None
+    return options
 
 
 def _layer(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:

@@ -34,6 +34,7 @@ POLICY = DATA / "policy-v1.safetensors"
         ("train r2d2 env=hanabi steps=1e17", "steps must be at most"),
         ("train r2d2 env=hanabi capacity=1e9", "this run needs"),
         ("train r2d2 env=levers sad=true", "sad needs a game with"),
+        ("train r2d2 env=levers out=~no-such-user/a", "unknown home folder"),
         ("resume", "name the run folder"),
         ("resume missing", "not a run folder"),
         ("resume missing lr=1", "only steps="),

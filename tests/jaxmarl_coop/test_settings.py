@@ -79,3 +79,8 @@ def test_direct_construction_is_checked_too():
 
 def test_traced_values():
     assert traced_values(Example(lr=0.5)) == {"lr": 0.5}
+
+
+def test_a_key_without_a_default_must_be_given():
+    with pytest.raises(UserError, match="'size' has no default"):
+        from_values(dataclasses.make_dataclass("Grid", [("size", int)]), {})

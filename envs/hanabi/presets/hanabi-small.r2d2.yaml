@@ -1,4 +1,5 @@
 fast:
+  env.observation: v0
   steps: 5e6
   net: equivariant
   width: 96

@@ -1,5 +1,7 @@
+# V0 is worth about half a point over the canonical bits, and is stored in the same 24 words.
 fast:
-  steps: 5e7
+  env.observation: v0
+  steps: 3.6e7
   net: equivariant
   width: 192
   row_width: 64
@@ -8,15 +10,29 @@ fast:
   rollout_length: 32
   gradient_steps: 4
   batch_size: 64
-  capacity: 8192
+  capacity: 4096
   warmup: 512
-  gamma: 0.995
+  gamma: 0.999
   optimizer: muon
+  lr: 3e-3
+  weight_decay: 0.03
+  epsilon: 0.05
+  epsilon_alpha: 1.5
+  penalty_start: 0.1
+  penalty_end: 0.5
+
+gpu:
+  extends: fast
+  steps: 5e8
+  report_games: 5000
+  width: 512
+  row_width: 128
+  memory_width: 64
+  games: 2048
+  batch_size: 512
+  capacity: 32768
+  warmup: 4096
   lr: 2e-3
-  epsilon: 0.03
-  epsilon_alpha: 1
-  penalty_start: 0.3
-  penalty_end: 0.8
 
 # The IQL recipe of arXiv:2103.04000. An update is 8 steps of 6,400 games and 10 gradient steps, so
 # the actors' weights are 10 steps old at most, and about one sequence is trained for each one

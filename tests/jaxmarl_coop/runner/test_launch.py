@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from jaxmarl_coop import UserError, load_policy, resume, train
-from jaxmarl_coop.runner import launch, loop, machine
+from jaxmarl_coop.runner import launch, loop
 from jaxmarl_coop.runner.display import Display
 from jaxmarl_coop.runner.folder import RunFolder
 from jaxmarl_coop.runner.run import resolve
@@ -94,6 +94,13 @@ def test_more_steps_stretch_the_run_and_it_says_so(copy):
     assert RunFolder(copy).read_checkpoint(planned().shapes)[0].hyper["steps"] == 1280
 
 
+def test_an_edited_rate_applies_on_resuming(copy):
+    config, before = copy / "config.yaml", load_policy(copy).params
+    config.write_text(config.read_text().replace("lr: 0.002", "lr: 0"))
+    resume(copy, 1280)
+    assert_same(load_policy(copy).params, before)
+
+
 def test_a_refused_or_needless_resume_changes_nothing(copy):
     before = {path: path.read_bytes() for path in copy.iterdir()}
     assert resume(copy)["steps"] == 640
@@ -103,9 +110,10 @@ def test_a_refused_or_needless_resume_changes_nothing(copy):
     (copy / "checkpoint.safetensors").write_bytes(before[copy / "checkpoint.safetensors"][:-9])
     with pytest.raises(UserError, match="damaged"):
         resume(copy, 2000)
-    (copy / "checkpoint.safetensors").unlink()
-    with pytest.raises(UserError, match="is missing"):
-        resume(copy, 2000)
+    for lost in ("checkpoint.safetensors", "summary.json"):
+        (copy / lost).unlink()
+        with pytest.raises(UserError, match="is missing"):
+            resume(copy, 2000)
     assert (copy / "policy.safetensors").read_bytes() == before[copy / "policy.safetensors"]
 
 
@@ -186,8 +194,13 @@ def test_a_run_that_cannot_fit_is_refused_before_anything_is_written(tmp_path):
     with pytest.raises(UserError, match=r"needs [\d,.]+ GB of"):
         run(tmp_path / "big", capacity=10**9, rollout_length=1000)
     assert not (tmp_path / "big").exists()
-    with pytest.raises(UserError, match="memory"):
-        machine.check_memory(1000, 10**15, 1)
+
+
+def test_scratch_space_that_cannot_fit_leaves_the_folder_free(tmp_path, monkeypatch):
+    monkeypatch.setattr(launch.Program, "working_bytes", 10**15)
+    with pytest.raises(UserError, match="this run needs"):
+        run(tmp_path)
+    assert not list(tmp_path.iterdir())
 
 
 @slow

@@ -91,3 +91,11 @@ def test_steps_and_minutes_displace_each_other(tmp_path):
 def test_the_recorded_settings_repeat_the_run(tmp_path, given):
     run = resolve("r2d2", given)
     assert from_file(tmp_path, run.to_yaml()) == run
+
+
+def test_a_recorded_run_does_not_silently_undo_an_override(tmp_path):
+    recorded = resolve("r2d2", {"env": "hanabi"}).to_yaml()
+    assert from_file(tmp_path, recorded, **{"env.players": 4}).env.hand_size == 4
+    for override in ({"env": "hanabi-small"}, {"preset": "paper"}):
+        with pytest.raises(UserError, match="would override"):
+            from_file(tmp_path, recorded, **override)
