@@ -6,7 +6,6 @@ turn-based game. Compiling and one warm-up call are left out of the rates.
 """
 
 import dataclasses
-import json
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -17,10 +16,12 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl_coop import registry
-from jaxmarl_coop.cli import arguments
+from jaxmarl_coop.cli import arguments, run_command
 from jaxmarl_coop.env import Box, Env
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.policy import random_legal
+from jaxmarl_coop.runner.machine import hardware
+from jaxmarl_coop.runner.run import env_options, game_name
 from jaxmarl_coop.settings import check_settings, from_values, setting, values_of
 from jaxmarl_coop.wrappers import AutoReset
 
@@ -159,30 +160,25 @@ def rows(env: Env[Any], config: Config) -> Iterator[dict[str, Any]]:
 
 def main(argv: Sequence[str]) -> int:
     """Run the command, and return its exit status."""
-    try:
-        _run(arguments.parse(argv, time.monotonic()))
-    except UserError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 2
-    return 0
+    return run_command(_run, argv)
 
 
-def _run(given: arguments.Arguments) -> None:
+def _run(given: arguments.Arguments) -> dict[str, Any] | None:
     arguments.refuse_extra(given.words)
     own = {key: value for key, value in given.values.items() if not key.startswith("env.")}
-    options = {key[4:]: value for key, value in given.values.items() if key not in own}
     config = from_values(Config, own)
-    env = registry.make(config.env, **options)
+    game = game_name(config.env)
+    env = registry.make(game, **env_options(game, given.values))
     if given.help:
         print(f"{USAGE}\n\n{__doc__}{arguments.key_table('Keys', Config)}")
         print(arguments.key_table(f"Options of {config.env}", env, values_of(env), "env."))
-        return
+        return None
     for view in config.view:
         if env.default_view is None:
             raise UserError(f"{config.env} has only one view, so view={view} means nothing.")
         env.view_spec(view)
 
-    device = jax.devices()[0].device_kind
+    device = hardware()["device"]
     heading = ("library", "view", "output", "batch", "compile s", "steps/s", "/CPU-s", "x peer")
     print(f"{config.env} on {device}, JAX {jax.__version__}", file=given.stream)
     print(_LINE.format(*heading), file=given.stream)
@@ -190,9 +186,8 @@ def _run(given: arguments.Arguments) -> None:
     for row in rows(env, config):
         results.append(row)
         print(_spell(row), file=given.stream, flush=True)
-    if given.json:
-        facts = {"env": config.env, "options": values_of(env), "device": device}
-        print(json.dumps({**facts, "jax": jax.__version__, "rows": results}))
+    facts = {"env": game, "options": values_of(env), "device": device}
+    return {**facts, "jax": jax.__version__, "rows": results}
 
 
 def _spell(row: dict[str, Any]) -> str:
@@ -203,7 +198,7 @@ def _spell(row: dict[str, Any]) -> str:
         row["batch"],
         f"{row['compile_seconds']:.1f}",
         f"{row['steps_per_second']:,.0f}",
-        f"{row['steps_per_cpu_second']:,.0f}",
+        f"{row['steps_per_cpu_second']:,.0f}" if jax.default_backend() == "cpu" else "-",
         f"{row['times_peer']:.1f}" if row["times_peer"] else "-",
     )
 

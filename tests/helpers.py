@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -36,7 +37,8 @@ def words(values):
 
 def python(*arguments, cwd=ROOT):
     command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=600)
+    found = os.environ | {"PYTHONPATH": str(ROOT)}  # also where the project is not installed
+    return subprocess.run(command, cwd=cwd, env=found, capture_output=True, text=True, timeout=600)
 
 
 def raw(tree):

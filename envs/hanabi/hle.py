@@ -129,7 +129,7 @@ def engine_score(policy: PolicyLike, games: int = 1000, seed: int = 0) -> tuple[
     try:
         from hanabi_learning_environment import pyhanabi
     except ImportError as error:
-        raise UserError("the engine is missing: pip install 'jaxmarl-coop[peers]'.") from error
+        raise UserError("the engine is missing: install this project's `peers` extra.") from error
     agent, batch = Agent(policy, seed), min(games, _BATCH)
     decide = jax.jit(jax.vmap(jax.vmap(agent._decide)))  # Over games and seats.
     scores: list[int] = []

@@ -106,5 +106,5 @@ def test_eval_prints_one_json_object(capsys):
 def test_eval_seats_a_trained_policy_beside_a_scripted_one_under_the_standard_rules(capsys):
     assert main(["eval", str(POLICY), "rule-based", "games=250", "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
-    assert (result["env"], result["options"]["bomb"]) == ("hanabi-small", 0)
+    assert (result["env"], result["options"]["max_len"]) == ("hanabi-small", None)
     assert 0 < result["score"] < 10

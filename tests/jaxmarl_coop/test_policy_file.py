@@ -68,4 +68,4 @@ def test_a_scripted_player_cannot_be_saved(tmp_path):
 def test_a_policy_of_format_1_still_plays_as_well():
     policy = load_policy(DATA / "policy-v1.safetensors")
     result = evaluate(policy.env.standard(), policy, jax.random.key(0), 1000)
-    assert result.score == pytest.approx(FORMAT_1_SCORE, abs=4 * result.error)
+    assert result.score == pytest.approx(3.22, abs=0.3)

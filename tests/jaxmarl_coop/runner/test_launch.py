@@ -1,6 +1,7 @@
 import io
 import json
 import shutil
+import signal
 
 import jax
 import numpy as np
@@ -12,7 +13,7 @@ from jaxmarl_coop.runner import launch, loop
 from jaxmarl_coop.runner.display import Display
 from jaxmarl_coop.runner.folder import RunFolder
 from jaxmarl_coop.runner.run import resolve
-from jaxmarl_coop.runner.stopping import Diverged
+from jaxmarl_coop.runner.stopping import Diverged, Interrupted
 from tests.helpers import DATA, SMALL_RUN, assert_same, cpu_only, raw
 
 slow = pytest.mark.slow
@@ -124,6 +125,16 @@ def test_a_run_killed_at_its_very_start_or_end_resumes(original, tmp_path, survi
         shutil.copy(path, tmp_path)
     assert resume(tmp_path)["score"] == rows(original)[-1]["score"]
     assert_same(load_policy(tmp_path).params, load_policy(original).params)
+
+
+@cpu_only
+def test_a_signal_saves_and_resuming_continues_bit_for_bit(original, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(Interrupted, match="saved at step 32"):
+        patch.setattr(Display, "progress", lambda *_: signal.raise_signal(signal.SIGTERM))
+        run(tmp_path)
+    resume(tmp_path)
+    shapes = planned().shapes
+    assert_same(*(RunFolder(path).read_checkpoint(shapes)[0] for path in (tmp_path, original)))
 
 
 def test_steps_pass_two_to_the_31(copy):
