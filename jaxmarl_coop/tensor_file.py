@@ -15,7 +15,7 @@ import safetensors.numpy
 
 from .errors import UserError
 
-PARTIAL = ".partial"
+_PARTIAL = ".partial"
 _HEADER = "jaxmarl_coop"
 
 
@@ -24,7 +24,7 @@ def write_atomically(path: Path, content: bytes | Callable[[Path], None]) -> Non
 
     `content` is the bytes, or a function that writes them to the path that it is given.
     """
-    partial = path.with_name(path.name + PARTIAL)
+    partial = path.with_name(path.name + _PARTIAL)
     try:
         partial.write_bytes(b"" if callable(content) else content)
         if callable(content):
@@ -36,6 +36,11 @@ def write_atomically(path: Path, content: bytes | Callable[[Path], None]) -> Non
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def leftovers(folder: Path) -> list[Path]:
+    """Half-written files of a killed process: ours, and the safetensors writer's own."""
+    return [*folder.glob(f"*{_PARTIAL}"), *folder.glob(".tmp??????")]
 
 
 def save_tree(path: Path, tree: Any, kind: str, version: int, header: Mapping[str, Any]) -> None:

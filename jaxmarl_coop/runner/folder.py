@@ -16,7 +16,7 @@ from ..plots import learning_curve
 from ..policy import Policy
 from ..policy_file import save_policy
 from ..settings import user_path
-from ..tensor_file import PARTIAL, load_arrays, restore_tree, save_tree, write_atomically
+from ..tensor_file import leftovers, load_arrays, restore_tree, save_tree, write_atomically
 from .run import Run
 
 CHECKPOINT_VERSION = 1
@@ -66,7 +66,7 @@ class RunFolder:
             )
         if self.path.is_file():
             raise UserError(f"out={self.path} is a file. Name a new or empty folder.")
-        if self.path.is_dir() and any(p.suffix != PARTIAL for p in self.path.iterdir()):
+        if self.path.is_dir() and set(self.path.iterdir()) - set(leftovers(self.path)):
             raise UserError(f"{self.path} is not empty. Name a new or empty folder with out=.")
 
     @contextlib.contextmanager
@@ -133,6 +133,9 @@ class RunFolder:
     def rewind(self, step: int) -> None:
         """Drop what was reported after `step`: training is about to repeat it."""
         self.summary.unlink(missing_ok=True)
+        for home in (self.path, *self.path.glob("seed-*")):
+            for file in filter(Path.is_file, leftovers(home)):
+                file.unlink()
         kept = [row for row in self.read_metrics() if row["step"] <= step]
         write_atomically(self._metrics, _lines(kept))
 

@@ -107,7 +107,9 @@ class Loop:
             return
         saved = self.folder.checkpoint.exists()
         kept = (
-            f"{self.folder.checkpoint} is the last good checkpoint" if saved else "None was saved"
+            f"{self.folder.checkpoint} is the last good checkpoint"
+            if saved
+            else "It has no checkpoint"
         )
         raise Diverged(
             f"{what} is not finite by step {self.step:,} (seed {self.run.seeds[finite.argmin()]}), "

@@ -87,8 +87,10 @@ def test_two_processes_cannot_share_a_folder(copy):
 def test_more_steps_stretch_the_run_and_it_says_so(copy):
     with (copy / "metrics.jsonl").open("a") as file:
         file.write('{"step": 9999, "seed": 0, "score": 1}\n{"step": 99')
-    said = io.StringIO()
+    said, leftover = io.StringIO(), copy / ".tmp2D6EZW"
+    leftover.write_bytes(b"half a checkpoint")
     assert resume(copy, "1.28e3", said)["steps"] == 1280
+    assert not leftover.exists()
     assert "schedules are stretched" in said.getvalue()
     assert [row["step"] for row in rows(copy)][4:] == [640, 960, 1280]
     assert yaml.safe_load((copy / "config.yaml").read_text())["steps"] == 1280

@@ -1,0 +1,57 @@
+"""The manual, held to the code."""
+
+import dataclasses
+import re
+import shlex
+
+import pytest
+
+from algorithms import r2d2
+from jaxmarl_coop.cli.arguments import parse
+from jaxmarl_coop.runner.run import RunSettings, resolve
+from tests.helpers import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def run_examples(page):
+    names = {}
+    for code in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL):
+        exec(code, names)
+    return names
+
+
+def test_the_readme_example_steps_many_games():
+    names = run_examples("README.md")
+    assert names["obs"].shape == (1024, 2, 658)
+    assert not names["outcomes"].illegal.any()
+
+
+@pytest.mark.slow
+def test_the_examples_of_the_games_page():
+    assert run_examples("docs/games.md")["result"].games == 5000
+
+
+@pytest.mark.slow
+def test_the_example_of_the_r2d2_page():
+    assert run_examples("docs/r2d2.md")["result"].score == 8
+
+
+@pytest.mark.parametrize(("page", "keys"), [("running.md", RunSettings), ("r2d2.md", r2d2.Config)])
+def test_every_key_is_documented(page, keys):
+    text = (ROOT / "docs" / page).read_text()
+    assert not [f.name for f in dataclasses.fields(keys) if not re.search(f"`{f.name}[`=]", text)]
+
+
+def test_every_training_command_is_valid():
+    text = "\n".join(page.read_text() for page in PAGES)
+    commands = re.findall(r"python -m algorithms\.(\w+) (env=[^`#\n]*)", text)
+    assert commands
+    for learner, keys in commands:
+        assert resolve(learner, parse(shlex.split(keys), 0).values).algorithm == learner
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    assert not [link for link in links if not (page.parent / link).exists()]
