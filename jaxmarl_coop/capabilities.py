@@ -8,6 +8,7 @@ from typing import Any, ClassVar, TypeVar
 from jax import Array
 from jax.typing import ArrayLike
 
+from .env import Box
 from .errors import UserError
 
 C = TypeVar("C")
@@ -124,6 +125,29 @@ class Labelled(Capability):
     @abc.abstractmethod
     def labels(self, state: Any, seat: ArrayLike, kind: str | None = None) -> Array:
         """int32[slots]: the class of each slot, or -1 where it is empty."""
+
+
+class GlobalState(Capability):
+    """The whole game can be shown to a central critic or a mixer, for training only."""
+
+    description = "a global state"
+
+    @property
+    @abc.abstractmethod
+    def global_state_spec(self) -> Box:
+        """The shape and bounds of `global_state`."""
+
+    @abc.abstractmethod
+    def global_state(self, state: Any) -> Array:
+        """f32[...], the same for every seat."""
+
+    def global_state_packed(self, state: Any) -> Array:
+        """`global_state`, in whatever form is smallest to store."""
+        return self.global_state(state)
+
+    def unpack_global_state(self, packed: Array) -> Array:
+        """f32[*batch, ...]: the states behind any batch of `global_state_packed` results."""
+        return packed
 
 
 def require(env: object, capability: type[C], asker: str) -> C:
