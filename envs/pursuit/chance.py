@@ -1,0 +1,80 @@
+"""Where the teams start and how the evaders move, from few random words: each costs a hash."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from .board import SIDES, STAY
+from .options import Options
+
+
+def evader_actions(game: Options, key: Array) -> Array:
+    """int32[E], uniform and independent."""
+    return _uniform(key, game.n_evaders, STAY + 1)
+
+
+def spawn(game: Options, key: Array) -> tuple[Array, Array]:
+    """int32[N] and int32[E]: the first cells of the pursuers and of the evaders."""
+    free, everyone = game.board.free_cells, game.n_pursuers + game.n_evaders
+    if game.sisl:
+        picks = _uniform(key, everyone, len(free))
+    else:
+        teams = jnp.split(jax.random.bits(key, (everyone,), jnp.uint32), [game.n_pursuers])
+        picks = jnp.concatenate([_apart(free, noise) for noise in teams])
+    cells = jnp.asarray(free).at[picks].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    return cells[: game.n_pursuers], cells[game.n_pursuers :]
+
+
+def _uniform(key: Array, count: int, n: int) -> Array:
+    """int32[count] below `n`: the leading base-n digits of random fractions.
+
+    A word gives up at most 16 of its 32 bits, so no chance is off by more than 1 part in 65,536.
+    """
+    digits = int(16 / math.log2(n))
+    words = jax.random.bits(key, (math.ceil(count / digits),), jnp.uint32)
+    shifted = words[:, None] * n ** np.arange(digits, dtype=np.uint32)  # Overflow drops digits.
+    return _below(shifted, n).ravel()[:count]
+
+
+def _below(noise: Array, n: Array | int) -> Array:
+    """int32[...]: `noise * n >> 32` for n below 2^16, without 64-bit integers."""
+    size = jnp.asarray(n, jnp.uint32)
+    return (((noise >> 16) * size + ((noise & 0xFFFF) * size >> 16)) >> 16).astype(jnp.int32)
+
+
+def _apart(free: np.ndarray, noise: Array) -> Array:
+    """int32[team]: indices into `free`, each uniform over those not on or beside an earlier one."""
+    near = jnp.asarray(_bit_sets(np.isin(free[:, None] - free, (0, *SIDES))))
+
+    def place(allowed: Array, noise: Array) -> tuple[Array, Array]:
+        pick = _random_member(allowed, noise)
+        return allowed & ~near[pick], pick
+
+    return jax.lax.scan(place, jnp.asarray(_bit_sets(np.ones(len(free), bool))), noise)[1]
+
+
+def _bit_sets(members: np.ndarray) -> np.ndarray:
+    """bool[..., n] -> uint32[..., ceil(n / 32)], on the host."""
+    padded = np.pad(members, [(0, 0)] * (members.ndim - 1) + [(0, -members.shape[-1] % 32)])
+    return np.packbits(padded, axis=-1, bitorder="little").view("<u4")
+
+
+def _random_member(words: Array, noise: Array) -> Array:
+    """int32[]: a uniformly chosen set bit of uint32[words], by a binary search on bit counts."""
+    counts = jax.lax.population_count(words).astype(jnp.int32)
+    rank = _below(noise, counts.sum())
+    passed = jnp.cumsum(counts) <= rank
+    index = passed.sum(dtype=jnp.int32)
+    word, rank, bit = words[index], rank - jnp.sum(counts * passed), 32 * index
+    for half in (16, 8, 4, 2, 1):
+        lower = jax.lax.population_count(word & (2**half - 1)).astype(jnp.int32)
+        skip = rank >= lower
+        word, rank, bit = (
+            jnp.where(skip, word >> half, word),
+            rank - skip * lower,
+            bit + skip * half,
+        )
+    return bit

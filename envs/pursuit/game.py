@@ -1,0 +1,153 @@
+"""Pursuit's public interface."""
+
+import dataclasses
+import functools
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxmarl_coop.capabilities import GlobalState
+from jaxmarl_coop.env import Box, Discrete, Draws, Env, Outcome, select
+from jaxmarl_coop.errors import unknown
+
+from . import chance, inputs, rules, text, views
+from .board import GONE, STAY, coordinates
+from .options import Options
+from .state import State
+
+
+# The option `max_steps` is also the contract's property, and is an integer once the game is built.
+@dataclasses.dataclass(frozen=True)
+class Pursuit(Options, Env[State], GlobalState):  # type: ignore[misc]
+    """Pursuers on a grid with a building catch randomly moving evaders by surrounding them.
+
+    Observation: the view `window` counts walls, pursuers and evaders in the R x R cells around a
+        pursuer: f32[3 * R * R + 1] in `sisl`, in tenths and ending with seat / N; f32[R, R, 3] in
+        `pettingzoo`. The view `position` is its own x and y, for scripted players.
+    Action: x - 1, x + 1, y + 1, y - 1, stay. All are legal, and a blocked move stays. Any other
+        number is flagged, and stays.
+    Reward: for each pursuer, `tag_reward` for every evader beside it, `catch_reward` if it takes
+        part in a capture, and `urgency_reward`. The score is their sum over the pursuers.
+    Ending: terminated when no evader is left, truncated after `max_steps` steps.
+    Draws: `pursuers` int[N, 2], `evaders` int[E, 2] and optionally the stale cells' `memory`
+        int[N, 2, R, R] at reset; `evader_actions` int[E] at a step.
+
+    Example:
+        >>> env = Pursuit(variant="pettingzoo")
+        >>> env.observe(env.reset(jax.random.key(0))).shape
+        (8, 7, 7, 3)
+    """
+
+    @property
+    def num_agents(self) -> int:
+        return self.n_pursuers
+
+    @property
+    def observation_spec(self) -> Box:
+        return self.view_spec()
+
+    @property
+    def action_spec(self) -> Discrete:
+        return Discrete(STAY + 1)
+
+    @property
+    def default_view(self) -> str:
+        return views.WINDOW
+
+    # Playing
+
+    def reset(self, key: Array) -> State:
+        return rules.start(self, *chance.spawn(self, key))
+
+    def reset_after(self, key: Array, previous: State) -> State:
+        """`reset`, keeping the stale cells of the `previous` game as the study's code does."""
+        return rules.start(self, *chance.spawn(self, key), previous.windows)
+
+    def reset_with(self, draws: Draws) -> State:
+        inputs.check_names(draws, ("pursuers", "evaders"), ("memory",))
+        pursuers = inputs.cells(self, "pursuers", draws["pursuers"], self.n_pursuers)
+        evaders = inputs.cells(self, "evaders", draws["evaders"], self.n_evaders)
+        if draws.get("memory") is None:
+            return rules.start(self, pursuers, evaders)
+        earlier = views.remembered(self, inputs.memory(self, draws["memory"]))
+        return rules.start(self, pursuers, evaders, earlier)
+
+    def step(self, key: Array, state: State, actions: ArrayLike) -> tuple[State, Outcome]:
+        return self.step_with({"evader_actions": chance.evader_actions(self, key)}, state, actions)
+
+    def step_with(self, draws: Draws, state: State, actions: ArrayLike) -> tuple[State, Outcome]:
+        inputs.check_names(draws, ("evader_actions",))
+        evader_actions = inputs.integers("evader_actions", draws["evader_actions"], self.n_evaders)
+        actions = inputs.integers("actions", actions, self.n_pursuers)
+        over = rules.is_over(self, state)
+        reached, own = rules.advance(self, state, actions, evader_actions)
+        reached, own = select(over, state, reached), jnp.where(over, 0, own)
+        terminated, truncated = rules.ending(self, reached)
+        return reached, Outcome(
+            reward=jnp.full_like(own, own.mean()) if self.shared_reward else own,
+            terminated=terminated,
+            truncated=truncated,
+            team_reward=own.sum(),
+            illegal=~over & ((actions < 0) | (actions > STAY)),
+        )
+
+    def acting(self, state: State) -> Array:
+        return jnp.full(self.n_pursuers, ~rules.is_over(self, state))
+
+    def metrics(self, state: State) -> dict[str, Array]:
+        """The return summed over the pursuers, and the number of evaders caught."""
+        captures = jnp.sum(state.evaders == GONE, dtype=jnp.float32)
+        return {"score": rules.score(self, state), "captures": captures}
+
+    def positions(self, state: State) -> tuple[Array, Array]:
+        """int32[N, 2] and int32[E, 2]: x and y of the pursuers and evaders; -1 once caught."""
+        pursuers, evaders = (jnp.stack(coordinates(c), -1) for c in (state.pursuers, state.evaders))
+        return pursuers, jnp.where(state.evaders[..., None] == GONE, -1, evaders)
+
+    def render(self, state: State) -> str:
+        return text.render(self, state)
+
+    # Observing
+
+    def view_spec(self, view: str | None = None) -> Box:
+        if _is_window(view):
+            return views.window_spec(self)
+        return Box((2,), 0.0, max(self.width, self.height) - 1.0)
+
+    def observe(self, state: State, view: str | None = None) -> Array:
+        return self.unpack(self._packed(state, view), view)
+
+    def observe_packed(self, state: State, seat: ArrayLike, view: str | None = None) -> Array:
+        """uint8[size]: one byte an entry."""
+        return self._packed(state, view)[seat]
+
+    def unpack(self, packed: Array, view: str | None = None) -> Array:
+        return views.unpack(self, packed) if _is_window(view) else packed.astype(jnp.float32)
+
+    def _packed(self, state: State, view: str | None) -> Array:
+        return state.windows if _is_window(view) else self.positions(state)[0].astype(jnp.uint8)
+
+    # Capabilities
+
+    @property
+    def global_state_spec(self) -> Box:
+        return Box((self.height, self.width, 3), 0.0, float(max(self.n_pursuers, self.n_evaders)))
+
+    def global_state(self, state: State) -> Array:
+        """f32[height, width, 3]: the building, and the counts of pursuers and of living evaders."""
+        return self.unpack_global_state(self.global_state_packed(state))
+
+    def global_state_packed(self, state: State) -> Array:
+        """int16[N + E]: everyone's cell."""
+        return jnp.concatenate([state.pursuers, state.evaders]).astype(jnp.int16)
+
+    def unpack_global_state(self, packed: Array) -> Array:
+        whole_map = functools.partial(views.whole_map, self)
+        return jnp.vectorize(whole_map, signature="(n)->(y,x,c)")(packed)
+
+
+def _is_window(view: str | None) -> bool:
+    if view is not None and view not in views.VIEWS:
+        raise unknown("view of Pursuit", view, views.VIEWS)
+    return view != views.POSITION

@@ -1,0 +1,56 @@
+"""Actions and recorded draws from a caller. Shapes are always checked, values when not traced."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxmarl_coop.env import Draws
+from jaxmarl_coop.errors import UserError, unknown
+
+from .board import cell_at
+from .options import MAX_TEAM, Options
+
+
+def check_names(draws: Draws, required: tuple[str, ...], optional: tuple[str, ...] = ()) -> None:
+    """Refuse a missing draw, and a misspelt one, which would be ignored."""
+    for name in draws:
+        if name not in required + optional:
+            raise unknown("draw", name, required + optional)
+    for name in required:
+        if name not in draws:
+            raise UserError(f"the draw {name!r} is missing.")
+
+
+def integers(name: str, value: Any, *shape: int) -> Array:
+    """`value` as int32[*shape]."""
+    array = jnp.asarray(value, jnp.int32)
+    if array.shape != shape:
+        raise UserError(f"{name} must have shape {shape}, not {array.shape}.")
+    return array
+
+
+def cells(game: Options, name: str, value: Any, count: int) -> Array:
+    """int32[count], from the coordinates int[count, 2] of free cells."""
+    places, free = integers(name, value, count, 2), game.board.free
+    for x, y in _known(value).reshape(-1, 2):
+        if not (0 <= x < game.width and 0 <= y < game.height and free[x, y]):
+            raise UserError(f"{name} has ({x}, {y}), which is off the map or in the building.")
+    return cell_at(places[:, 0], places[:, 1])
+
+
+def memory(game: Options, value: Any) -> Array:
+    """uint8[N, 2, R, R]."""
+    counts = integers("memory", value, game.n_pursuers, 2, game.obs_range, game.obs_range)
+    known = _known(value)
+    if np.any((known < 0) | (known > MAX_TEAM)):
+        raise UserError(f"memory holds counts, which must be from 0 to {MAX_TEAM}.")
+    return counts.astype(jnp.uint8)
+
+
+def _known(value: Any) -> np.ndarray:
+    """The entries of `value`, or none if it is being traced."""
+    traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
+    return np.asarray([] if traced else value, int)

@@ -1,0 +1,91 @@
+"""The rules, with all chance given."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from . import views
+from .board import GONE, SIDES
+from .options import Options
+from .state import State
+
+
+def start(game: Options, pursuers: Array, evaders: Array, earlier: Array | None = None) -> State:
+    """A new game. Stale cells show the `earlier` windows, or zero if there are none."""
+    windows = views.windows(game, pursuers, evaders, earlier)
+    return State(pursuers, evaders, windows, jnp.int32(0), jnp.float32(0), jnp.int32(0))
+
+
+def advance(
+    game: Options, state: State, actions: Array, evader_actions: Array
+) -> tuple[State, Array]:
+    """The state after one step of a running game, and f32[N], each pursuer's own reward."""
+    board = game.board
+    pursuers = board.move(state.pursuers, actions)
+    tags = tag_counts(game, state.pursuers, state.evaders).astype(jnp.float32)
+    if game.sisl:
+        shown = board.move(state.evaders, evader_actions)  # The caught are seen one last time.
+        evaders, catchers = capture(game, pursuers, shown)
+    else:
+        # PettingZoo moves the pursuers in turn, and pays 1/N of the tags after each move.
+        waited = jnp.arange(game.n_pursuers) / game.n_pursuers
+        tags = waited * tags + (1 - waited) * tag_counts(game, pursuers, state.evaders)
+        survivors, catchers = capture(game, pursuers, state.evaders)
+        shown = evaders = board.move(survivors, evader_actions)
+    reached = State(
+        pursuers=pursuers,
+        evaders=evaders,
+        windows=views.windows(game, pursuers, shown, state.windows),
+        time=state.time + 1,
+        tags=state.tags + tags.sum(dtype=jnp.float32),
+        catches=state.catches + catchers.sum(dtype=jnp.int32),
+    )
+    return reached, _pay(game, tags, catchers, 1)
+
+
+def tag_counts(game: Options, pursuers: Array, evaders: Array) -> Array:
+    """int32[N]: evaders beside each pursuer. Its own cell stands in for a side off the map."""
+    gap = pursuers[:, None] - evaders
+    weight = jnp.where(gap == 0, game.board.borders(pursuers)[:, None], _adjacent(gap))
+    return weight.sum(axis=1, dtype=jnp.int32)
+
+
+def capture(game: Options, pursuers: Array, evaders: Array) -> tuple[Array, Array]:
+    """int32[E], the evaders with the caught ones gone, and bool[N], who caught at least one."""
+    gap = pursuers[:, None] - evaders
+    if game.surround:
+        held = jnp.bitwise_or.reduce(_bits([gap == side for side in SIDES]), axis=0)
+        exits = _bits([game.board.is_free(evaders + side) for side in SIDES])
+        caught, involved = held == exits, _adjacent(gap)
+    else:
+        caught, involved = jnp.sum(gap == 0, axis=0) >= game.n_catch, gap == 0
+    return jnp.where(caught, GONE, evaders), jnp.any(involved & caught, axis=1)
+
+
+def ending(game: Options, state: State) -> tuple[Array, Array]:
+    """Terminated and truncated. The variants differ if the last evader falls on the last step."""
+    cleared, late = jnp.all(state.evaders == GONE), state.time == game.max_steps
+    return (cleared, late & ~cleared) if game.sisl else (cleared & ~late, late)
+
+
+def is_over(game: Options, state: State) -> Array:
+    """bool[]."""
+    return jnp.logical_or(*ending(game, state))
+
+
+def score(game: Options, state: State) -> Array:
+    """f32[]: the rewards so far, summed over the pursuers."""
+    return _pay(game, state.tags, state.catches, game.n_pursuers * state.time)
+
+
+def _pay(game: Options, tags: Array, catches: Array, steps: Array | int) -> Array:
+    urgency = (game.urgency_reward or 0.0) * steps
+    return (game.tag_reward * tags + game.catch_reward * catches + urgency).astype(jnp.float32)
+
+
+def _adjacent(gap: Array) -> Array:
+    return _bits([gap == side for side in SIDES]) != 0
+
+
+def _bits(flags: list[Array]) -> Array:
+    """int32[...] with one bit a flag, so that one reduction serves all four sides."""
+    return jnp.asarray(sum(flag.astype(jnp.int32) << bit for bit, flag in enumerate(flags)))

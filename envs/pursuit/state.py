@@ -1,0 +1,17 @@
+"""The state of a game. N is the number of pursuers, and E of evaders at the start."""
+
+from typing import NamedTuple
+
+from jax import Array
+
+
+class State(NamedTuple):
+    """One game. Cells are numbered as in `board`; `Pursuit.positions` gives their coordinates."""
+
+    pursuers: Array  # int32[N], cells
+    evaders: Array  # int32[E], cells; `GONE` once caught
+    windows: Array  # uint8[N, size], the packed observations, which are also the stale memory
+    time: Array  # int32[], steps made
+    # The score is worked out from these two and the time: a running sum of rewards would drift.
+    tags: Array  # f32[], tag rewards earned by the team
+    catches: Array  # int32[], catch rewards earned by the team

@@ -1,0 +1,90 @@
+"""What the pursuers and a central critic see: counts drawn on a map of bytes, and cut from it.
+
+The channels are walls, pursuers and evaders. `sisl` orders a window [channel, x, y]; `pettingzoo`
+orders it [y, x, channel], as both variants do the global state.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxmarl_coop.env import Box
+
+from .board import coordinates
+from .options import MAX_TEAM, Options
+
+WINDOW, POSITION = VIEWS = ("window", "position")
+_STALE = MAX_TEAM + 1  # In place of a count: show what this entry showed before.
+
+
+def window_spec(game: Options) -> Box:
+    """One pursuer's observation. A whole team can stand on one cell."""
+    side, most = game.obs_range, float(max(game.n_pursuers, game.n_evaders))
+    if game.sisl:
+        return Box((3 * side**2 + 1,), 0.0, max(1.0, most / 10))
+    return Box((side, side, 3), 0.0, most)
+
+
+def windows(game: Options, pursuers: Array, evaders: Array, earlier: Array | None) -> Array:
+    """uint8[N, size]: each pursuer's counts in the variant's order, then in `sisl` its seat."""
+    side, stale = game.obs_range, game.stale_cells and earlier is not None
+    empty = _empty_map(game, side // 2, _STALE if stale else 0)
+    drawn = _draw(game, empty, jnp.concatenate([pursuers, evaders]), planar=game.sisl)
+
+    def cut(x: Array, y: Array) -> Array:
+        corner, size = ((0, x, y), (3, side, side)) if game.sisl else ((y, 3 * x), (side, 3 * side))
+        return jax.lax.dynamic_slice(drawn, corner, size, allow_negative_indices=False)
+
+    rows = _as_rows(game, jax.lax.optimization_barrier(jax.vmap(cut)(*coordinates(pursuers))))
+    return jnp.where(rows == _STALE, earlier, rows) if stale and earlier is not None else rows
+
+
+def remembered(game: Options, memory: Array) -> Array:
+    """uint8[N, size]: windows that hold the counts uint8[N, 2, R, R], and no walls."""
+    planes = jnp.pad(memory, ((0, 0), (1, 0), (0, 0), (0, 0)))
+    return _as_rows(game, planes if game.sisl else planes.transpose(0, 3, 2, 1))
+
+
+def unpack(game: Options, packed: Array) -> Array:
+    """uint8[..., size] -> f32[..., *window_spec.shape]."""
+    counts = packed.astype(jnp.float32)
+    if not game.sisl:
+        return counts.reshape(*packed.shape[:-1], *window_spec(game).shape)
+    divisors = np.append(np.full(3 * game.obs_range**2, 10), game.n_pursuers)
+    return counts * (1 / divisors).astype(np.float32)
+
+
+def whole_map(game: Options, cells: Array) -> Array:
+    """f32[height, width, 3], from int[N + E]: the cells of the pursuers, then of the evaders."""
+    drawn = _draw(game, _empty_map(game, 0, 0), cells.astype(jnp.int32), planar=False)
+    return drawn.reshape(game.height, game.width, 3).astype(jnp.float32)
+
+
+def _empty_map(game: Options, margin: int, outside: int) -> np.ndarray:
+    """uint8[3, x, y]: the walls, within a `margin` of wall whose counts are `outside`."""
+    walls = np.pad(~game.board.free, margin, constant_values=True)
+    counts = np.pad(np.zeros((game.width, game.height)), margin, constant_values=outside)
+    return np.stack([walls, counts, counts]).astype(np.uint8)
+
+
+def _draw(game: Options, empty: np.ndarray, cells: Array, planar: bool) -> Array:
+    """`empty` with everyone counted in: uint8[3, x, y] if `planar`, else uint8[y, 3 * x]."""
+    _, width, height = empty.shape
+    margin = (width - game.width) // 2
+    x, y = (coordinate + margin for coordinate in coordinates(cells))
+    channel = np.repeat(np.array([1, 2], np.int32), [game.n_pursuers, game.n_evaders])
+    if planar:
+        index = (channel * width + x) * height + y
+    else:
+        index, empty = (y * width + x) * 3 + channel, empty.T.reshape(height, -1)
+    index = jnp.where(cells < 0, empty.size, index)  # The caught fall off the end.
+    flat = jnp.asarray(empty.ravel()).at[index].add(1, mode="drop", wrap_negative_indices=False)
+    return flat.reshape(empty.shape)
+
+
+def _as_rows(game: Options, counts: Array) -> Array:
+    rows = counts.reshape(game.n_pursuers, -1)
+    if not game.sisl:
+        return rows
+    return jnp.concatenate([rows, jnp.arange(game.n_pursuers, dtype=jnp.uint8)[:, None]], axis=1)
