@@ -1,5 +1,6 @@
 """Other libraries' versions of our games, to race against. Each is imported only when asked for."""
 
+import dataclasses
 import importlib.metadata
 import importlib.util
 import sys
@@ -11,7 +12,9 @@ import numpy as np
 from jax import Array
 
 from envs.hanabi import Hanabi
+from envs.pursuit import Pursuit
 from jaxmarl_coop.env import Env
+from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.policy import random_legal
 
 
@@ -37,10 +40,51 @@ class JaxMarlHanabi(NamedTuple):
         return state, obs, rewards["__all__"]
 
 
-def peer_of(env: Env[Any]) -> JaxMarlHanabi | None:
+class PettingZooPursuit(NamedTuple):
+    """Random play of one game on the host, through PettingZoo's parallel interface."""
+
+    game: Any
+    name: str
+    rng: np.random.Generator
+    view: str = "window"
+
+    def play(self, steps: int) -> None:
+        """Step on, and start a new game only when one has ended."""
+        for actions in self.rng.integers(5, size=(steps, self.game.max_num_agents)).tolist():
+            if not self.game.agents:
+                self.game.reset()
+            self.game.step(dict(zip(self.game.agents, actions, strict=True)))
+
+
+def peer_of(env: Env[Any]) -> JaxMarlHanabi | PettingZooPursuit | None:
     """The same game in another library, if one that has it is installed."""
-    if not isinstance(env, Hanabi) or importlib.util.find_spec("jaxmarl") is None:
+    if isinstance(env, Hanabi) and importlib.util.find_spec("jaxmarl"):
+        return _jaxmarl_hanabi(env)
+    if isinstance(env, Pursuit) and all(map(importlib.util.find_spec, ("pettingzoo", "pygame"))):
+        return _pettingzoo_pursuit(env)
+    return None
+
+
+def _pettingzoo_pursuit(env: Pursuit) -> PettingZooPursuit | None:
+    """It stands in for `sisl` too, whose own code is not published as a package."""
+    try:
+        dataclasses.replace(env, variant="pettingzoo")
+    except UserError:  # PettingZoo might look for room for ever.
         return None
+    names = ("n_pursuers", "n_evaders", "obs_range", "surround", "n_catch", "shared_reward")
+    names_of_rewards = ("tag_reward", "catch_reward", "urgency_reward")
+    game = importlib.import_module("pettingzoo.sisl.pursuit.pursuit").parallel_env(
+        x_size=env.width,
+        y_size=env.height,
+        max_cycles=env.max_steps,
+        **{name: getattr(env, name) for name in (*names, *names_of_rewards)},
+    )
+    game.reset(seed=0)
+    name = f"PettingZoo {importlib.metadata.version('pettingzoo')}"
+    return PettingZooPursuit(game, name, np.random.default_rng(0))
+
+
+def _jaxmarl_hanabi(env: Hanabi) -> JaxMarlHanabi | None:
     if env != env.standard() or env.undealt == 0 or env.max_information_tokens == 0:
         return None  # JaxMARL does not have these rules.
     # As it loads, it points the streams back at the originals and prints.

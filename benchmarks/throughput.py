@@ -2,7 +2,8 @@
 
 Every step chooses the actions, steps, computes a reset, and writes the observations to memory.
 The rows named "all seats" write floats for every seat; "mover, packed" is a learner's path in a
-turn-based game. Compiling and one warm-up call are left out of the rates.
+turn-based game. Compiling and one warm-up call are left out of the rates. A peer that is not
+written in JAX plays one game at a time, and resets only when it ends.
 """
 
 import dataclasses
@@ -25,10 +26,10 @@ from jaxmarl_coop.runner.run import env_options, game_name
 from jaxmarl_coop.settings import check_settings, from_values, setting, values_of
 from jaxmarl_coop.wrappers import AutoReset
 
-from .peers import peer_of
+from .peers import PettingZooPursuit, peer_of
 
 USAGE = "usage: python -m benchmarks.throughput [key=value ...] [--json]"
-_LINE = "{:15} {:22} {:14} {:>7} {:>10} {:>13} {:>13} {:>7}"
+_LINE = "{:17} {:22} {:14} {:>7} {:>10} {:>13} {:>13} {:>7}"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -117,23 +118,21 @@ def measure(work: Workload, batch: int, config: Config) -> dict[str, Any]:
     jitted = jax.jit(lambda carry: advance(work, carry, config.steps), donate_argnums=0)
     call = jitted.lower(carry).compile()
     compile_seconds = time.perf_counter() - began
-    carry = jax.block_until_ready(call(carry))
 
-    steps, began, cpu_began = 0, time.perf_counter(), time.process_time()
-    while not steps or time.perf_counter() - began < config.seconds:
+    def play() -> None:
+        nonlocal carry
         carry = jax.block_until_ready(call(carry))
-        steps += batch * config.steps
-    wall, cpu = time.perf_counter() - began, time.process_time() - cpu_began
-    return {
-        "library": work.library,
-        "view": work.view,
-        "output": work.output,
-        "batch": batch,
-        "steps": steps,
-        "compile_seconds": compile_seconds,
-        "steps_per_second": steps / wall,
-        "steps_per_cpu_second": steps / max(cpu, 1e-9),
-    }
+
+    names = {"library": work.library, "view": work.view, "output": work.output, "batch": batch}
+    rates = _rates(play, batch * config.steps, config.seconds)
+    return {**names, "compile_seconds": compile_seconds, **rates}
+
+
+def measure_on_host(peer: PettingZooPursuit, config: Config) -> dict[str, Any]:
+    """The row of a peer that is not written in JAX."""
+    names = {"library": peer.name, "view": peer.view, "output": "all seats", "batch": 1}
+    rates = _rates(lambda: peer.play(config.steps), config.steps, config.seconds)
+    return {**names, "compile_seconds": 0.0, **rates}
 
 
 def rows(env: Env[Any], config: Config) -> Iterator[dict[str, Any]]:
@@ -149,9 +148,12 @@ def rows(env: Env[Any], config: Config) -> Iterator[dict[str, Any]]:
     rate = "steps_per_cpu_second" if jax.default_backend() == "cpu" else "steps_per_second"
     for batch in config.batch:
         base = None
-        if peer:
+        if isinstance(peer, PettingZooPursuit):
+            base = measure_on_host(peer, config)  # Again each time: a machine's speed drifts.
+        elif peer:
             theirs = Workload(peer.name, peer.view, "all seats", peer.reset, peer.step)
             base = measure(theirs, batch, config)
+        if base:
             yield {**base, "times_peer": 1.0}
         for work in works:
             row = measure(work, batch, config)
@@ -188,6 +190,20 @@ def _run(given: arguments.Arguments) -> dict[str, Any] | None:
         print(_spell(row), file=given.stream, flush=True)
     facts = {"env": game, "options": values_of(env), "device": device}
     return {**facts, "jax": jax.__version__, "rows": results}
+
+
+def _rates(play: Callable[[], None], steps_a_call: int, seconds: float) -> dict[str, Any]:
+    play()
+    steps, began, cpu_began = 0, time.perf_counter(), time.process_time()
+    while not steps or time.perf_counter() - began < seconds:
+        play()
+        steps += steps_a_call
+    wall, cpu = time.perf_counter() - began, time.process_time() - cpu_began
+    return {
+        "steps": steps,
+        "steps_per_second": steps / wall,
+        "steps_per_cpu_second": steps / max(cpu, 1e-9),
+    }
 
 
 def _spell(row: dict[str, Any]) -> str:

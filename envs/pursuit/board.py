@@ -10,14 +10,15 @@ from jax import Array
 Cells = TypeVar("Cells", Array, np.ndarray)
 
 MAX_SIDE = 64
-SIDES = (-256, 256, 1, -1)  # What actions 0 to 3 add to a cell.
+ALONG_X, ALONG_Y = 256, 1
+SIDES = (-ALONG_X, ALONG_X, ALONG_Y, -ALONG_Y)  # What actions 0 to 3 add to a cell.
 STAY = len(SIDES)
 GONE = -(2**14)  # A caught evader's cell: too far off the map to move, or to be anyone's neighbour.
 
 
 def cell_at(x: Cells, y: Cells) -> Cells:
     """The cells with these coordinates."""
-    return x * 256 + y
+    return x * ALONG_X + y
 
 
 def coordinates(cells: Cells) -> tuple[Cells, Cells]:

@@ -1,11 +1,15 @@
 """Where the teams start and how the evaders move, from few random words: each costs a hash."""
 
+import itertools
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+
+from jaxmarl_coop.env import select
 
 from .board import SIDES, STAY
 from .options import Options
@@ -63,18 +67,21 @@ def _bit_sets(members: np.ndarray) -> np.ndarray:
 
 
 def _random_member(words: Array, noise: Array) -> Array:
-    """int32[]: a uniformly chosen set bit of uint32[words], by a binary search on bit counts."""
-    counts = jax.lax.population_count(words).astype(jnp.int32)
-    rank = _below(noise, counts.sum())
-    passed = jnp.cumsum(counts) <= rank
-    index = passed.sum(dtype=jnp.int32)
-    word, rank, bit = words[index], rank - jnp.sum(counts * passed), 32 * index
+    """int32[]: a uniformly chosen set bit of uint32[words]."""
+    # Written out word by word, this is one kernel across all games: 4 times faster than cumsum.
+    *starts, total = itertools.accumulate(map(_count, words), initial=jnp.int32(0))
+    rank = _below(noise, total)
+    found: tuple[Any, ...] = words[0], starts[0], jnp.int32(0)
+    for index in range(1, len(words)):
+        found = select(starts[index] <= rank, (words[index], starts[index], 32 * index), found)
+    word, rank, bit = found[0], rank - found[1], found[2]
     for half in (16, 8, 4, 2, 1):
-        lower = jax.lax.population_count(word & (2**half - 1)).astype(jnp.int32)
-        skip = rank >= lower
-        word, rank, bit = (
-            jnp.where(skip, word >> half, word),
-            rank - skip * lower,
-            bit + skip * half,
+        lower = _count(word & (2**half - 1))
+        word, rank, bit = select(
+            rank >= lower, (word >> half, rank - lower, bit + half), (word, rank, bit)
         )
     return bit
+
+
+def _count(word: Array) -> Array:
+    return jax.lax.population_count(word).astype(jnp.int32)

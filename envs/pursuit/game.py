@@ -126,7 +126,9 @@ class Pursuit(Options, Env[State], GlobalState):  # type: ignore[misc]
         return views.unpack(self, packed) if _is_window(view) else packed.astype(jnp.float32)
 
     def _packed(self, state: State, view: str | None) -> Array:
-        return state.windows if _is_window(view) else self.positions(state)[0].astype(jnp.uint8)
+        if _is_window(view):
+            return views.pack(self, state.windows)
+        return self.positions(state)[0].astype(jnp.uint8)
 
     # Capabilities
 

@@ -1,10 +1,12 @@
 """The rules, with all chance given."""
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from . import views
-from .board import GONE, SIDES
+from .board import ALONG_X, ALONG_Y, GONE, SIDES
 from .options import Options
 from .state import State
 
@@ -45,20 +47,19 @@ def advance(
 def tag_counts(game: Options, pursuers: Array, evaders: Array) -> Array:
     """int32[N]: evaders beside each pursuer. Its own cell stands in for a side off the map."""
     gap = pursuers[:, None] - evaders
-    weight = jnp.where(gap == 0, game.board.borders(pursuers)[:, None], _adjacent(gap))
+    weight = jnp.where(gap == 0, game.board.borders(pursuers)[:, None], _beside(gap))
     return weight.sum(axis=1, dtype=jnp.int32)
 
 
 def capture(game: Options, pursuers: Array, evaders: Array) -> tuple[Array, Array]:
     """int32[E], the evaders with the caught ones gone, and bool[N], who caught at least one."""
-    gap = pursuers[:, None] - evaders
     if game.surround:
-        held = jnp.bitwise_or.reduce(_bits([gap == side for side in SIDES]), axis=0)
-        exits = _bits([game.board.is_free(evaders + side) for side in SIDES])
-        caught, involved = held == exits, _adjacent(gap)
+        caught = _surrounded(game, pursuers, evaders)
     else:
-        caught, involved = jnp.sum(gap == 0, axis=0) >= game.n_catch, gap == 0
-    return jnp.where(caught, GONE, evaders), jnp.any(involved & caught, axis=1)
+        caught = jnp.sum(pursuers[:, None] == evaders, axis=0) >= game.n_catch
+    gap = pursuers[:, None] - jnp.where(caught, evaders, GONE)
+    involved = _beside(gap) if game.surround else gap == 0
+    return jnp.where(caught, GONE, evaders), involved.sum(axis=1) > 0  # `any` is slower on a CPU.
 
 
 def ending(game: Options, state: State) -> tuple[Array, Array]:
@@ -82,10 +83,16 @@ def _pay(game: Options, tags: Array, catches: Array, steps: Array | int) -> Arra
     return (game.tag_reward * tags + game.catch_reward * catches + urgency).astype(jnp.float32)
 
 
-def _adjacent(gap: Array) -> Array:
-    return _bits([gap == side for side in SIDES]) != 0
+def _beside(gap: Array) -> Array:
+    return (jnp.abs(gap) == ALONG_X) | (jnp.abs(gap) == ALONG_Y)
 
 
-def _bits(flags: list[Array]) -> Array:
-    """int32[...] with one bit a flag, so that one reduction serves all four sides."""
-    return jnp.asarray(sum(flag.astype(jnp.int32) << bit for bit, flag in enumerate(flags)))
+def _surrounded(game: Options, pursuers: Array, evaders: Array) -> Array:
+    """bool[E]: every side is a wall or holds a pursuer."""
+    # One bit a side, so that one reduction serves all four. It takes in the walls too, or XLA
+    # would test them again wherever the result is used.
+    shut = jnp.zeros((len(pursuers), len(evaders)), jnp.int32)
+    for bit, side in enumerate(SIDES):
+        blocked = (pursuers[:, None] == evaders + side) | ~game.board.is_free(evaders + side)
+        shut |= blocked.astype(jnp.int32) << bit
+    return jax.lax.reduce(shut, np.int32(0), jax.lax.bitwise_or, (0,)) == 2 ** len(SIDES) - 1

@@ -10,7 +10,7 @@ class State(NamedTuple):
 
     pursuers: Array  # int32[N], cells
     evaders: Array  # int32[E], cells; `GONE` once caught
-    windows: Array  # uint8[N, size], the packed observations, which are also the stale memory
+    windows: Array  # uint8[N, 3 * R * R], the counts on show, which are also the stale memory
     time: Array  # int32[], steps made
     # The score is worked out from these two and the time: a running sum of rewards would drift.
     tags: Array  # f32[], tag rewards earned by the team

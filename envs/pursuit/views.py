@@ -27,23 +27,34 @@ def window_spec(game: Options) -> Box:
 
 
 def windows(game: Options, pursuers: Array, evaders: Array, earlier: Array | None) -> Array:
-    """uint8[N, size]: each pursuer's counts in the variant's order, then in `sisl` its seat."""
-    side, stale = game.obs_range, game.stale_cells and earlier is not None
-    empty = _empty_map(game, side // 2, _STALE if stale else 0)
+    """uint8[N, 3 * R * R]: each pursuer's counts. Stale cells show `earlier`, or else zero."""
+    side, earlier = game.obs_range, earlier if game.stale_cells else None
+    empty = _empty_map(game, side // 2, 0 if earlier is None else _STALE)
     drawn = _draw(game, empty, jnp.concatenate([pursuers, evaders]), planar=game.sisl)
 
-    def cut(x: Array, y: Array) -> Array:
+    def cut(cell: Array) -> Array:
+        x, y = coordinates(cell)
         corner, size = ((0, x, y), (3, side, side)) if game.sisl else ((y, 3 * x), (side, 3 * side))
         return jax.lax.dynamic_slice(drawn, corner, size, allow_negative_indices=False)
 
-    rows = _as_rows(game, jax.lax.optimization_barrier(jax.vmap(cut)(*coordinates(pursuers))))
-    return jnp.where(rows == _STALE, earlier, rows) if stale and earlier is not None else rows
+    # Two halves in a loop, and not one vmap: on a CPU, XLA fuses the slices with the reshape even
+    # across an optimization barrier, and then divides to find every byte, which is 6 times slower.
+    rows = jax.lax.map(cut, pursuers, batch_size=max(1, game.n_pursuers // 2))
+    rows = rows.reshape(game.n_pursuers, -1)
+    return rows if earlier is None else jnp.where(rows == _STALE, earlier, rows)
 
 
 def remembered(game: Options, memory: Array) -> Array:
-    """uint8[N, size]: windows that hold the counts uint8[N, 2, R, R], and no walls."""
+    """uint8[N, 3 * R * R]: windows that hold the counts uint8[N, 2, R, R], and no walls."""
     planes = jnp.pad(memory, ((0, 0), (1, 0), (0, 0), (0, 0)))
-    return _as_rows(game, planes if game.sisl else planes.transpose(0, 3, 2, 1))
+    return (planes if game.sisl else planes.transpose(0, 3, 2, 1)).reshape(game.n_pursuers, -1)
+
+
+def pack(game: Options, windows: Array) -> Array:
+    """uint8[N, size]: the windows, each followed in `sisl` by its seat."""
+    if not game.sisl:
+        return windows
+    return jnp.concatenate([windows, jnp.arange(game.n_pursuers, dtype=jnp.uint8)[:, None]], axis=1)
 
 
 def unpack(game: Options, packed: Array) -> Array:
@@ -81,10 +92,3 @@ def _draw(game: Options, empty: np.ndarray, cells: Array, planar: bool) -> Array
     index = jnp.where(cells < 0, empty.size, index)  # The caught fall off the end.
     flat = jnp.asarray(empty.ravel()).at[index].add(1, mode="drop", wrap_negative_indices=False)
     return flat.reshape(empty.shape)
-
-
-def _as_rows(game: Options, counts: Array) -> Array:
-    rows = counts.reshape(game.n_pursuers, -1)
-    if not game.sisl:
-        return rows
-    return jnp.concatenate([rows, jnp.arange(game.n_pursuers, dtype=jnp.uint8)[:, None]], axis=1)

@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 from ..capabilities import (
+    GlobalState,
     Grouped,
     HidesLastMove,
     Labelled,
@@ -17,7 +18,7 @@ from ..capabilities import (
     ShowsSecondMove,
     Symmetric,
 )
-from ..env import Discrete, Env
+from ..env import Box, Discrete, Env
 from ..errors import UserError
 from ._expect import expect, expect_all, expect_equal, expect_same_types, expect_type
 from ._table import Step, Table
@@ -157,6 +158,26 @@ def labels_are_classes(table: Table, step: Step) -> None:
     expect_equal("labels(kind=None)", default, by_kind[0])
 
 
+def global_state_types(table: Table) -> None:
+    """`global_state_spec` is a `Box`, and `global_state` a float32 array of its shape."""
+    env: Any = table.env
+    spec, (_, state, _) = env.global_state_spec, table.abstract
+    expect(isinstance(spec, Box), f"global_state_spec is {spec!r}")
+    expect_type("global_state", jax.eval_shape(env.global_state, state), jnp.float32, spec.shape)
+    unpacked = jax.eval_shape(lambda state: _global_round_trip(env, state), state)
+    expect_type("with two batch axes, unpacked", unpacked, jnp.float32, (1, 2, *spec.shape))
+
+
+def global_state_survives_packing(table: Table, step: Step) -> None:
+    """The global state lies within its spec, and unpacking its packed form gives it back."""
+    env: Any = table.env
+    whole, spec = np.asarray(table.run(type(env).global_state, step.state)), env.global_state_spec
+    inside = np.isfinite(whole) & (whole >= spec.low) & (whole <= spec.high)
+    expect_all(inside, f"global_state is not finite, or outside {spec}")
+    unpacked = np.asarray(table.run(_global_round_trip, step.state))
+    expect_equal("unpack_global_state", unpacked, np.stack([whole, whole], axis=1)[:, None])
+
+
 def interface_rules(env: Env[Any]) -> list[Callable[[Table], None]]:
     """The laws of `env`'s capabilities that need no play."""
     laws = {
@@ -164,6 +185,7 @@ def interface_rules(env: Env[Any]) -> list[Callable[[Table], None]]:
         group_sizes: isinstance(env, Grouped),
         public_part_fits: isinstance(env, PublicPart),
         second_move_types: isinstance(env, ShowsSecondMove),
+        global_state_types: isinstance(env, GlobalState),
     }
     return [law for law, applies in laws.items() if applies]
 
@@ -178,6 +200,7 @@ def play_rules(env: Env[Any]) -> list[Callable[[Table, Step], None]]:
         last_move_is_blanked: isinstance(env, HidesLastMove),
         penalty_is_a_cost: isinstance(env, PhasedPenalty),
         labels_are_classes: isinstance(env, Labelled),
+        global_state_survives_packing: isinstance(env, GlobalState),
     }
     return [law for law, applies in laws.items() if applies]
 
@@ -204,3 +227,9 @@ def _every_action(like: Any) -> np.ndarray:
 
 def _labels(env: Any, state: Any, seat: Array) -> list[Array]:
     return [env.labels(state, seat, kind) for kind in (None, *env.label_shapes())]
+
+
+def _global_round_trip(env: Any, state: Any) -> Array:
+    """f32[1, 2, ...]: with batch axes, since `unpack_global_state` must take any."""
+    packed = env.global_state_packed(state)
+    return env.unpack_global_state(jnp.stack([packed, packed])[None])

@@ -9,6 +9,7 @@ import pytest
 import jaxmarl_coop
 from benchmarks import peers, throughput
 from envs.hanabi import Hanabi
+from envs.pursuit import Pursuit
 
 
 def run(capsys, *words):
@@ -62,7 +63,19 @@ def test_the_peer_runs_beside_ours(capsys, monkeypatch):
     ]
 
 
+@pytest.mark.peers
+def test_a_peer_on_the_host_plays_on_through_resets_beside_ours(capsys):
+    if peers.peer_of(Pursuit()) is None:
+        pytest.skip("pettingzoo or pygame is not installed")
+    theirs, ours = run(capsys, "env=pursuit", "env.max_steps=2", "batch=4")["rows"]
+    assert theirs["library"].startswith("PettingZoo")
+    assert [(row["batch"], row["steps"]) for row in (theirs, ours)] == [(1, 3), (4, 12)]
+    rate = "steps_per_cpu_second" if jax.default_backend() == "cpu" else "steps_per_second"
+    assert ours["times_peer"] == ours[rate] / theirs[rate]
+
+
 def test_rules_that_the_peer_lacks_have_no_peer():
+    assert peers.peer_of(Pursuit(n_evaders=200)) is None
     assert peers.peer_of(Hanabi(bomb=1)) is None
     assert peers.peer_of(jaxmarl_coop.make("hanabi-very-small", players=5)) is None
 

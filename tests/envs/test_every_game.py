@@ -7,7 +7,10 @@ from jaxmarl_coop import Env, UserError, check_env, make, registry
 
 TINY = ["cat-or-dog", "tiny-hanabi", "two-step", "levers"]
 # Hanabi is slow to compile, so one of its three names also stands for the unusual options.
-OPTIONS = {"hanabi-small": {"players": 3, "ranks": 4, "max_len": 3, "random_start_player": True}}
+OPTIONS = {
+    "hanabi-small": {"players": 3, "ranks": 4, "max_len": 3, "random_start_player": True},
+    "pursuit": {"max_steps": 40},
+}
 
 
 @pytest.mark.parametrize(

@@ -154,7 +154,14 @@ class WithLabels(Pick, capabilities.Labelled):
         return state.last[None]
 
 
-class Everything(InRows, Public, Showing, Hiding, Penalised, WithLabels):
+class Overseen(Pick, capabilities.GlobalState):
+    global_state_spec = Box((2,), 0.0, 1.0)
+
+    def global_state(self, state):
+        return state.prizes
+
+
+class Everything(InRows, Public, Showing, Hiding, Penalised, WithLabels, Overseen):
     pass
 
 
@@ -325,6 +332,23 @@ FAULTS = [
     ),
     ("penalty_is_a_cost", "negative", altering(Penalised, "penalty", lambda p, *_: -p)),
     ("labels_are_classes", "range", replacing(WithLabels, label_shapes=lambda _: {"a": (1, 2)})),
+    ("global_state_types", "is (2,)", replacing(Overseen, global_state_spec=(2,))),
+    ("global_state_types", "not float32[3]", replacing(Overseen, global_state_spec=Box((3,)))),
+    (
+        "global_state_types",
+        "batch axes",
+        replacing(Overseen, unpack_global_state=lambda _, p: p[0]),
+    ),
+    (
+        "global_state_survives_packing",
+        "outside",
+        replacing(Overseen, global_state_spec=Box((2,), 0.0, 0.5)),
+    ),
+    (
+        "global_state_survives_packing",
+        "unpack_global_state",
+        altering(Overseen, "global_state_packed", lambda packed, _: jnp.round(packed)),
+    ),
 ]
 
 

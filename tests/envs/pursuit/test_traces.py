@@ -12,21 +12,23 @@ import pytest
 from envs.pursuit import Pursuit
 from tests.helpers import DATA
 
+from .support import VARIANTS, compiled
+
+
+def recorded(variant):
+    return json.loads(gzip.decompress((DATA / f"pursuit_{variant}.json.gz").read_bytes()))
+
+
 EPISODES = {
     f"{variant}-{episode['name']}": (variant, episode)
-    for variant in ("sisl", "pettingzoo")
-    for episode in json.loads(gzip.decompress((DATA / f"pursuit_{variant}.json.gz").read_bytes()))[
-        "episodes"
-    ]
+    for variant in VARIANTS
+    for episode in recorded(variant)["episodes"]
 }
 
 
-@functools.cache
-def compiled(env):
-    def read(state):
-        return env.observe(state), *env.positions(state), env.metrics(state)
-
-    return jax.jit(env.reset_with), jax.jit(env.step_with), jax.jit(read)
+@functools.partial(jax.jit, static_argnums=0)
+def read(env, state):
+    return env.observe(state), *env.positions(state), env.metrics(state)
 
 
 def digits(lines):
@@ -35,17 +37,17 @@ def digits(lines):
 
 def replay(env, episode):
     """The outcomes of the T steps, and what the T + 1 states show."""
-    reset, step, read = compiled(env)
+    reset, step = compiled(env)
     draws = {name: np.array(episode[name]) for name in ("pursuers", "evaders")}
     if "memory" in episode:
         draws["memory"] = np.reshape(episode["memory"], (-1, 2, env.obs_range, env.obs_range))
     state = reset(draws)
-    outcomes, shown = [], [read(state)]
+    outcomes, shown = [], [read(env, state)]
     moves = zip(digits(episode["actions"]), digits(episode["evader_actions"]), strict=True)
     for actions, evader_actions in moves:
         state, outcome = step({"evader_actions": evader_actions}, state, actions)
         outcomes.append(outcome)
-        shown.append(read(state))
+        shown.append(read(env, state))
     return (jax.tree.map(lambda *x: np.array(x), *steps) for steps in (outcomes, shown))
 
 
@@ -79,7 +81,7 @@ def test_a_recorded_game_replays(variant, episode):
     assert not outcomes.illegal.any()
 
 
-@pytest.mark.parametrize("variant", ["sisl", "pettingzoo"])
+@pytest.mark.parametrize("variant", VARIANTS)
 def test_the_defaults_are_the_originals(variant):
     config = EPISODES[f"{variant}-random"][1]["config"]
     assert len(config) == 12
