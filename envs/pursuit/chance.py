@@ -11,7 +11,7 @@ from jax import Array
 
 from jaxmarl_coop.env import select
 
-from .board import SIDES, STAY
+from .board import SIDES, STAY, look_up
 from .options import Options
 
 
@@ -28,7 +28,7 @@ def spawn(game: Options, key: Array) -> tuple[Array, Array]:
     else:
         teams = jnp.split(jax.random.bits(key, (everyone,), jnp.uint32), [game.n_pursuers])
         picks = jnp.concatenate([_apart(free, noise) for noise in teams])
-    cells = jnp.asarray(free).at[picks].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    cells = look_up(free, picks)
     return cells[: game.n_pursuers], cells[game.n_pursuers :]
 
 

@@ -59,7 +59,8 @@ def capture(game: Options, pursuers: Array, evaders: Array) -> tuple[Array, Arra
         caught = jnp.sum(pursuers[:, None] == evaders, axis=0) >= game.n_catch
     gap = pursuers[:, None] - jnp.where(caught, evaders, GONE)
     involved = _beside(gap) if game.surround else gap == 0
-    return jnp.where(caught, GONE, evaders), involved.sum(axis=1) > 0  # `any` is slower on a CPU.
+    catchers = jnp.greater(jnp.sum(involved, axis=1), 0)  # `any` is slower on a CPU.
+    return jnp.where(caught, GONE, evaders), catchers
 
 
 def ending(game: Options, state: State) -> tuple[Array, Array]:
@@ -88,11 +89,9 @@ def _beside(gap: Array) -> Array:
 
 
 def _surrounded(game: Options, pursuers: Array, evaders: Array) -> Array:
-    """bool[E]: every side is a wall or holds a pursuer."""
-    # One bit a side, so that one reduction serves all four. It takes in the walls too, or XLA
-    # would test them again wherever the result is used.
-    shut = jnp.zeros((len(pursuers), len(evaders)), jnp.int32)
-    for bit, side in enumerate(SIDES):
-        blocked = (pursuers[:, None] == evaders + side) | ~game.board.is_free(evaders + side)
-        shut |= blocked.astype(jnp.int32) << bit
-    return jax.lax.reduce(shut, np.int32(0), jax.lax.bitwise_or, (0,)) == 2 ** len(SIDES) - 1
+    """bool[E]: every exit holds a pursuer. With one bit a side, one reduction serves all four."""
+    gap = pursuers[:, None] - evaders
+    sides = jnp.zeros_like(gap)
+    for action, side in enumerate(SIDES):
+        sides = jnp.where(gap == side, 1 << action, sides)
+    return jax.lax.reduce(sides, np.int32(0), jax.lax.bitwise_or, (0,)) == game.board.exits(evaders)

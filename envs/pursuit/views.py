@@ -11,7 +11,7 @@ from jax import Array
 
 from jaxmarl_coop.env import Box
 
-from .board import coordinates
+from .board import GONE, coordinates
 from .options import MAX_TEAM, Options
 
 WINDOW, POSITION = VIEWS = ("window", "position")
@@ -34,7 +34,8 @@ def windows(game: Options, pursuers: Array, evaders: Array, earlier: Array | Non
 
     def cut(cell: Array) -> Array:
         x, y = coordinates(cell)
-        corner, size = ((0, x, y), (3, side, side)) if game.sisl else ((y, 3 * x), (side, 3 * side))
+        corner = (jnp.int32(0), x, y) if game.sisl else (y, 3 * x)
+        size = (3, side, side) if game.sisl else (side, 3 * side)
         return jax.lax.dynamic_slice(drawn, corner, size, allow_negative_indices=False)
 
     # Two halves in a loop, and not one vmap: on a CPU, XLA fuses the slices with the reshape even
@@ -89,6 +90,6 @@ def _draw(game: Options, empty: np.ndarray, cells: Array, planar: bool) -> Array
         index = (channel * width + x) * height + y
     else:
         index, empty = (y * width + x) * 3 + channel, empty.T.reshape(height, -1)
-    index = jnp.where(cells < 0, empty.size, index)  # The caught fall off the end.
+    index = jnp.where(cells == GONE, empty.size, index)  # The caught fall off the end.
     flat = jnp.asarray(empty.ravel()).at[index].add(1, mode="drop", wrap_negative_indices=False)
     return flat.reshape(empty.shape)
