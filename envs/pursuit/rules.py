@@ -59,13 +59,13 @@ def capture(game: Options, pursuers: Array, evaders: Array) -> tuple[Array, Arra
         caught = jnp.sum(pursuers[:, None] == evaders, axis=0) >= game.n_catch
     gap = pursuers[:, None] - jnp.where(caught, evaders, GONE)
     involved = _beside(gap) if game.surround else gap == 0
-    catchers = jnp.greater(jnp.sum(involved, axis=1), 0)  # `any` is slower on a CPU.
+    catchers = involved.sum(axis=1) > 0  # `any` is slower on a CPU.
     return jnp.where(caught, GONE, evaders), catchers
 
 
 def ending(game: Options, state: State) -> tuple[Array, Array]:
     """Terminated and truncated. The variants differ if the last evader falls on the last step."""
-    cleared, late = jnp.all(state.evaders == GONE), state.time == game.max_steps
+    cleared, late = jnp.all(state.evaders == GONE), jnp.asarray(state.time == game.max_steps)
     return (cleared, late & ~cleared) if game.sisl else (cleared & ~late, late)
 
 
