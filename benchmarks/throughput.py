@@ -81,7 +81,7 @@ def workload(env: Env[Any], view: str | None, mover_only: bool) -> Workload:
         return state, observe(state)
 
     def step(act_key: Array, step_key: Array, state: Any) -> tuple[Any, Array, Array]:
-        actions = _random_actions(env, act_key, state, mover_only)
+        actions = _random_actions(env, act_key, state)
         state, outcome, _ = AutoReset(env).step(step_key, state, actions)
         return state, observe(state), outcome.team_reward
 
@@ -97,9 +97,8 @@ def advance(work: Workload, carry: Carry, steps: int) -> Carry:
         keys = jax.random.split(carry.key, 2 * games + 1)
         act_keys, step_keys = keys[1:].reshape(2, games)
         state, obs, reward = jax.vmap(work.step)(act_keys, step_keys, carry.state)
-        # Reading the last step's observations obliges every step to write its own in full.
-        seen = sum(leaf.reshape(games, -1)[:, 0] for leaf in jax.tree.leaves(carry.obs))
-        return Carry(keys[0], state, obs, carry.checksum + seen + reward), None
+        # The observations are a result of the loop's body, so every step writes them in full.
+        return Carry(keys[0], state, obs, carry.checksum + reward), None
 
     return jax.lax.scan(step, carry, length=steps)[0]
 
@@ -219,7 +218,7 @@ def _spell(row: dict[str, Any]) -> str:
     )
 
 
-def _random_actions(env: Env[Any], key: Array, state: Any, mover_only: bool) -> Array:
+def _random_actions(env: Env[Any], key: Array, state: Any) -> Array:
     spec = env.action_spec
     if isinstance(spec, Box):
         shape = (env.num_agents, *spec.shape)
@@ -227,8 +226,7 @@ def _random_actions(env: Env[Any], key: Array, state: Any, mover_only: bool) -> 
     if not env.turn_based:
         return random_legal(key, env.legal_actions(state))
     mover = env.mover(state)  # The others' actions are unused, so they need no draw.
-    legal = env.seat_legal_actions(state, mover) if mover_only else env.legal_actions(state)[mover]
-    return jnp.full(env.num_agents, random_legal(key, legal))
+    return jnp.full(env.num_agents, random_legal(key, env.seat_legal_actions(state, mover)))
 
 
 if __name__ == "__main__":

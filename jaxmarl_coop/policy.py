@@ -6,9 +6,11 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from .bits import pack_bits
 from .env import Box, Env
 
 
@@ -75,4 +77,13 @@ def random_legal(key: Array, legal: Array) -> Array:
     """A uniform choice among the true entries, from one draw a row. bool[..., A] -> int32[...]."""
     count = jnp.sum(legal, axis=-1, dtype=jnp.int32)
     rank = jnp.minimum((jax.random.uniform(key, count.shape) * count).astype(jnp.int32), count - 1)
-    return jnp.sum(jnp.cumsum(legal, axis=-1) <= rank[..., None], axis=-1, dtype=jnp.int32)
+    return jnp.sum(_running_count(legal) <= rank[..., None], axis=-1, dtype=jnp.int32)
+
+
+def _running_count(marks: Array) -> Array:
+    size = marks.shape[-1]
+    if size > 32:
+        return jnp.cumsum(marks, axis=-1)
+    # Counting the bits of one word is many times faster than a cumulative sum on a CPU.
+    up_to = np.array([2 ** (i + 1) - 1 for i in range(size)], np.uint32)
+    return jax.lax.population_count(pack_bits(marks) & up_to).astype(jnp.int32)

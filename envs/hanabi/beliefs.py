@@ -17,26 +17,6 @@ from .options import Options
 from .state import HINTED_AT, POSSIBLE_AT, RANKS_AT, State, bit, hands_from
 
 
-def flat_v0(game: Options, layout: Layout, bits: Array) -> Array:
-    """f32[..., size]: canonical observations with V0 in place of the possible cards."""
-    start, stop = layout.span("possible").start, layout.span("hinted_rank").stop
-    held, hints = game.players * game.slots, game.colors + game.ranks
-    board, gone = _cards_gone(game, layout)
-    copies = np.array(game.copies * game.colors + (1,) * hints, np.float32)  # Hints stay as is.
-    counts = copies - bits[..., board] @ np.pad(gone, ((0, 0), (0, hints)))
-
-    # Integer sums, and a join slot by slot, are each several times faster on a CPU.
-    slots = bits[..., start:stop].reshape(*bits.shape[:-1], held, -1)
-    weights = slots.astype(jnp.int32) * counts[..., None, :].astype(jnp.int32)
-    scales = _reciprocal(weights[..., : game.max_score].sum(-1))
-    is_card = np.arange(len(copies)) < game.max_score
-    beliefs = [
-        bits[..., at : at + len(copies)] * counts * jnp.where(is_card, scales[..., slot, None], 1)
-        for slot, at in enumerate(range(start, stop, len(copies)))
-    ]
-    return jnp.concatenate([bits[..., :start], *beliefs, bits[..., stop:]], -1)
-
-
 def grouped_v0(game: Options, layout: Layout, rows: Array) -> Array:
     """f32[..., C, row_size]: colour rows with V0 in place of the possible cards."""
     board = slice(layout.row_span("stacks").start, layout.row_span("pile").stop)
@@ -45,7 +25,7 @@ def grouped_v0(game: Options, layout: Layout, rows: Array) -> Array:
     gone = np.tile(np.vstack(_ranks_gone(game)), held)
     weights = rows[..., span] * (copies - rows[..., board] @ gone)
     same_slot = np.kron(np.eye(held), np.ones((game.ranks, game.ranks))).astype(np.float32)
-    belief = weights * _reciprocal(weights.sum(-2) @ same_slot)[..., None, :]
+    belief = weights * reciprocal(weights.sum(-2) @ same_slot)[..., None, :]
     return jnp.concatenate([rows[..., : span.start], belief, rows[..., span.stop :]], -1)
 
 
@@ -65,7 +45,7 @@ def private_v0(game: Options, state: State, seat: ArrayLike, autoregressive: boo
     if autoregressive:
         counts -= jnp.cumsum(held[0], 0) - held[0]
     weights = _card_sets(game, hands[0] >> POSSIBLE_AT) * counts
-    belief = weights * _reciprocal(weights.sum(-1, keepdims=True))
+    belief = weights * reciprocal(weights.sum(-1, keepdims=True))
     return jnp.concatenate([belief, *_face_sets(game, hands[0] >> HINTED_AT)], -1).ravel()
 
 
@@ -107,16 +87,6 @@ def _ranks_gone(game: Options) -> tuple[np.ndarray, np.ndarray]:
     return np.tri(game.ranks, dtype=np.float32), is_copy
 
 
-def _cards_gone(game: Options, layout: Layout) -> tuple[slice, np.ndarray]:
-    """The flat entries from stacks to pile, and the f32[entries, K] cards they stand for."""
-    spans = layout.span("stacks"), layout.span("pile")
-    gone = np.zeros((layout.size, game.max_score), np.float32)
-    for span, ranks in zip(spans, _ranks_gone(game), strict=True):
-        gone[span] = np.kron(np.eye(game.colors), ranks)
-    board = slice(spans[0].start, spans[1].stop)
-    return board, gone[board]
-
-
-def _reciprocal(total: Array) -> Array:
-    # Weights are whole numbers, so only an empty slot has a total below 1.
+def reciprocal(total: Array) -> Array:
+    """1 / total. Weights are whole numbers, so only an empty slot has a total below 1."""
     return 1 / jnp.maximum(total, 1).astype(jnp.float32)

@@ -1,9 +1,6 @@
 """What a seat sees: features read off the state, packed into words, and unpacked to floats."""
 
-import functools
-import operator
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,9 +8,10 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxmarl_coop.bits import unpack_bits
+from jaxmarl_coop.bits import pack_bits, unpack_bits
 
 from . import beliefs
+from .flat_v0 import unpack_v0
 from .layout import Feature, Layout, layout_of
 from .options import Options, View
 from .state import (
@@ -35,12 +33,7 @@ from .state import (
     union,
     word,
 )
-
-
-class _Piece(NamedTuple):
-    bits: Array
-    start: int
-    width: int
+from .words import Piece, join_words, word_count
 
 
 def observe_packed(game: Options, state: State, seat: ArrayLike, view: View) -> Array:
@@ -57,12 +50,12 @@ def unpack(game: Options, packed: Array, view: View) -> Array:
     """uint32[..., words] -> f32[..., size]."""
     layout = layout_of(game, view)
     packed = jax.lax.optimization_barrier(packed)  # Or XLA packs a word anew for each of its bits.
+    plain = view.base != "v0"
     if not view.grouped:
-        bits = unpack_bits(packed, layout.size)
-        return beliefs.flat_v0(game, layout, bits) if view.base == "v0" else bits
-    batch, split = packed.shape[:-1], game.colors * _words(layout.row_size)
+        return unpack_bits(packed, layout.size) if plain else unpack_v0(game, layout, packed)
+    batch, split = packed.shape[:-1], game.colors * word_count(layout.row_size)
     rows = unpack_bits(packed[..., :split].reshape(*batch, game.colors, -1), layout.row_size)
-    if view.base == "v0":
+    if not plain:
         rows = beliefs.grouped_v0(game, layout, rows)
     rest = unpack_bits(packed[..., split:], layout.rest_size)
     return jnp.concatenate([rows.reshape(*batch, -1), rest], axis=-1)
@@ -77,7 +70,7 @@ def from_engine(game: Options, bits: Array, view: View) -> Array:
     if view.hide_action:
         bits = bits.at[last_move].set(0)
     if view.base == "v0":
-        bits = beliefs.flat_v0(game, layout, bits)
+        bits = unpack_v0(game, layout, pack_bits(bits > 0))
     return bits[layout.grouping] if view.grouped else bits
 
 
@@ -148,35 +141,20 @@ def _pack_flat(layout: Layout, values: dict[str, Array]) -> Array:
             shifts = np.arange(layout.colors, dtype=np.uint32)[:, None] * width
             value, indices, width = union(value << shifts, 0), indices[:, :1], len(shifts) * width
         pieces += _pieces(value.T.ravel(), indices[..., 0].ravel().tolist(), width)
-    return _pack(pieces, layout.size)
+    return join_words(pieces, layout.size)
 
 
 def _pack_in_turn(features: Sequence[Feature], values: dict[str, Array]) -> Array:
-    pieces: list[_Piece] = []
+    pieces: list[Piece] = []
     size = 0
     for name, items, width, _ in features:
         pieces += _pieces(values[name], range(size, size + items * width, width), width)
         size += items * width
-    return _pack(pieces, size)
+    return join_words(pieces, size)
 
 
-def _pieces(items: Array, starts: Sequence[int], width: int) -> list[_Piece]:
+def _pieces(items: Array, starts: Sequence[int], width: int) -> list[Piece]:
     """Items on the last axis, as pieces. One that is wider than a word comes as several."""
     spans = [(start + at, min(width - at, 32)) for start in starts for at in range(0, width, 32)]
     parts = jnp.unstack(items, axis=-1)
-    return [_Piece(part, *span) for part, span in zip(parts, spans, strict=True)]
-
-
-def _pack(pieces: Sequence[_Piece], size: int) -> Array:
-    """uint32[..., words]. The offsets are static, so each word is a few shifts and ors."""
-    words: list[list[Array]] = [[] for _ in range(_words(size))]
-    for bits, start, width in pieces:
-        index, shift = divmod(start, 32)
-        words[index].append(bits << shift)
-        if shift + width > 32:
-            words[index + 1].append(bits >> (32 - shift))
-    return jnp.stack([functools.reduce(operator.or_, parts) for parts in words], axis=-1)
-
-
-def _words(bits: int) -> int:
-    return -(-bits // 32)
+    return [Piece(part, *span) for part, span in zip(parts, spans, strict=True)]

@@ -1,0 +1,44 @@
+"""Runs of bits at static places in a row of words, so that each is a few shifts and ors."""
+
+import functools
+import operator
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+
+class Piece(NamedTuple):
+    """At most 32 bits, and their place."""
+
+    bits: Array
+    start: int
+    width: int
+
+
+def join_words(pieces: Sequence[Piece], size: int) -> Array:
+    """uint32[..., words] for `size` bits, zero where there is no piece."""
+    words: list[list[Array]] = [[] for _ in range(word_count(size))]
+    for bits, start, width in pieces:
+        index, shift = divmod(start, 32)
+        words[index].append(bits << shift)
+        if shift + width > 32:
+            words[index + 1].append(bits >> (32 - shift))
+    empty = [jnp.zeros_like(pieces[0].bits)]
+    return jnp.stack([functools.reduce(operator.or_, parts or empty) for parts in words], axis=-1)
+
+
+def read_pieces(words: Array, starts: Iterable[int], width: int) -> Array:
+    """uint32[..., words] -> uint32[..., pieces], of fewer than 32 bits each."""
+    pieces = []
+    for start in starts:
+        index, shift = divmod(int(start), 32)
+        bits = words[..., index] >> shift
+        pieces.append(bits | words[..., index + 1] << (32 - shift) if shift + width > 32 else bits)
+    return jnp.stack(pieces, axis=-1) & (2**width - 1)
+
+
+def word_count(bits: int) -> int:
+    """The words that hold so many bits."""
+    return -(-bits // 32)
