@@ -1,28 +1,22 @@
-"""R2D2: recurrent Q-learning from prioritised replay, independent (IQL) or summed (VDN).
+"""R2D2: recurrent Q-learning from prioritised replay, independent (IQL) or mixed (VDN, QMIX).
 
 python -m algorithms.r2d2 env=hanabi
 """
 
-from typing import TYPE_CHECKING, Any
+from jaxmarl_coop.settings import with_defaults
 
-from jaxmarl_coop.env import Env
-
-from ._value.config import Config
-
-if TYPE_CHECKING:
-    from ._value.learner import ValueLearner
+from ._core.builder import builder
+from ._value.config import ReplayConfig
 
 __all__ = ["Config", "build"]
 
 
-def build(
-    env: Env[Any], config: Config | None = None, axis_name: str | None = None
-) -> "ValueLearner":
-    """The learner for `env`. `axis_name` is the device axis, if it will run under `shard_map`."""
-    from ._value.learner import ValueLearner  # Not above: `--help` should not wait for flax.
+@with_defaults(net="lstm")
+class Config(ReplayConfig):
+    """Sequences, and an LSTM."""
 
-    return ValueLearner(env, config or Config(), axis_name)
 
+build = builder(Config)
 
 if __name__ == "__main__":
     from jaxmarl_coop.cli import run_learner

@@ -105,6 +105,8 @@ def check_seating(env: Env[Any], policies: Sequence[Policy]) -> None:
         own = getattr(policy, "env", env)
         fits = isinstance(env, type(own)) or isinstance(own, type(env))
         fits = fits and own.action_spec == env.action_spec
+        if getattr(policy, "independent", False):  # It has parameters for so many seats.
+            fits = fits and own.num_agents == env.num_agents
         if not fits or own.view_spec(policy.view) != env.view_spec(policy.view):
             raise UserError(f"a policy made for {own} cannot play {env}.")
 

@@ -1,11 +1,17 @@
-"""How value learners depart from their best action."""
+"""How policies depart from their best action."""
+
+import math
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from .env import Box
 from .policy import random_legal
+
+_FIRST_STD = 0.5  # of an untrained network, where the bounds are at -1 and 1
+_LOG_STD_RANGE = (-5.0, 2.0)
 
 
 def epsilon_ladder(base: ArrayLike, alpha: ArrayLike, levels: int) -> Array:
@@ -29,3 +35,16 @@ def epsilon_greedy(key: Array, greedy: Array, legal: Array, epsilon: ArrayLike) 
     coin_key, choice_key = jax.random.split(key)
     explore = jax.random.uniform(coin_key, greedy.shape) < epsilon
     return jnp.where(explore, random_legal(choice_key, legal), greedy)
+
+
+def gaussian(outputs: Array) -> tuple[Array, Array]:
+    """The means and standard deviations in a network's outputs. [..., 2k] -> [..., k]."""
+    mean, log_std = jnp.split(outputs, 2, axis=-1)
+    return mean, jnp.exp(jnp.clip(log_std + math.log(_FIRST_STD), *_LOG_STD_RANGE))
+
+
+def into_box(action: Array, box: Box) -> Array:
+    """A draw for the game: -1 and 1 go to the bounds, if finite. [..., k] -> [..., *shape]."""
+    if math.isfinite(box.high - box.low):
+        action = (box.high + box.low) / 2 + action * ((box.high - box.low) / 2)
+    return jnp.clip(action, box.low, box.high).reshape(*action.shape[:-1], *box.shape)

@@ -1,4 +1,4 @@
-"""The mathematics of value learning, as small pure functions. Callers add batch axes."""
+"""Losses of values and policies, as small pure functions. Callers add batch axes."""
 
 import chex
 import jax
@@ -46,26 +46,35 @@ def boltzmann_value(online_q: Array, target_q: Array, legal: Array, temperature:
     return jnp.sum(policy * jnp.where(legal, target_q, 0.0), axis=-1)
 
 
-def n_step_returns(
-    reward: Array, discount: Array, next_value: Array, next_valid: Array, n: int
-) -> Array:
-    """y_t = r_t + d_t·(r_{t+1} + d_{t+1}·(… + d_{t+n-1}·V_{t+n})), with no gradient.
+def project_distribution(probabilities: Array, values: Array, low: float, high: float) -> Array:
+    """Split each mass between the two atoms nearest to its value (arXiv:1707.06887, eq. 7).
 
-    Args:
-        reward: [T, ...], r_t.
-        discount: [T, ...], d_t: 0 where step t ended the game.
-        next_value: [T, ...], V_{t+1}.
-        next_valid: bool[T, ...], whether step t+1 is a real transition. If not (a time limit),
-            and at the end of the sequence, the return stops early at V_{t+1}.
-        n: the most rewards to add up.
+    The K atoms are evenly spaced from `low` to `high`. [..., K], [..., K] -> [..., K].
     """
-    chex.assert_equal_shape([reward, discount, next_value, next_valid])
-    next_value = jnp.where(discount > 0, next_value, 0.0)  # What follows an ending may be padding.
-    target = reward + discount * next_value
-    for _ in range(min(n, len(reward)) - 1):
-        later = jnp.concatenate([target[1:], next_value[-1:]])
-        target = reward + discount * jnp.where(next_valid, later, next_value)
-    return jax.lax.stop_gradient(target)
+    chex.assert_equal_shape([probabilities, values])
+    atoms = values.shape[-1]
+    place = (jnp.clip(values, low, high) - low) * ((atoms - 1) / (high - low))
+    share = jnp.maximum(1 - jnp.abs(place[..., None, :] - jnp.arange(atoms)[:, None]), 0)
+    return jnp.einsum("...jk,...k->...j", share, probabilities)
+
+
+def clipped_surrogate(ratio: Array, advantage: Array, clip: ArrayLike) -> Array:
+    """-min(r·A, clip(r, 1 ± ε)·A), for probability ratios r (arXiv:1707.06347, eq. 7)."""
+    chex.assert_equal_shape([ratio, advantage])
+    return -jnp.minimum(ratio * advantage, jnp.clip(ratio, 1 - clip, 1 + clip) * advantage)
+
+
+def clipped_value_loss(value: Array, old_value: Array, target: Array, clip: ArrayLike) -> Array:
+    """max((V - G)², (V_old + clip(V - V_old, ±c) - G)²), or (V - G)² if c is 0."""
+    chex.assert_equal_shape([value, old_value, target])
+    held = old_value + jnp.clip(value - old_value, jnp.negative(clip), clip)
+    plain = jnp.square(value - target)
+    return jnp.where(jnp.equal(clip, 0), plain, jnp.maximum(plain, jnp.square(held - target)))
+
+
+def kl_weight_factor(kl: Array, target: ArrayLike) -> Array:
+    """What the adaptive penalty is multiplied by: 1.5 over twice the target, 0.5 under half."""
+    return jnp.where(kl > 2 * target, 1.5, jnp.where(2 * kl < target, 0.5, 1.0))
 
 
 def slot_cross_entropy(logits: Array, labels: Array) -> Array:

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from .env import Env
-from .exploration import boltzmann
+from .env import Box, Env
+from .exploration import boltzmann, gaussian, into_box
 from .losses import legal_argmax
 from .networks import Network
 from .policy import Policy
@@ -24,7 +24,8 @@ class NetworkPolicy(Policy):
 
     Attributes:
         own_turns_only: whether the memory rests on the other seats' turns.
-        greedy: if false, it samples from the softmax of its outputs.
+        greedy: if false, it samples from the softmax of its outputs, or from their Gaussian.
+        independent: whether each seat has parameters of its own, along their first axis.
     """
 
     params: Any
@@ -33,6 +34,7 @@ class NetworkPolicy(Policy):
     view: str | None = dataclasses.field(default=None, metadata=_STATIC)
     own_turns_only: bool = dataclasses.field(default=False, metadata=_STATIC)
     greedy: bool = dataclasses.field(default=True, metadata=_STATIC)
+    independent: bool = dataclasses.field(default=False, metadata=_STATIC)
 
     def init_memory(self) -> Array:
         return jnp.zeros(self.network.memory_size)
@@ -46,10 +48,17 @@ class NetworkPolicy(Policy):
         acting: ArrayLike,
         seat: ArrayLike,
     ) -> tuple[Array, Array]:
-        result: Any = self.network.apply(self.params, memory, jnp.ravel(obs))
+        params = self.params
+        if self.independent:
+            params = jax.tree.map(lambda x: jnp.asarray(x)[seat], params)
+        result: Any = self.network.apply(params, memory, jnp.ravel(obs))
         moved, outputs = result
         if self.own_turns_only:
             moved = jnp.where(acting, moved, memory)
+        if isinstance(box := self.env.action_spec, Box):
+            mean, std = gaussian(outputs.advantage)
+            drawn = mean if self.greedy else mean + std * jax.random.normal(key, mean.shape)
+            return moved, into_box(drawn, box)
         if self.greedy:
             return moved, legal_argmax(outputs.advantage, legal)
         return moved, boltzmann(key, outputs.advantage, legal, jnp.ones(()))

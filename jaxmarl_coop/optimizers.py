@@ -9,9 +9,14 @@ from .errors import unknown
 
 
 def make_optimizer(
-    name: str, rate: ArrayLike, clip: ArrayLike, adam_eps: float, weight_decay: ArrayLike = 0.0
+    name: str,
+    rate: ArrayLike,
+    clip: ArrayLike,
+    adam_eps: float,
+    weight_decay: ArrayLike = 0.0,
+    clip_each: bool = False,
 ) -> optax.GradientTransformation:
-    """Gradient-norm clipping, then Adam or Muon.
+    """Clipping of the gradient's norm, or with `clip_each` of each array's, then Adam or Muon.
 
     The state does not depend on the arguments after `name`, so a learner builds the optimiser
     anew inside each update, with that update's rate.
@@ -25,7 +30,13 @@ def make_optimizer(
         )
     else:
         raise unknown("optimizer", name, ("adam", "muon"))
-    return optax.chain(optax.clip_by_global_norm(clip), inner)
+    if not clip_each:
+        return optax.chain(optax.clip_by_global_norm(clip), inner)
+
+    def shorten(grad: Array, _: Array | None) -> Array:
+        return grad * (clip / jnp.maximum(optax.tree.norm(grad), clip))
+
+    return optax.chain(optax.stateless_with_tree_map(shorten), inner)
 
 
 def ramp(progress: Array, start: ArrayLike, end: ArrayLike) -> Array:

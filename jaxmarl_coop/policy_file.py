@@ -31,6 +31,7 @@ def save_policy(policy: Policy, path: str | os.PathLike[str]) -> None:
         "network": describe_network(policy.network),
         "own_turns_only": policy.own_turns_only,
         "greedy": policy.greedy,
+        "independent": policy.independent,
     }
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     save_tree(Path(path), policy.params, "policy", FORMAT_VERSION, header)
@@ -48,10 +49,19 @@ def load_policy(path: str | os.PathLike[str]) -> NetworkPolicy:
             stacklevel=2,
         )
     network = build_network(header["network"])
+    independent = header.get("independent", False)
     like = jax.eval_shape(lambda: network.init_params(jax.random.key(0)))
+    if independent:
+        like = jax.tree.map(lambda x: x.update(shape=(env.num_agents, *x.shape)), like)
     params = jax.device_put(restore_tree(file, arrays, like))
     return NetworkPolicy(
-        params, network, env, header["view"], header["own_turns_only"], header["greedy"]
+        params,
+        network,
+        env,
+        header["view"],
+        header["own_turns_only"],
+        header["greedy"],
+        independent,
     )
 
 

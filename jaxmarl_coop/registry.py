@@ -46,12 +46,28 @@ GAMES = {
     "hanabi": _hanabi("The full card game, 2 to 5 players"),
     "hanabi-small": _hanabi("Two colours, two cards a hand, one life", colors=2, **_SMALL),
     "hanabi-very-small": _hanabi("One colour, two cards a hand, one life", colors=1, **_SMALL),
+    "pursuit": Game(
+        "envs.pursuit:Pursuit",
+        "Eight pursuers surround thirty evaders on a grid",
+        players={"corner-posts": "envs.pursuit.corner_posts:CornerPosts"},
+    ),
     "cat-or-dog": Game("envs.cat_or_dog:CatOrDog", "Signal with a light, or pay to show the pet"),
     "tiny-hanabi": Game("envs.tiny_hanabi:TinyHanabi", "Two cards, two moves, one best code"),
     "two-step": Game("envs.two_step:TwoStep", "Separates independent from joint values"),
     "levers": Game("envs.levers:Levers", "Match a lever without a convention"),
 }
-LEARNERS = {"r2d2": "algorithms.r2d2"}
+# Names for settings of another learner, whose presets they use.
+ALIASES = {
+    "iql": ("r2d2", {"method": "iql"}),
+    "vdn": ("r2d2", {"method": "vdn"}),
+    "qmix": ("r2d2", {"method": "qmix"}),
+    "ippo": ("ppo", {"critic": "local"}),
+    "mappo": ("ppo", {"critic": "central"}),
+}
+LEARNERS = {
+    name: f"algorithms.{name}"
+    for name in ("r2d2", "dqn", "apex", "rainbow", "pqn", "ppo", "a2c", "impala", *ALIASES)
+}
 ADAPTERS = {"hle": "envs.hanabi.hle:Agent"}
 COMMANDS = {
     "train": ("jaxmarl_coop.cli.train:train", "Train a learner on a game"),
@@ -128,6 +144,7 @@ def preset_file(game: str, learner: str) -> Path | None:
     """The file of presets for this pair, if it has one."""
     if game not in GAMES:
         return None
+    learner = ALIASES[learner][0] if learner in ALIASES else learner
     folder = _ROOT.joinpath(*GAMES[game].target.partition(":")[0].split("."))
     path = folder / "presets" / f"{game}.{learner}.yaml"
     return path if path.is_file() else None

@@ -4,6 +4,7 @@ Games, learners and the runner all declare their keys this way, so one parser, o
 messages and one `--help` serve them all.
 """
 
+import copy
 import dataclasses
 import functools
 import math
@@ -11,7 +12,7 @@ import numbers
 import os
 import types
 import typing
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Any, TypeVar
@@ -37,6 +38,21 @@ def setting(
     """A dataclass field with inclusive limits. `traced` marks a value that fixes no shape."""
     facts = {"meaning": meaning, "low": low, "high": high, "choices": choices, "traced": traced}
     return dataclasses.field(default=default, metadata=facts)
+
+
+def with_defaults(**defaults: Any) -> Callable[[type[T]], type[T]]:
+    """Decorate a subclass of a record of settings, to give some of them other defaults."""
+
+    def decorate(kind: type[T]) -> type[T]:
+        inherited = {field.name: field for field in declared(kind)}
+        for name, default in defaults.items():
+            field = copy.copy(inherited[name])
+            field.default = default
+            setattr(kind, name, field)
+        kind.__annotations__ = {name: inherited[name].type for name in defaults}
+        return dataclasses.dataclass(frozen=True, kw_only=True)(kind)
+
+    return decorate
 
 
 def check_settings(record: Any) -> None:

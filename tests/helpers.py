@@ -53,3 +53,13 @@ def raw(tree):
 
 def assert_same(a, b):
     jax.tree.map(np.testing.assert_array_equal, raw(a), raw(b))
+
+
+def train(learner, seed=0):
+    """The state after all of the configuration's steps."""
+
+    def run(key):
+        updates = learner.config.steps // learner.steps_per_update
+        return jax.lax.scan(lambda s, _: learner.update(s), learner.init(key), length=updates)[0]
+
+    return jax.jit(run)(jax.random.key(seed))

@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from algorithms import r2d2
+from jaxmarl_coop import registry
 from jaxmarl_coop.cli.arguments import parse
 from jaxmarl_coop.runner.run import RunSettings, resolve
 from tests.helpers import ROOT
@@ -33,14 +33,18 @@ def test_the_examples_of_the_games_page():
 
 
 @pytest.mark.slow
-def test_the_example_of_the_r2d2_page():
-    assert run_examples("docs/r2d2.md")["result"].score == 8
+def test_the_example_of_the_learners_page():
+    assert run_examples("docs/learners.md")["result"].score == 8
 
 
-@pytest.mark.parametrize(("page", "keys"), [("running.md", RunSettings), ("r2d2.md", r2d2.Config)])
-def test_every_key_is_documented(page, keys):
-    text = (ROOT / "docs" / page).read_text()
-    assert not [f.name for f in dataclasses.fields(keys) if not re.search(f"`{f.name}[`=]", text)]
+@pytest.mark.parametrize("learner", ["r2d2", "pqn", "ppo"])
+def test_every_key_is_documented(learner):
+    pages = "running", "learners", "actor-critic" if learner == "ppo" else "value-learners"
+    text = "".join((ROOT / "docs" / f"{page}.md").read_text() for page in pages)
+    keys = dataclasses.fields(RunSettings) + dataclasses.fields(
+        registry.learner_module(learner).Config
+    )
+    assert not [f.name for f in keys if not re.search(f"`{f.name}[`=]", text)]
 
 
 def test_every_training_command_is_valid():

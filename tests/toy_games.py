@@ -118,5 +118,55 @@ class Poisoned(Recall):
 
 
 @dataclasses.dataclass(frozen=True)
+class Exam(Counter):
+    """Each seat earns 1 on every step that it names the bit in sight. A third action is illegal.
+
+    Half of the games end after one step, and the others are cut after five, with no clock in
+    sight. So at a discount of 0.9 the best play is worth 1 in the first and 10 in the others.
+    With `secret`, odd seats must name the other bit, and no seat can see which it is.
+    """
+
+    agents: int = 2
+    secret: bool = False
+
+    observation_spec = Box((4,))
+
+    def over(self, state):
+        return state.time >= jnp.where(state.tag & 2, 1, self.length)
+
+    def answers(self, state):
+        return (state.tag + self.secret * jnp.arange(self.agents)) % 2
+
+    def step(self, key, state, actions):
+        acting, actions = self.acting(state), jnp.asarray(actions)
+        illegal = acting & (actions == 2)
+        # An illegal move poisons whatever learns from it.
+        reward = jnp.where(illegal, jnp.nan, 1.0 * (acting & (actions == self.answers(state))))
+        reached = State(state.tag, state.time + acting.any(), state.score + reward.sum())
+        over, ends = self.over(reached), state.tag & 2 > 0
+        return reached, Outcome(reward, over & ends, over & ~ends, reward.sum(), illegal)
+
+    def observe(self, state, view=None):
+        return jnp.tile(jax.nn.one_hot(state.tag % 4, 4), (self.agents, 1))
+
+    def legal_actions(self, state):
+        return jnp.tile(jnp.arange(3) < 2, (self.agents, 1))
+
+
+@dataclasses.dataclass(frozen=True)
 class Steering(Constant):
-    action_spec = Box((2,), -1.0, 1.0)
+    """One step, which costs the squared distance to (1, 3) or (3, 1), by the bit in sight."""
+
+    length: int = 1
+
+    action_spec = Box((2,), 0.0, 4.0)
+
+    def step(self, key, state, actions):
+        goal = jnp.where(state.tag % 2, jnp.array([1, 3]), jnp.array([3, 1]))
+        reward = -jnp.square(actions - goal).sum(axis=-1) * self.acting(state)
+        reached = State(state.tag, jnp.int32(1), state.score + reward.sum())
+        outside = ((actions < 0) | (actions > 4)).any(axis=-1)
+        return reached, Outcome(reward, jnp.bool_(True), jnp.bool_(False), reward.sum(), outside)
+
+    def observe(self, state, view=None):
+        return jnp.tile(jax.nn.one_hot(state.tag % 2, 3), (self.agents, 1))

@@ -1,1 +1,1 @@
-"""The core of the value learners: act, store sequences, learn from them."""
+"""The value core, behind R2D2, DQN, Ape-X, Rainbow and PQN."""

@@ -3,87 +3,31 @@
 import dataclasses
 
 from jaxmarl_coop.errors import UserError
-from jaxmarl_coop.learner import LearnerConfig
 from jaxmarl_coop.settings import setting
 
-_MOST = 2**30  # Sizes index with 32-bit integers.
+from .._core.config import MOST, WIDEST, CoreConfig, PassesConfig
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(LearnerConfig):
-    """General defaults, for any game with discrete actions; presets refine them.
-
-    `batch_size`, `capacity` and `warmup` count one seat's sequences. VDN keeps all seats of a game
-    in one sequence, so it holds that many times fewer.
-    """
+class ValueConfig(CoreConfig):
+    """What every value learner has."""
 
     method: str = setting(
-        "iql", "Learn each seat's value alone, or the sum over seats", choices=("iql", "vdn")
+        "iql",
+        "The mixer: none (iql), the sum of the seats' values (vdn), or a network of them (qmix)",
+        choices=("iql", "vdn", "qmix"),
     )
-    stepping: str = setting(
-        "auto",
-        "Who runs the network on a turn; auto: the mover for IQL in a turn-based game, else all",
-        choices=("auto", "mover", "all"),
-    )
-
-    net: str = setting("lstm", "The network", choices=("lstm", "publ-lstm", "ffwd", "equivariant"))
-    width: int = setting(64, "Units in each hidden layer", low=1, high=2**16)
-    layers: int = setting(1, "LSTM layers (lstm, publ-lstm)", low=1, high=16)
-    row_width: int = setting(64, "Units for each row (equivariant)", low=1, high=2**16)
-    memory_width: int = setting(32, "Gated memory units (equivariant)", low=1, high=2**16)
-
-    games: int = setting(64, "Games played side by side", low=1, high=_MOST)
-    rollout_length: int = setting(16, "Steps of each game in one update", low=1, high=2**16)
-    gradient_steps: int = setting(4, "Batches learned from in one update", low=1, high=2**16)
-    batch_size: int = setting(32, "Sequences in a batch", low=1, high=_MOST)
-
-    sequences: str = setting(
-        "windows",
-        "Store each rollout with its starting memory, or whole padded episodes",
-        choices=("windows", "episodes"),
-    )
-    capacity: int = setting(4096, "Sequences kept for replay", low=1, high=_MOST)
-    warmup: int = setting(128, "Sequences stored before learning starts", low=0, traced=True)
-    initial_priority: str = setting(
-        "largest",
-        "A new sequence gets the largest stored priority, or that of its own TD errors",
-        choices=("largest", "td"),
-    )
-    priority_exponent: float = setting(
-        0.6, "Alpha; 0 samples uniformly", low=0, high=4, traced=True
-    )
-    importance_exponent: float = setting(
-        0.5, "Beta, of the importance weights", low=0, high=1, traced=True
-    )
-    priority_mix: float = setting(
-        0.9, "Eta: the largest TD error's share of a priority", low=0, high=1, traced=True
-    )
-
-    gamma: float = setting(0.99, "Discount per step", low=0, high=1, traced=True)
-    n_step: int = setting(3, "Rewards added up before bootstrapping", low=1, high=256)
+    mixer_width: int = setting(32, "Units of the mixing network (qmix)", low=1, high=WIDEST)
+    dueling: bool = setting(True, "Learn the state's value and the actions' advantages apart")
     huber_delta: float = setting(
         1.0, "TD error above which the loss is linear, not squared", low=1e-6, traced=True
     )
-    target_period: int = setting(
-        1, "Gradient steps between moves of the target network", low=1, high=_MOST
-    )
-    target_rate: float = setting(
-        0.02, "How far the target network moves; 1 is a copy", low=0, high=1, traced=True
-    )
-    optimizer: str = setting("adam", "The optimiser", choices=("adam", "muon"))
-    lr: float = setting(2e-3, "Learning rate at the start", low=0, traced=True)
-    lr_end: float = setting(
-        0.01, "The share of lr left at the end of a linear fall", low=0, high=1, traced=True
-    )
-    adam_eps: float = setting(1e-8, "Adam's epsilon", low=1e-30)
-    weight_decay: float = setting(0.0, "Decoupled weight decay", low=0, traced=True)
-    grad_clip: float = setting(1.0, "Largest global gradient norm", low=1e-12, traced=True)
 
     epsilon: float = setting(0.3, "Top of the epsilon ladder", low=0, high=1, traced=True)
     epsilon_alpha: float = setting(
         2.0, "The ladder falls to epsilon^(1 + epsilon_alpha)", low=0, traced=True
     )
-    levels: int = setting(80, "Rungs of the epsilon and temperature ladders", low=1, high=2**16)
+    levels: int = setting(80, "Rungs of the epsilon and temperature ladders", low=1, high=WIDEST)
     epsilons: tuple[float, ...] = setting((), "A list in place of the ladder", low=0, high=1)
     epsilon_per: str = setting(
         "game",
@@ -102,34 +46,100 @@ class Config(LearnerConfig):
     temperatures: tuple[float, ...] = setting(
         (), "A list in place of that ladder; turns Boltzmann play on", low=1e-6
     )
-
     sad: bool = setting(False, "Show every seat the greedy move beside the executed one")
-    hide_action: bool = setting(False, "Leave the last move out of the observation")
-    other_play: bool = setting(False, "Each seat sees each game through a random symmetry")
-    aux_weight: float = setting(0.0, "Weight of the auxiliary loss on the game's labels", low=0)
-    aux_labels: str | None = setting(None, "Which kind of label; none: the game's first")
-    penalty_start: float = setting(
-        0.0, "Share of the run before the game's penalty begins", low=0, high=1, traced=True
-    )
-    penalty_end: float = setting(
-        0.0, "Share of the run from which it applies in full", low=0, high=1, traced=True
-    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for smaller, larger in (
-            ("batch_size", "capacity"),
-            ("warmup", "capacity"),
-            ("penalty_start", "penalty_end"),
-            ("min_temperature", "max_temperature"),
-        ):
-            low, high = getattr(self, smaller), getattr(self, larger)
-            if low > high:
-                raise UserError(f"{smaller}={low} must not exceed {larger}={high}.")
-        if self.method == "vdn" and self.stepping == "mover":
-            raise UserError("method=vdn sums the values of all seats, so it needs stepping=all.")
+        self._check_order("min_temperature", "max_temperature")
+        if self.method != "iql" and self.stepping == "mover":
+            raise UserError(
+                f"method={self.method} joins the values of all seats, so it needs stepping=all."
+            )
 
     @property
     def samples_softmax(self) -> bool:
         """Whether play is Boltzmann."""
         return self.boltzmann or bool(self.temperatures)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class OnlineConfig(PassesConfig, ValueConfig):
+    """Q-learning with no replay and no target network."""
+
+    learner = "_value.online:OnlineLearner"
+
+    q_lambda: float = setting(0.8, "Lambda, of the Q(lambda) returns", low=0, high=1, traced=True)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ReplayConfig(ValueConfig):
+    """Q-learning from replay.
+
+    `batch_size`, `capacity` and `warmup` count one seat's sequences. A mixer keeps all seats of a
+    game in one sequence, so it holds that many times fewer.
+    """
+
+    learner = "_value.from_replay:ReplayLearner"
+
+    gradient_steps: int = setting(4, "Batches learned from in one update", low=1, high=WIDEST)
+    batch_size: int = setting(32, "Sequences in a batch", low=1, high=MOST)
+    sequences: str = setting(
+        "windows",
+        "Store each rollout with its starting memory, whole padded episodes, or single rows",
+        choices=("windows", "episodes", "rows"),
+    )
+    capacity: int = setting(4096, "Sequences kept for replay", low=1, high=MOST)
+    warmup: int = setting(128, "Sequences stored before learning starts", low=0, traced=True)
+    initial_priority: str = setting(
+        "largest",
+        "A new sequence gets the largest stored priority, or that of its TD errors: by the acting "
+        "networks (td), or by the values seen in play (acting)",
+        choices=("largest", "td", "acting"),
+    )
+    priority_exponent: float = setting(
+        0.6, "Alpha; 0 samples uniformly", low=0, high=4, traced=True
+    )
+    importance_exponent: float = setting(
+        0.5, "Beta, of the importance weights", low=0, high=1, traced=True
+    )
+    importance_scale: str = setting(
+        "batch", "Where the weight that counts as 1 is the largest", choices=("batch", "buffer")
+    )
+    priority_mix: float = setting(
+        0.9, "Eta: the largest TD error's share of a priority", low=0, high=1, traced=True
+    )
+
+    n_step: int = setting(3, "Rewards added up before bootstrapping", low=1, high=256)
+    double: bool = setting(True, "The online network picks the action that the target one values")
+    target_period: int = setting(
+        1, "Gradient steps between moves of the target network", low=1, high=MOST
+    )
+    target_rate: float = setting(
+        0.02, "How far the target network moves; 1 is a copy", low=0, high=1, traced=True
+    )
+    acting_period: int = setting(
+        1, "Updates between renewals of the copy that acts", low=1, high=MOST
+    )
+    atoms: int = setting(0, "Atoms of a categorical value; 0: a plain one (mlp)", low=0, high=1024)
+    value_min: float = setting(-10.0, "The lowest atom")
+    value_max: float = setting(10.0, "The highest atom")
+    noisy: float = setting(0.0, "First spread of the heads' noisy weights; 0: none (mlp)", low=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_order("batch_size", "capacity")
+        self._check_order("warmup", "capacity")
+        if self.initial_priority == "acting" and self.sequences == "episodes":
+            raise UserError("initial_priority=acting needs sequences=rows or windows. Try td.")
+        for name in ("atoms", "noisy"):
+            if getattr(self, name) and self.net != "mlp":
+                raise UserError(f"{name} needs net=mlp. For net={self.net}, set {name}=0.")
+        if self.atoms and self.method != "iql":
+            raise UserError(
+                f"method={self.method} mixes plain values, not categorical ones. Set atoms=0."
+            )
+        if self.atoms == 1 or self.value_min >= self.value_max:
+            raise UserError(
+                "a categorical value needs at least two atoms, and value_min below value_max; "
+                f"not atoms={self.atoms} from {self.value_min} to {self.value_max}."
+            )

@@ -1,4 +1,4 @@
-"""Cutting the stream of steps into the sequences that replay stores: windows or whole episodes."""
+"""Cutting one learner's windows of play into what replay stores: windows, episodes or rows."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -6,11 +6,13 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
 from jaxmarl_coop.replay import Replay
+from jaxmarl_coop.returns import n_step_returns
 
-from .actors import Actors, Step, unmoved
-from .setup import Setup
+from .._core.steps import Step, Window, moves
+from .setup import ReplaySetup
 
 
 class Sequences(NamedTuple):
@@ -18,84 +20,70 @@ class Sequences(NamedTuple):
 
     steps: Step  # [N, length, S, ...]
     memory: Array | None  # f32[N, seats, memory_size] before the first step; None stands for zeros
+    span: Array | None = None  # int16[N], the moves that a row's first step stands for
 
 
-# Adds the first `count` sequences to the buffer.
-Store = Callable[[Replay, Sequences, Array | int], Replay]
+# Adds to the buffer the sequences that a bool[N] marks.
+Store = Callable[[Replay, Sequences, Array], Replay]
 
 
-def init_history(setup: Setup, actors: Actors) -> Step | None:
-    """Room for the episode under way in each game, [max_steps + 1, games, S, ...], if needed."""
-    if setup.config.sequences == "windows":
-        return None
+def windows(window: Window) -> Sequences:
+    """Each rollout as it is, running across the ends of episodes."""
+    return Sequences(jax.tree.map(lambda x: x.swapaxes(0, 1), window.steps), window.memory[0])
+
+
+def rows(window: Window, n: int, gamma: ArrayLike) -> Sequences:
+    """T·N sequences of two steps: a move with the rewards of up to `n`, and where those led."""
+    steps, played = window.steps, moves(window.steps)
+    ended = played.terminated.astype(jnp.float32)
+
+    def add_up(values: Array, discount: ArrayLike) -> Array:
+        going, following = (1 - ended) * discount, steps.sight.valid[1:]
+        return n_step_returns(values, going, jnp.zeros_like(values), following, n)
+
+    first = played._replace(
+        reward=add_up(played.reward, gamma),
+        penalty=add_up(played.penalty, gamma),
+        terminated=add_up(ended, 1.0) > 0,
+    )
+    span = add_up(jnp.ones_like(ended), 1.0)[..., 0].astype(jnp.int16)
+    time, column = jnp.indices(span.shape)
+    last = jax.tree.map(lambda x: x[time + span, column], steps)
+    pairs = jax.tree.map(lambda a, b: jnp.stack([a, b], axis=2), first, last)
+    return Sequences(
+        jax.tree.map(lambda x: x.reshape(span.size, *x.shape[2:]), pairs), None, span.ravel()
+    )
+
+
+def no_history(setup: ReplaySetup, window: Window) -> Step:
+    """Room for the episode under way in each column of a window, [max_steps + 1, N, S, ...]."""
     length = setup.env.max_steps + 1
-    return jax.tree.map(lambda x: jnp.zeros((length, *x.shape), x.dtype), unmoved(actors.sight))
-
-
-def blank(setup: Setup, actors: Actors) -> Sequences:
-    """One sequence without its batch axis, for its shapes and dtypes."""
-    windows = setup.config.sequences == "windows"
-    length = 1 + (setup.config.rollout_length if windows else setup.env.max_steps)
-    steps = jax.tree.map(
-        lambda x: jnp.zeros((1, length, *x.shape[1:]), x.dtype), unmoved(actors.sight)
-    )
-    batch = _by_seat(setup, Sequences(steps, actors.memory[:1] if windows else None))
-    return jax.tree.map(lambda x: x[0], batch)
-
-
-def added_at_once(setup: Setup) -> int:
-    """The most sequences that one call of a `Store` is given."""
-    games = setup.games if setup.config.sequences == "windows" else _episodes_at_once(setup)
-    return games * setup.sequences_per_game
-
-
-def windows(setup: Setup, before: Actors, steps: Step, after: Actors) -> Sequences:
-    """Each game's [T, games, ...] rollout as it is, running across the ends of episodes."""
-    steps = jax.tree.map(
-        lambda x, last: jnp.concatenate([x, last[None]]).swapaxes(0, 1), steps, unmoved(after.sight)
-    )
-    return _by_seat(setup, Sequences(steps, before.memory))
+    return jax.tree.map(lambda x: jnp.zeros((length, *x.shape[1:]), x.dtype), window.steps)
 
 
 def store_episodes(
-    setup: Setup, history: Step, steps: Step, buffer: Replay, store: Store
+    setup: ReplaySetup, history: Step, steps: Step, buffer: Replay, store: Store
 ) -> tuple[Step, Replay]:
-    """Store every episode that ended in the [T, games, ...] `steps`, and move the history on."""
-    length, games = history.action.shape[:2]
+    """Store every episode that ended in the [T, N, S, ...] `steps`, and move the history on."""
+    length, columns = history.action.shape[:2]
     stream = jax.tree.map(lambda old, new: jnp.concatenate([old, new]), history, steps)
     clock = jnp.arange(len(stream.action))[:, None]
     began = jax.lax.cummax(jnp.where(stream.sight.first[..., 0], clock, 0))
     ended = (steps.terminated | ~steps.sight.valid)[..., 0]
-    count, at_once = jnp.sum(ended), _episodes_at_once(setup)
+    count, at_once = jnp.sum(ended), setup.batch_size
     (places,) = jnp.nonzero(ended.ravel(), size=ended.size + at_once)
 
     def store_some(part: Array, buffer: Replay) -> Replay:
-        end, game = jnp.divmod(jax.lax.dynamic_slice(places, (part * at_once,), (at_once,)), games)
-        end, game = end[:, None] + length, game[:, None]
-        times = began[end, game] + jnp.arange(length)
-        episodes = jax.tree.map(lambda x: x[jnp.minimum(times, end), game], stream)
+        some = jax.lax.dynamic_slice(places, (part * at_once,), (at_once,))
+        end, column = jnp.divmod(some[:, None], columns)
+        end += length
+        times = began[end, column] + jnp.arange(length)
+        episodes = jax.tree.map(lambda x: x[jnp.minimum(times, end), column], stream)
         valid = episodes.sight.valid & (times <= end)[..., None]
         episodes = episodes._replace(sight=episodes.sight._replace(valid=valid))
-        real = jnp.minimum(count - part * at_once, at_once) * setup.sequences_per_game
-        return store(buffer, _by_seat(setup, Sequences(episodes, None)), real)
+        real = jnp.arange(at_once) < count - part * at_once
+        return store(buffer, Sequences(episodes, None), real)
 
     # How many episodes end is not known in advance, so they are stored in parts of a fixed size.
     buffer = jax.lax.fori_loop(0, (count + at_once - 1) // at_once, store_some, buffer)
     return jax.tree.map(lambda x: x[-length:], stream), buffer
-
-
-def _episodes_at_once(setup: Setup) -> int:
-    return max(1, setup.batch_size // setup.sequences_per_game)
-
-
-def _by_seat(setup: Setup, batch: Sequences) -> Sequences:
-    """Give each seat a sequence of its own, where seats step together but learn alone."""
-    if setup.sequences_per_game == 1:
-        return batch
-    count = len(batch.steps.action) * setup.sequences_per_game
-    steps = jax.tree.map(
-        lambda x: x.swapaxes(1, 2).reshape(count, x.shape[1], 1, *x.shape[3:]), batch.steps
-    )
-    if batch.memory is None:
-        return Sequences(steps, None)
-    return Sequences(steps, batch.memory.reshape(count, 1, setup.network.memory_size))

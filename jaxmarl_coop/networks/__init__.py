@@ -10,8 +10,10 @@ from .base import Outputs as Outputs
 from .base import unroll as unroll
 from .equivariant import Equivariant
 from .lstm import FeedForward, Lstm, PublicLstm
+from .mlp import Mlp
 
 NETWORKS: dict[str, type[Network]] = {
+    "mlp": Mlp,
     "lstm": Lstm,
     "publ-lstm": PublicLstm,
     "ffwd": FeedForward,

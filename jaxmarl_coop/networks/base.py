@@ -15,8 +15,9 @@ class Outputs(NamedTuple):
     """A network's heads."""
 
     value: Array  # f32[...]
-    advantage: Array  # f32[..., actions]
+    advantage: Array  # f32[..., actions]: Q-values up to a constant, or a policy's parameters
     label_logits: Array  # f32[..., slots, classes]
+    atom_logits: Array | None = None  # f32[..., actions, atoms], of a categorical value
 
 
 class Network(nn.Module, kw_only=True):
@@ -27,8 +28,8 @@ class Network(nn.Module, kw_only=True):
 
     inputs: int
     actions: int
-    width: int
     label_shape: tuple[int, int] = (0, 0)
+    input_scale: float = 1.0
 
     @property
     def memory_size(self) -> int:
@@ -52,9 +53,13 @@ class Network(nn.Module, kw_only=True):
         """The outputs."""
         raise NotImplementedError
 
+    def enter(self, obs: Array) -> tuple[Array, Any]:
+        """`embed` of the scaled observation."""
+        return self.embed(obs if self.input_scale == 1 else obs * self.input_scale)
+
     def __call__(self, memory: Array, obs: Array) -> tuple[Array, Outputs]:
         """One step. f32[..., memory_size], f32[..., inputs]."""
-        drive, bypass = self.embed(obs)
+        drive, bypass = self.enter(obs)
         memory, recalled = self.cell(memory, drive)
         return memory, self.heads(bypass, recalled)
 
@@ -71,6 +76,7 @@ def unroll(
     obs: Array,
     first: Array,
     mover: Array | None = None,
+    noise: Array | None = None,
 ) -> tuple[Array, Outputs]:
     """Run a table of seats over time. Acting and learning both come here, so they cannot differ.
 
@@ -81,6 +87,7 @@ def unroll(
         obs: f32[T, B, seats, inputs]; or f32[T, B, 1, inputs], the mover's alone.
         first: bool[T, B], where a game begins, and so every seat's memory is cleared.
         mover: int[T, B] with the mover's observations: the only seat whose memory moves.
+        noise: a key for one draw of any noisy weights; without it they are at their means.
 
     Returns:
         The memory after the last step, and outputs with the leading axes of `obs`.
@@ -98,7 +105,7 @@ def unroll(
 
     # Matrix products are fastest with a single batch axis.
     leading = obs.shape[:-1]
-    drive, bypass = _apply(network, params, "embed", obs.reshape(-1, obs.shape[-1]))
+    drive, bypass = _apply(network, params, "enter", obs.reshape(-1, obs.shape[-1]))
     recalled = drive
     if network.memory_size:
         # On an accelerator a light cell costs less than launching it, so its steps are fused.
@@ -106,7 +113,8 @@ def unroll(
         inputs = (drive.reshape(*leading, -1), first, mover)
         memory, recalled = jax.lax.scan(step, memory, inputs, unroll=fused)
         recalled = recalled.reshape(len(drive), -1)
-    outputs = _apply(network, params, "heads", bypass, recalled)
+    rngs = None if noise is None else {"noise": noise}
+    outputs = network.apply(params, bypass, recalled, method="heads", rngs=rngs)
     return memory, jax.tree.map(lambda x: x.reshape(leading + x.shape[1:]), outputs)
 
 

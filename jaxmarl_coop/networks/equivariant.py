@@ -20,10 +20,11 @@ class Equivariant(Network, kw_only=True):
     The gates depend on the input alone, so every matrix product lies outside the time loop.
     """
 
+    width: int
     row_size: int
     row_actions: tuple[tuple[int, ...], ...]  # [rows, k]
     row_width: int
-    memory_width: int
+    memory_width: int  # 0: none
 
     @property
     def memory_size(self) -> int:
@@ -41,7 +42,7 @@ class Equivariant(Network, kw_only=True):
         self.context = nn.Dense(self.row_width)
         self.first = nn.Dense(self.width)
         self.first_norm = nn.LayerNorm()
-        self.gates = nn.Dense(2 * self.memory_width)
+        self.gates = nn.Dense(2 * self.memory_width) if self.memory_width else None
         self.second = nn.Dense(self.width)
         self.second_norm = nn.LayerNorm()
         self.plain = nn.Dense(1 + self.actions - rows * per_row, kernel_init=small)
@@ -55,6 +56,8 @@ class Equivariant(Network, kw_only=True):
         units = nn.relu(units + self.context(rest)[..., None, :])
         pooled = jnp.concatenate([units.sum(axis=-2), rest], axis=-1)
         trunk = nn.relu(self.first_norm(self.first(pooled)))
+        if self.gates is None:
+            return trunk[..., :0], (trunk, units)
         gate, candidate = jnp.split(self.gates(trunk), 2, axis=-1)
         return jnp.concatenate([nn.sigmoid(gate), jnp.tanh(candidate)], axis=-1), (trunk, units)
 

@@ -34,6 +34,8 @@ def _through(layers: Sequence[nn.Dense], x: Array) -> Array:
 
 
 class _LinearHeads(Network, kw_only=True):
+    width: int
+
     def setup(self) -> None:
         labels = math.prod(self.label_shape)
         self.value = _linear(self.width, 1)

@@ -11,6 +11,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..errors import UserError
 from ..plots import learning_curve
 from ..policy import Policy
@@ -105,7 +107,9 @@ class RunFolder:
     def read_checkpoint(self, like: Any) -> tuple[Any, Ledger]:
         """The state, on the host and in the structure of `like`, and its ledger."""
         header, arrays = load_arrays(self.checkpoint, "checkpoint", CHECKPOINT_VERSION)
-        return restore_tree(self.checkpoint, arrays, like), Ledger(**header["ledger"])
+        # The runner sets every traced value from config.yaml, so a newer setting may be missing.
+        blanks = {f"hyper/{k}": np.zeros(x.shape, x.dtype) for k, x in like.hyper.items()}
+        return restore_tree(self.checkpoint, blanks | arrays, like), Ledger(**header["ledger"])
 
     def write_policy(self, run: Run, seed: int, name: str, policy: Policy) -> None:
         """Save `<name>.safetensors`, in the seed's own folder if there are several seeds."""

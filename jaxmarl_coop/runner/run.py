@@ -101,7 +101,8 @@ def resolve(algorithm: str, given: Mapping[str, Any]) -> Run:
     values = _layer(_layer({}, from_file), given)
     values["env"] = game = game_name(values.get("env"))
     values["preset"] = read_setting(RunSettings, "preset", values.get("preset", "fast")).lower()
-    values = _layer(read_preset(registry.preset_file(game, algorithm), values["preset"]), values)
+    preset = read_preset(registry.preset_file(game, algorithm), values["preset"])
+    values = _layer(preset, values | _implied(algorithm, config_class, values))
 
     settings = from_values(RunSettings, {k: v for k, v in values.items() if k in own})
     if settings.init is not None:
@@ -125,6 +126,18 @@ def env_options(game: str, values: Mapping[str, Any]) -> dict[str, Any]:
     spelling = {normal_key(field.name): field.name for field in declared(registry.game_class(game))}
     options = {k.removeprefix("env."): v for k, v in values.items() if k.startswith("env.")}
     return {spelling.get(name, name): value for name, value in options.items()}
+
+
+def _implied(algorithm: str, config_class: type, values: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that a learner's name stands for. They win over its presets."""
+    learner, implied = registry.ALIASES.get(algorithm, (algorithm, {}))
+    for key, value in implied.items():
+        if read_setting(config_class, key, values.get(key, value)) != value:
+            raise UserError(
+                f"{algorithm} is {learner} with {key}={value}. "
+                f"For {key}={values[key]}, train {learner}."
+            )
+    return implied
 
 
 def _check_file(

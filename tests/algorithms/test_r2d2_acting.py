@@ -4,12 +4,13 @@ import functools
 import itertools
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from algorithms import r2d2
-from algorithms._value import actors
+from algorithms._core import actors
+from algorithms._core.learner import State
+from algorithms._core.steps import moves
 from algorithms._value.loss import Objective, sequence_losses
 from jaxmarl_coop import make
 from jaxmarl_coop.bits import unpack_bits
@@ -89,7 +90,7 @@ def test_stored_steps_are_consecutive_and_keep_the_final_observation(stepping, s
 @every_layout
 def test_unrolling_a_stored_sequence_gives_the_moves_that_were_played(stepping, sequences):
     learner, state = stored(stepping, sequences)
-    params, batch = state.model.params, state.replay.items
+    params, batch = state.models.params, state.replay.items
     losses = jax.jit(sequence_losses, static_argnums=0)
 
     def agreement(batch):
@@ -113,7 +114,7 @@ def test_every_episode_is_stored_once_however_many_end_together():
         state, _ = update(state)
         assert state.replay.size == episodes * 5 * 3
 
-    params, items = state.model.params, state.replay.items
+    params, items = state.models.params, state.replay.items
     result = sequence_losses(learner.setup, params, params, items, Objective(0.99, 1.0, 0.9, 1.0))
     np.testing.assert_allclose(state.replay.priority[:105], result.priority[:105], rtol=1e-5)
     np.testing.assert_array_equal(items.steps.terminated[:105, :3, 0], [[0, 0, 1]] * 105)
@@ -121,13 +122,17 @@ def test_every_episode_is_stored_once_however_many_end_together():
 
 def play(env, epsilons, **settings):
     """The actors before and after one rollout of an untrained network, and its steps."""
-    setup = r2d2.build(env, r2d2.Config(width=8, net="ffwd", **settings)).setup
+    config = r2d2.Config(width=8, net="ffwd", epsilons=epsilons, epsilon_boost=0, **settings)
+    learner = r2d2.build(env, config)
+    setup, state = learner.setup, State(None, learner.resolve_hyper(), 0, None, None)
 
     def run(key):
         params_key, start_key, play_key = jax.random.split(key, 3)
         before = actors.init(setup, start_key)
         params = setup.network.init_params(params_key)
-        return before, *actors.collect(setup, params, jnp.array(epsilons), before, play_key)
+        choose = functools.partial(learner._choose, state)
+        after, window = actors.collect(setup, params, choose, before, play_key)
+        return before, after, moves(window.steps)
 
     return raw(jax.jit(run)(jax.random.key(0)))
 
@@ -209,3 +214,20 @@ def test_a_joint_value_learns_from_hanabis_penalty_for_running_out_of_moves():
     assert steps.terminated[2].all()
     assert steps.reward[:2].any()
     assert not steps.reward.sum(axis=0).any()
+
+
+def test_staggering_cuts_only_the_first_game_and_spreads_the_phases():
+    _, after, steps = play(Counter(length=6), [1.0], games=600, rollout_length=24, stagger=True)
+    assert np.bincount(after.game.time).min() > 60
+    cut = ~steps.sight.valid[..., 0]
+    assert cut.sum(axis=0).max() == 1
+    assert not cut[6:].any()
+    assert steps.sight.first[1:, :, 0][cut[:-1]].all()
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"), [({"sign_rewards": True}, [1, 1]), ({"reward_scale": 3}, [3, 6])]
+)
+def test_rewards_are_signed_or_scaled(settings, expected):
+    _, _, steps = play(Counter(), [1.0], games=1, rollout_length=2, **settings)
+    np.testing.assert_array_equal(steps.reward[:, 0, 0], expected)

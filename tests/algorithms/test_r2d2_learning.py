@@ -6,25 +6,20 @@ import numpy as np
 import pytest
 
 from algorithms import r2d2
-from algorithms._value import actors
+from algorithms._value.learner import ValueLearner
 from envs.tiny_hanabi import TinyHanabi
 from jaxmarl_coop import evaluate, make
 from jaxmarl_coop.losses import dueling_q
 from jaxmarl_coop.runner.run import resolve
+from tests.helpers import train
 from tests.toy_games import Constant, Recall
 
 slow = pytest.mark.slow
 
 
-def trained(env, config, seed=0):
+def trained(env, config):
     learner = r2d2.build(env, config)
-
-    def train(key):
-        updates = config.steps // learner.steps_per_update
-        state, _ = jax.lax.scan(lambda s, _: learner.update(s), learner.init(key), length=updates)
-        return learner.policy(state)
-
-    return jax.jit(train)(jax.random.key(seed))
+    return learner.policy(train(learner))
 
 
 def preset(game, **values):
@@ -49,10 +44,9 @@ def small(**settings):
 
 
 @slow
-@pytest.mark.parametrize("sequences", ["windows", "episodes"])
 @pytest.mark.parametrize(("length", "truncate", "value"), [(5, True, 10), (1, False, 1)])
-def test_a_time_limit_is_no_ending(sequences, length, truncate, value):
-    config = small(net="ffwd", gamma=0.9, target_rate=0.2, sequences=sequences)
+def test_a_time_limit_is_no_ending_in_whole_episodes(length, truncate, value):
+    config = small(net="ffwd", gamma=0.9, target_rate=0.2, sequences="episodes")
     policy = trained(Constant(length=length, truncate=truncate), config)
     np.testing.assert_allclose(first_q(policy), value, rtol=0.02)
 
@@ -95,14 +89,14 @@ def test_other_play_finds_the_policy_without_a_convention():
 @pytest.mark.parametrize(("sad", "earns"), [(True, 8.5), (False, 6)])
 def test_sad_lets_the_partner_read_the_greedy_move(sad, earns, monkeypatch):
     """Seat 0's greedy rule is held at the best code while both seats explore at epsilon 1."""
-    choose = actors._choose
+    choose = ValueLearner._choose
 
-    def with_fixed_code(setup, params, epsilons, playing, key):
-        memory, action, greedy = choose(setup, params, epsilons, playing, key)
+    def with_fixed_code(learner, state, keys, playing, outputs):
+        action, greedy = choose(learner, state, keys, playing, outputs)
         code = 2 - 2 * playing.game.cards[:, :1]
-        return memory, action, jnp.where(playing.sight.seat == 0, code, greedy)
+        return action, jnp.where(playing.sight.seat == 0, code, greedy)
 
-    monkeypatch.setattr(actors, "_choose", with_fixed_code)
+    monkeypatch.setattr(ValueLearner, "_choose", with_fixed_code)
     config = preset("tiny-hanabi", sad=sad, epsilons=[1], capacity=4096, lr=5e-3)
     policy, env = trained(TinyHanabi(), config), TinyHanabi()
 

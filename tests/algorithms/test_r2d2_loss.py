@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 from algorithms import r2d2
-from algorithms._value.actors import Sight, Step
+from algorithms._core.steps import Sight, Step
 from algorithms._value.loss import Objective, sequence_losses, weighted_loss
 from algorithms._value.sequences import Sequences
-from algorithms._value.setup import Setup
+from algorithms._value.setup import ReplaySetup
 from jaxmarl_coop.bits import pack_bits
 from jaxmarl_coop.networks import build_network
 from jaxmarl_coop.parallel import DeviceAxis
@@ -69,10 +69,13 @@ def arguments(case):
     config = r2d2.Config(
         method="vdn" if case["vdn"] else "iql", n_step=case["n_step"], aux_weight=case["aux_weight"]
     )
-    network = build_network({"net": case["net"], **sizes})
-    setup = Setup(Counter(agents=2), config, DeviceAxis(), None, network, mover_only=False)
+
+    class Recorded(ReplaySetup):
+        network = build_network({"net": case["net"], **sizes})
+
+    setup = Recorded(Counter(agents=2), config, DeviceAxis())
     objective = Objective(case["gamma"], 1.0, case["eta"], 1.0)
-    params = from_torch(case["online"]), from_torch(case["target"])
+    params = (from_torch(case["online"]), None), (from_torch(case["target"]), None)
     return setup, *params, Sequences(steps, None), objective
 
 

@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 
 from algorithms import r2d2
-from jaxmarl_coop import UserError, make, registry
-from jaxmarl_coop.runner.config_file import preset_names
+from jaxmarl_coop import UserError, make
 from jaxmarl_coop.runner.machine import tree_bytes
 from jaxmarl_coop.runner.run import resolve
 from tests.helpers import assert_same, raw
@@ -105,27 +104,6 @@ def test_no_key_is_used_twice():
             jax.eval_shape(jax.jit(lambda s: (learner.update(s), learner.update(s))), state)
 
 
-def pairs():
-    for game in registry.GAMES:
-        for preset in preset_names(registry.preset_file(game, "r2d2")):
-            heavy = game.startswith("hanabi") and preset != "fast"
-            yield pytest.param(game, preset, marks=[pytest.mark.slow] * heavy)
-
-
-@pytest.mark.parametrize(("game", "preset"), list(pairs()))
-def test_every_preset_traces_and_keeps_its_state_types(game, preset):
-    run = resolve("r2d2", {"env": game, "preset": preset})
-    learner = r2d2.build(run.env, run.config)
-    state = jax.eval_shape(learner.init, KEY)
-    assert jax.eval_shape(learner.update, state)[0] == state
-
-
-@pytest.mark.parametrize("name", registry.GAMES)
-def test_the_general_defaults_fit_every_game(name):
-    learner = r2d2.build(make(name), r2d2.Config())
-    assert jax.eval_shape(learner.init, KEY).replay.priority.shape == (4096,)
-
-
 def test_hanabi_is_stored_packed():
     run = resolve("r2d2", {"env": "hanabi"})
     steps = jax.eval_shape(r2d2.build(run.env, run.config).init, KEY).replay.items.steps
@@ -154,6 +132,16 @@ def test_vdn_divides_the_sizes_by_the_seats():
         (Counter(), {"method": "vdn", "stepping": "mover"}, "needs stepping=all"),
         (Counter(), {"warmup": 5000}, "must not exceed capacity"),
         (Counter(), {"capacity": 128}, "at least 192"),
+        (Counter(), {"sequences": "rows"}, "net=lstm has a memory"),
+        (Counter(), {"atoms": 5}, "atoms needs net=mlp"),
+        (Counter(), {"noisy": 0.5}, "noisy needs net=mlp"),
+        (Counter(), {"net": "mlp", "atoms": 5, "method": "vdn"}, "not categorical"),
+        (Counter(), {"net": "mlp", "atoms": 5, "value_min": 20}, "value_min below value_max"),
+        (Counter(), {"initial_priority": "acting", "sequences": "episodes"}, "needs sequences="),
+        (Counter(), {"sharing": "independent", "stepping": "mover"}, "needs stepping=all"),
+        (Counter(), {"method": "qmix", "state": "global"}, "state=global needs.*Counter"),
+        (Counter(), {"sign_rewards": True, "penalty_end": 1}, "no penalty to phase in"),
+        (Counter(), {"hidden": [1] * 33}, "at most 32 layers"),
     ],
 )
 def test_refusals_name_the_cause(env, settings, message):

@@ -1,4 +1,3 @@
-import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -28,29 +27,33 @@ def test_boltzmann_value_is_an_expectation_over_legal_actions():
     np.testing.assert_allclose(value, (8 + 3 * 16 + 4 * 2) / 8, rtol=1e-5)
 
 
-@pytest.mark.parametrize("compile", [lambda f, **_: f, jax.jit], ids=["plain", "jit"])
-@pytest.mark.parametrize(
-    ("n", "ended", "cut", "expected"),
-    [
-        (1, None, None, [6, 12, 18, 24, 30]),
-        (3, None, None, [6.5, 9.5, 12.5, 19, 30]),
-        (9, None, None, [5.125, 8.25, 12.5, 19, 30]),
-        (3, 1, None, [2, 2, 12.5, 19, 30]),  # nothing crosses the end of a game
-        (3, None, 1, [7, 12, 12.5, 19, 30]),  # a time limit bootstraps from its last observation
-    ],
-)
-def test_n_step_returns(compile, n, ended, cut, expected):
-    reward, next_value = jnp.arange(1.0, 6), jnp.arange(10.0, 60, 10)
-    discount = jnp.array([0.0 if t == ended else 0.5 for t in range(5)])
-    next_valid = jnp.array([t != cut for t in range(5)])
-    returns = compile(losses.n_step_returns, static_argnums=4)
-    np.testing.assert_allclose(returns(reward, discount, next_value, next_valid, n), expected)
+def test_projection_splits_mass_between_the_nearest_atoms():
+    """A 2-step reward of 5, with all mass on the atom at 30 of 51 from 0 to 1,500."""
+    values = 5 + 0.99**2 * jnp.linspace(0, 1500, 51)
+    masses = losses.project_distribution(jnp.eye(51)[1], values, 0, 1500)
+    np.testing.assert_allclose(masses, [0, 0.853233, 0.146767] + [0] * 48, atol=1e-6)
 
 
-def test_no_gradient_passes_through_a_return():
-    ones = jnp.ones(3)
-    gradient = jax.grad(lambda v: losses.n_step_returns(ones, ones, v, ones > 0, 2).sum())(ones)
-    assert not gradient.any()
+def test_projection_keeps_mass_that_falls_on_an_atom_or_off_the_support():
+    masses, values = jnp.array([0.2, 0.3, 0.5]), jnp.array([-7.0, 0.0, 9.0])
+    np.testing.assert_allclose(losses.project_distribution(masses, values, -1, 1), masses)
+
+
+def test_the_surrogate_clips_only_where_that_lowers_the_objective():
+    ratio, advantage = jnp.array([1.5, 1.5, 0.5, 0.5, 1.05]), jnp.array([2.0, -2, 2, -2, 2])
+    loss = losses.clipped_surrogate(ratio, advantage, 0.1)
+    np.testing.assert_allclose(loss, [-2.2, 3, -1, 1.8, -2.1], rtol=1e-6)
+
+
+@pytest.mark.parametrize(("clip", "expected"), [(1, [16, 49, 20.25]), (0, [1, 49, 20.25])])
+def test_value_clipping_takes_the_larger_error(clip, expected):
+    value, old, target = jnp.array([4.0, -2, 0.5]), jnp.zeros(3), jnp.full(3, 5.0)
+    np.testing.assert_allclose(losses.clipped_value_loss(value, old, target, clip), expected)
+
+
+def test_the_kl_penalty_adapts_outside_its_band():
+    factor = losses.kl_weight_factor(jnp.array([0.0049, 0.0051, 0.0199, 0.0201]), 0.01)
+    np.testing.assert_array_equal(factor, [0.5, 1, 1, 1.5])
 
 
 def test_cross_entropy_averages_over_held_slots():

@@ -1,5 +1,6 @@
 import jax.numpy as jnp
 import numpy as np
+import optax
 
 from jaxmarl_coop.optimizers import make_optimizer, ramp
 
@@ -25,3 +26,12 @@ def test_ramp():
     progress = jnp.array([0, 0.3, 0.4, 0.8, 1])
     np.testing.assert_allclose(ramp(progress, 0.3, 0.8), [0, 0, 0.2, 1, 1], atol=1e-6)
     np.testing.assert_array_equal(ramp(progress, 0.0, 0.0), 1)
+
+
+def test_clipping_each_array_leaves_the_short_ones_alone():
+    grads = {"long": jnp.array([6.0, 8.0]), "short": jnp.array([0.3, 0.4])}
+    optimizer = make_optimizer("adam", 1.0, 1.0, 1e-8, clip_each=True)
+    _, state = optimizer.update(grads, optimizer.init(grads), grads)
+    first_moment = optax.tree.get(state, "mu")
+    np.testing.assert_allclose(first_moment["long"], [0.06, 0.08], rtol=1e-5)
+    np.testing.assert_allclose(first_moment["short"], [0.03, 0.04], rtol=1e-5)

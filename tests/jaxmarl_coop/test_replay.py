@@ -32,8 +32,9 @@ def test_samples_are_whole_and_current_at_any_fill_also_after_a_restore(count, t
 
 
 def test_a_partial_batch_wraps_and_leaves_the_rest_out():
-    buffer = add(filled(5), jnp.full((4, 3), -1), jnp.full(4, 7.0), 2)
-    np.testing.assert_array_equal(buffer.items[:, 0], [-1, 10, 20, 30, 40, -1])
+    items, keep = -jnp.arange(12).reshape(4, 3), jnp.array([False, True, False, True])
+    buffer = add(filled(5), items, jnp.full(4, 7.0), keep)
+    np.testing.assert_array_equal(buffer.items[:, 0], [-9, 10, 20, 30, 40, -3])
     np.testing.assert_array_equal(buffer.priority, [7, 1, 1, 1, 1, 7])
     assert (buffer.cursor, buffer.size) == (1, 6)
 
@@ -54,6 +55,21 @@ def test_frequencies_and_weights_follow_the_latest_priorities():
     # Stratified draws miss the expected count by one at most.
     np.testing.assert_allclose(np.bincount(drawn.slots), 1000 * probability, atol=1)
     np.testing.assert_allclose(drawn.weight, (4 * probability[drawn.slots]) ** -0.6, rtol=1e-5)
+
+
+def test_weights_over_the_largest_of_the_whole_buffer():
+    buffer = replay.reprioritize(filled(3), np.arange(3), np.array([1.0, 2, 4]))
+    drawn = sample(buffer, jax.random.key(0), 10_000, 0.6, 0.4)
+    np.testing.assert_allclose(np.bincount(drawn.slots), [2077.66, 3149.14, 4773.20], atol=1.5)
+    weights = np.unique(drawn.weight / replay.largest_weight(buffer, 0.6, 0.4))
+    np.testing.assert_allclose(weights, [0.716978, 0.846745, 1], atol=1e-5)
+
+
+def test_a_large_buffer_is_drawn_from_in_proportion_too():
+    priority = np.random.default_rng(0).integers(1, 20, 9001).astype("f")
+    buffer = add(replay.init(jnp.int32(0), 10_003), jnp.arange(9001), priority)
+    drawn = sample(buffer, jax.random.key(0), int(priority.sum()), 1.0, 1.0)
+    np.testing.assert_allclose(np.bincount(drawn.items), priority, atol=1)
 
 
 def test_an_exponent_of_zero_is_uniform_over_filled_slots():

@@ -1,0 +1,1 @@
+"""The actor-critic core, behind PPO, A2C and IMPALA."""

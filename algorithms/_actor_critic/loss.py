@@ -1,0 +1,124 @@
+"""The loss of PPO, A2C and IMPALA, for one learner's [T, N, 1, ...] steps."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxmarl_coop import losses
+from jaxmarl_coop.distributions import action_distribution
+from jaxmarl_coop.learner import Metrics
+from jaxmarl_coop.returns import lambda_returns, vtrace
+
+from .._core.steps import Sight, Step, Window, aux_loss, legal_actions, moves, rewards, think
+from .setup import ActorCriticSetup
+
+# The traced settings, with "entropy" and "kl_weight" as they now stand, and "penalty_share".
+Objective = Mapping[str, ArrayLike]
+
+
+class Samples(NamedTuple):
+    """With V-trace there is one more step, for its value, and the targets are left to the loss."""
+
+    steps: Step  # [T, N, 1, ...]
+    acted: Array  # f32[T, N, 1, outputs], the parameters of the distribution that acted
+    value: Array  # f32[T, N], before learning
+    target: Array | None  # f32[T, N]
+    advantage: Array | None  # f32[T, N]
+
+
+def prepare(
+    setup: ActorCriticSetup, critic_params: Any, window: Window, objective: Objective
+) -> Samples:
+    """All that stays fixed while a rollout is learned from."""
+    steps, acted = window.steps, window.outputs.advantage
+    value = setup.values(critic_params, window.outputs, steps.sight)
+    if setup.config.estimator == "vtrace":
+        return Samples(steps, acted, value, None, None)
+    played, next_valid = moves(steps), steps.sight.valid[1:, :, 0]
+    reward, discount = rewards(played, objective["gamma"], objective["penalty_share"])
+    target = lambda_returns(reward, discount, value[1:], next_valid, objective["gae_lambda"])
+    advantage = _standardized(setup, target - value[:-1], _chose(played.sight))
+    return Samples(played, acted[:-1], value[:-1], target, advantage)
+
+
+def loss(
+    setup: ActorCriticSetup,
+    samples: Samples,
+    memory: Array,
+    objective: Objective,
+    params: tuple[Any, Any],
+) -> tuple[Array, Metrics]:
+    """The policy learns from the steps on which a seat chose, and the value from all of them."""
+    config, sight = setup.config, samples.steps.sight
+    _, outputs = think(setup, params[0], memory, sight)
+    value, legal = setup.values(params[1], outputs, sight), legal_actions(setup, sight)[:, :, 0]
+    new, old = (
+        action_distribution(setup.env.action_spec, x[:, :, 0], legal)
+        for x in (outputs.advantage, samples.acted)
+    )
+    valid, chose, action = sight.valid[..., 0], _chose(sight), samples.steps.action[:, :, 0]
+    log_prob = jnp.where(chose, new.log_prob(action), 0.0)
+    ratio = jnp.exp(log_prob - jnp.where(chose, old.log_prob(action), 0.0))
+    target, advantage = samples.target, samples.advantage
+    if target is None or advantage is None:
+        target, advantage = _vtrace(setup, samples.steps, value, ratio, objective)
+
+    if config.surrogate == "clipped":
+        policy_loss = losses.clipped_surrogate(ratio, advantage, objective["clip"])
+    else:
+        policy_loss = -log_prob * advantage
+    value_loss = losses.clipped_value_loss(value, samples.value, target, objective["value_clip"])
+    metrics = {
+        "policy_loss": _mean(policy_loss, chose),
+        "value_loss": _mean(value_loss, valid),
+        "entropy": _mean(new.entropy(), chose),
+        "kl": _mean(old.kl_divergence(new), chose),
+        "aux_loss": _mean(aux_loss(outputs, sight), valid),
+    }
+    total = (
+        metrics["policy_loss"]
+        + objective["kl_weight"] * metrics["kl"]
+        + objective["value_weight"] * metrics["value_loss"]
+        - objective["entropy"] * metrics["entropy"]
+        + config.aux_weight * metrics["aux_loss"]
+    )
+    if config.reduction == "sum":
+        total *= jnp.sum(valid) * setup.axis.size
+    spread = _mean(jnp.square(target - _mean(target, valid)), valid)
+    unexplained = _mean(jnp.square(target - value), valid) / jnp.maximum(spread, 1e-8)
+    return total, metrics | {"explained_variance": jnp.maximum(1 - unexplained, -1)}
+
+
+def _vtrace(
+    setup: ActorCriticSetup, steps: Step, value: Array, ratio: Array, objective: Objective
+) -> tuple[Array, Array]:
+    """Targets and advantages, padded with zeros for the last step, which is not valid."""
+    reward, discount = rewards(moves(steps), objective["gamma"], objective["penalty_share"])
+    next_valid = steps.sight.valid[1:, :, 0]
+    results = vtrace(reward, discount, value[:-1], value[1:], next_valid, ratio[:-1])
+    target, advantage = (jnp.pad(x, ((0, 1), (0, 0))) for x in results)
+    return target, _standardized(setup, advantage, _chose(steps.sight))
+
+
+def _standardized(setup: ActorCriticSetup, advantage: Array, chose: Array) -> Array:
+    """By the statistics of all devices."""
+    if not setup.config.standardize:
+        return advantage
+
+    def mean(x: Array) -> Array:
+        total, count = setup.axis.mean((jnp.sum(x, where=chose), jnp.sum(chose, dtype=x.dtype)))
+        return total / jnp.maximum(count, 1e-6)
+
+    centred = advantage - mean(advantage)
+    return centred / jnp.maximum(jnp.sqrt(mean(jnp.square(centred))), 1e-4)
+
+
+def _chose(sight: Sight) -> Array:
+    return (sight.valid if sight.acting is None else sight.valid & sight.acting)[..., 0]
+
+
+def _mean(values: Array, mask: Array) -> Array:
+    return jnp.sum(values, where=mask) / jnp.maximum(jnp.sum(mask), 1)

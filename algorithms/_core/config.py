@@ -1,0 +1,118 @@
+"""The settings that both cores have."""
+
+import dataclasses
+from typing import ClassVar
+
+from jaxmarl_coop.errors import UserError
+from jaxmarl_coop.learner import LearnerConfig
+from jaxmarl_coop.settings import setting
+
+MOST = 2**30  # Sizes index with 32-bit integers.
+WIDEST = 2**16
+_DEEPEST = 32
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class CoreConfig(LearnerConfig):
+    """General defaults, for any game; presets refine them."""
+
+    learner: ClassVar[str]  # The class that takes these settings, as `core.module:Name`.
+
+    sharing: str = setting(
+        "shared",
+        "One network for all seats, or one each, with its own optimiser and statistics",
+        choices=("shared", "independent"),
+    )
+    sizes_per_seat: bool = setting(
+        False, "Each independent seat gets a whole batch and buffer, not its share of them"
+    )
+    stepping: str = setting(
+        "auto",
+        "Who runs the network on a turn; auto: the mover alone wherever that is possible",
+        choices=("auto", "mover", "all"),
+    )
+
+    net: str = setting(
+        "mlp", "The network", choices=("mlp", "lstm", "publ-lstm", "ffwd", "equivariant")
+    )
+    hidden: tuple[int, ...] = setting((64, 64), "Units in each layer (mlp)", low=1, high=WIDEST)
+    layer_norm: bool = setting(False, "Normalise those layers (mlp)")
+    linear_width: int = setting(0, "Units of a linear layer after them (mlp)", low=0, high=WIDEST)
+    head_width: int = setting(0, "Units of a layer in each head (mlp)", low=0, high=WIDEST)
+    head_gain: float = setting(0.1, "Scales the outputs' first weights (mlp)", low=1e-6)
+    width: int = setting(64, "Units in each layer (all but mlp)", low=1, high=WIDEST)
+    layers: int = setting(1, "LSTM layers (lstm, publ-lstm)", low=1, high=16)
+    row_width: int = setting(64, "Units for each row (equivariant)", low=1, high=WIDEST)
+    memory_width: int = setting(32, "Gated memory units (equivariant)", low=0, high=WIDEST)
+    input_scale: float = setting(1.0, "Multiplies every observation", low=1e-12)
+    state: str = setting(
+        "auto",
+        "What a central critic or QMIX sees; auto: the global state if the game has one",
+        choices=("auto", "global", "observations"),
+    )
+
+    games: int = setting(64, "Games played side by side", low=1, high=MOST)
+    rollout_length: int = setting(16, "Steps of each game in one update", low=1, high=WIDEST)
+    stagger: bool = setting(False, "Cut each first game at random, so that games are out of phase")
+
+    gamma: float = setting(0.99, "Discount per step", low=0, high=1, traced=True)
+    sign_rewards: bool = setting(False, "Learn from the sign of each reward")
+    reward_scale: float = setting(1.0, "Multiplies the rewards that are learned from", low=1e-12)
+    penalty_start: float = setting(
+        0.0, "Share of the run before the game's penalty begins", low=0, high=1, traced=True
+    )
+    penalty_end: float = setting(
+        0.0, "Share of the run from which it applies in full", low=0, high=1, traced=True
+    )
+
+    optimizer: str = setting("adam", "The optimiser", choices=("adam", "muon"))
+    lr: float = setting(2e-3, "Learning rate at the start", low=0, traced=True)
+    lr_end: float = setting(
+        0.01, "The share of lr left at the end of a linear fall", low=0, high=1, traced=True
+    )
+    lr_span: float = setting(1.0, "Share of the run that the fall takes", low=1e-6, high=1)
+    adam_eps: float = setting(1e-8, "Adam's epsilon", low=1e-30)
+    weight_decay: float = setting(0.0, "Decoupled weight decay", low=0, traced=True)
+    grad_clip: float = setting(1.0, "Largest gradient norm", low=1e-12, traced=True)
+    clip_each: bool = setting(False, "Clip each array's gradient on its own, not all as one")
+
+    hide_action: bool = setting(False, "Leave the last move out of the observation")
+    other_play: bool = setting(False, "Each seat sees each game through a random symmetry")
+    aux_weight: float = setting(0.0, "Weight of the auxiliary loss on the game's labels", low=0)
+    aux_labels: str | None = setting(None, "Which kind of label; none: the game's first")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_order("penalty_start", "penalty_end")
+        self._check_depth("hidden")
+        if self.sign_rewards and self.penalty_end:
+            raise UserError("sign_rewards=true leaves no penalty to phase in. Set penalty_end=0.")
+        if self.independent and self.stepping == "mover":
+            raise UserError(
+                "with sharing=independent a seat cannot take its target from the next mover's "
+                "network, so it needs stepping=all."
+            )
+
+    @property
+    def independent(self) -> bool:
+        """Whether each seat has its own network."""
+        return self.sharing == "independent"
+
+    def _check_order(self, smaller: str, larger: str) -> None:
+        low, high = getattr(self, smaller), getattr(self, larger)
+        if low > high:
+            raise UserError(f"{smaller}={low} must not exceed {larger}={high}.")
+
+    def _check_depth(self, name: str) -> None:
+        if (depth := len(getattr(self, name))) > _DEEPEST:
+            raise UserError(f"{name} may list at most {_DEEPEST} layers, not {depth}.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PassesConfig(CoreConfig):
+    """The settings of a learner that uses each rollout once, and keeps no replay."""
+
+    epochs: int = setting(1, "Passes over each rollout", low=1, high=1024)
+    minibatch_size: int = setting(
+        256, "Seats' steps in one gradient step; 0: the whole rollout", low=0, high=MOST
+    )

@@ -1,0 +1,231 @@
+"""The frame of every learner: its state, its schedules, and one update as play, then learning."""
+
+import abc
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from jaxmarl_coop.errors import UserError
+from jaxmarl_coop.learner import Hyper, Learner, Metrics
+from jaxmarl_coop.network_policy import NetworkPolicy
+from jaxmarl_coop.networks import Outputs, describe_network
+from jaxmarl_coop.optimizers import make_optimizer, ramp
+from jaxmarl_coop.policy import Policy
+from jaxmarl_coop.replay import Replay
+
+from . import actors
+from .config import CoreConfig
+from .setup import Setup
+from .steps import Step, Window, by_learner
+
+
+class Model(NamedTuple):
+    """A network and what gradient steps change with it. It is the same on every device."""
+
+    params: Any
+    target_params: Any  # None without a target network
+    optimizer: Any
+    gradient_steps: Array  # int32[]
+
+
+class Models(NamedTuple):
+    """The network that plays, and any that serves training alone: a mixer or a critic."""
+
+    model: Model
+    critic: Model | None
+
+    @property
+    def params(self) -> tuple[Any, Any]:
+        """What gradients are taken of."""
+        return self.model.params, self.critic and self.critic.params
+
+    @property
+    def target_params(self) -> tuple[Any, Any]:
+        """The same of the target networks."""
+        return self.model.target_params, self.critic and self.critic.target_params
+
+
+class State(NamedTuple):
+    """Everything that training depends on. A field is None where a learner has no use for it.
+
+    With independent parameters, `model` and whatever else a seat has to itself lead with seats.
+    """
+
+    key: Array
+    hyper: dict[str, Array]  # f32[] each
+    updates: Array  # int32[]; steps are counted on the host, where they cannot wrap
+    model: Model
+    actors: actors.Actors
+    critic: Model | None = None
+    stale: Any = None  # older parameters, where those are the ones that act
+    history: Step | None = None  # the episodes under way, where whole ones are stored
+    replay: Replay | None = None
+    kl_scale: Array | None = None  # f32[], what the adaptive penalty has been multiplied by
+
+    @property
+    def models(self) -> Models:
+        """What a gradient step changes."""
+        return Models(self.model, self.critic)
+
+    def with_models(self, models: Models) -> "State":
+        """This state after gradient steps."""
+        return self._replace(model=models.model, critic=models.critic)
+
+
+class CoreLearner(Learner[State]):
+    """A core says how to choose an action and how to learn from a window of play."""
+
+    config: CoreConfig
+    setup: Setup
+    has_target = False
+
+    def __init__(self, setup: Setup) -> None:
+        self.env, self.config, self.setup = setup.env, setup.config, setup
+
+    @abc.abstractmethod
+    def _choose(
+        self, state: State, keys: Array, playing: actors.Actors, outputs: Outputs
+    ) -> tuple[Array, Array]:
+        """See `actors.Choose`."""
+
+    @abc.abstractmethod
+    def _learn(self, state: State, window: Window, key: Array) -> tuple[State, Metrics]:
+        """Learn from a window laid out `by_learner`. The metrics may have any shape."""
+
+    def _init_critic(self, key: Array) -> Any:
+        """The parameters of one learner's second network, if it has one."""
+        return None
+
+    def _complete(self, state: State) -> State:
+        """A fresh state with the fields that this core adds."""
+        return state
+
+    def _stale(self, models: Models) -> Any:
+        """`State.stale` at the start."""
+        return None
+
+    def _acting_params(self, state: State) -> Any:
+        return state.model.params
+
+    @property
+    def _plays_greedily(self) -> bool:
+        return True
+
+    @property
+    def steps_per_update(self) -> int:
+        return self.config.games * self.config.rollout_length
+
+    def init(self, key: Array, hyper: Hyper | None = None) -> State:
+        setup, values = self.setup, self.resolve_hyper(hyper)
+        params_key, device_key, critic_key = jax.random.split(key, 3)
+        actors_key, key = jax.random.split(jax.random.fold_in(device_key, setup.axis.index))
+        optimizer = self._optimizer(values, jnp.zeros(()))
+
+        def fresh(params: Any) -> Any:
+            target = params if self.has_target else None
+            return params and Model(params, target, optimizer.init(params), jnp.int32(0))
+
+        if self.config.independent:
+            params_key = jax.random.split(params_key, self.env.num_agents)
+        model = self._each_network(lambda key: fresh(setup.network.init_params(key)))(params_key)
+        critic_keys = setup.learner_keys(critic_key)
+        critic = setup.each_learner(lambda key: fresh(self._init_critic(key)))(critic_keys)
+        playing, stale = actors.init(setup, actors_key), self._stale(Models(model, critic))
+        state = self._complete(State(key, values, jnp.int32(0), model, playing, critic, stale))
+        return jax.tree.map(jnp.copy, state)  # A buffer that stands twice cannot be donated.
+
+    def update(self, state: State) -> tuple[State, Metrics]:
+        setup, (key, act_key, learn_key) = self.setup, jax.random.split(state.key, 3)
+
+        def choose(keys: Array, playing: actors.Actors, outputs: Outputs) -> tuple[Array, Array]:
+            return self._choose(state, keys, playing, outputs)
+
+        params = self._acting_params(state)
+        playing, window = actors.collect(setup, params, choose, state.actors, act_key)
+        played = state._replace(key=key, actors=playing)
+        learned, metrics = self._learn(played, by_learner(setup, window), learn_key)
+        metrics = jax.tree.map(jnp.mean, metrics | {"reward": window.steps.reward[:-1]})
+        if not self.config.aux_weight:
+            del metrics["aux_loss"]
+        return learned._replace(updates=state.updates + 1), setup.axis.mean(metrics)
+
+    def policy(self, state: State) -> NetworkPolicy:
+        setup = self.setup
+        return NetworkPolicy(
+            state.model.params,
+            setup.network,
+            self.env,
+            setup.view,
+            own_turns_only=setup.mover_only,
+            greedy=self._plays_greedily,
+            independent=self.config.independent,
+        )
+
+    def warm_start(self, state: State, policy: Policy) -> State:
+        """Independent seats may all start from one shared policy."""
+        if not isinstance(policy, NetworkPolicy):
+            raise UserError(f"init needs a trained policy, not {type(policy).__name__}.")
+        ours = {"view": self.setup.view, **describe_network(self.setup.network)}
+        theirs = {"view": policy.view, **describe_network(policy.network)}
+        if policy.independent:
+            ours["sharing"], theirs["sharing"] = self.config.sharing, "independent"
+        for name in ("net", *ours):
+            if ours[name] != theirs.get(name) and name != "head_gain":
+                raise UserError(
+                    f"the policy given as init has {name}={theirs.get(name)}, "
+                    f"but this run has {name}={ours[name]}."
+                )
+        like = state.model.params
+        params = jax.tree.map(lambda x, old: jnp.broadcast_to(x, old.shape), policy.params, like)
+        model = state.model._replace(
+            params=params, target_params=params if self.has_target else None
+        )
+        model, stale = jax.tree.map(jnp.copy, (model, self._stale(Models(model, state.critic))))
+        return state._replace(model=model, stale=stale)
+
+    def _progress(self, state: State) -> Array:
+        return jnp.minimum(state.updates * (float(self.steps_per_update) / state.hyper["steps"]), 1)
+
+    def _penalty_share(self, state: State) -> Array:
+        return ramp(self._progress(state), state.hyper["penalty_start"], state.hyper["penalty_end"])
+
+    def _optimizer(self, hyper: dict[str, Array], progress: Array) -> optax.GradientTransformation:
+        config = self.config
+        fallen = jnp.minimum(progress / config.lr_span, 1)
+        return make_optimizer(
+            config.optimizer,
+            hyper["lr"] * (1 - fallen * (1 - hyper["lr_end"])),
+            hyper["grad_clip"],
+            config.adam_eps,
+            hyper["weight_decay"],
+            config.clip_each,
+        )
+
+    def _descend(
+        self,
+        state: State,
+        models: Models,
+        loss: Callable[[tuple[Any, Any]], tuple[Array, Any]],
+    ) -> tuple[Models, Metrics, Any]:
+        """One learner's gradient step on `loss(models.params)`, and what that returns beside."""
+        optimizer = self._optimizer(state.hyper, self._progress(state))
+
+        def move(model: Model, grads: Any) -> Model:
+            changes, moments = optimizer.update(grads, model.optimizer, model.params)
+            params = optax.apply_updates(model.params, changes)
+            return Model(params, model.target_params, moments, model.gradient_steps + 1)
+
+        (value, beside), grads = jax.value_and_grad(loss, has_aux=True)(models.params)
+        grads = self.setup.axis.mean(grads)
+        # Under a mixer, one learner holds the networks of all seats.
+        move_network = self._each_network(move) if self.setup.joint else move
+        critic = models.critic and move(models.critic, grads[1])
+        metrics = {"loss": value, "grad_norm": optax.tree.norm(grads)}
+        return Models(move_network(models.model, grads[0]), critic), metrics, beside
+
+    def _each_network(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        return jax.vmap(function) if self.config.independent else function

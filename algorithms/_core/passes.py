@@ -1,0 +1,52 @@
+"""Shuffled minibatches of one rollout, for the learners that keep no replay."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxmarl_coop.learner import Metrics
+
+from .config import PassesConfig
+from .setup import Setup
+
+Carry = TypeVar("Carry")
+
+
+def passes(
+    setup: Setup,
+    step: Callable[[Carry, Any, Array], tuple[Carry, Metrics]],
+    carry: Carry,
+    samples: Any,
+    memory: Array,
+    key: Array,
+    ordered: bool = False,
+) -> tuple[Carry, Metrics]:
+    """Call `step(carry, samples, memory)` on each minibatch. The metrics are [epochs, minibatches].
+
+    `samples` are [T, N, ...] and `memory` is [N, seats, memory_size]. Single steps are shuffled,
+    or whole sequences if they must stay `ordered` or the network has a memory. What does not fill a
+    minibatch is left out of that pass.
+    """
+    config = cast(PassesConfig, setup.config)
+    length, count = jax.tree.leaves(samples)[0].shape[:2]
+    rows = config.rollout_length * setup.size_divisor  # what one sequence counts for
+    if not (ordered or setup.network.memory_size):
+        count, rows = length * count, rows // config.rollout_length
+        samples = jax.tree.map(lambda x: x.reshape(1, count, *x.shape[2:]), samples)
+        memory = jnp.zeros((count, *memory.shape[1:]))
+    size = min(max(config.minibatch_size // rows, 1), count) if config.minibatch_size else count
+
+    def minibatch(carry: Carry, chosen: Array) -> tuple[Carry, Metrics]:
+        return step(carry, jax.tree.map(lambda x: x[:, chosen], samples), memory[chosen])
+
+    def epoch(carry: Carry, key: Array) -> tuple[Carry, Metrics]:
+        if size == count:
+            carry, metrics = step(carry, samples, memory)
+            return carry, jax.tree.map(lambda x: x[None], metrics)
+        order = jax.random.permutation(key, count)[: count - count % size]
+        return jax.lax.scan(minibatch, carry, order.reshape(-1, size))
+
+    return jax.lax.scan(epoch, carry, jax.random.split(key, config.epochs))

@@ -1,0 +1,24 @@
+"""A2C: one plain policy-gradient step on each rollout.
+
+python -m algorithms.a2c env=pursuit
+"""
+
+from jaxmarl_coop.settings import with_defaults
+
+from ._actor_critic.config import ActorCriticConfig
+from ._core.builder import builder
+
+__all__ = ["Config", "build"]
+
+
+@with_defaults(surrogate="plain", minibatch_size=0, gae_lambda=1.0, standardize=False)
+class Config(ActorCriticConfig):
+    """The synchronous form of arXiv:1602.01783."""
+
+
+build = builder(Config)
+
+if __name__ == "__main__":
+    from jaxmarl_coop.cli import run_learner
+
+    run_learner("a2c")

@@ -1,0 +1,34 @@
+"""Ape-X: an epsilon ladder, a stale acting copy, and priorities set when acting.
+
+python -m algorithms.apex env=pursuit
+"""
+
+from jaxmarl_coop.settings import with_defaults
+
+from . import dqn
+from ._core.builder import builder
+
+__all__ = ["Config", "build"]
+
+
+@with_defaults(
+    n_step=3,
+    dueling=True,
+    double=True,
+    epsilon=0.4,
+    epsilon_alpha=7.0,
+    epsilon_boost=0.3,
+    boost_end=0.05,
+    acting_period=4,
+    initial_priority="acting",
+)
+class Config(dqn.Config):
+    """As in arXiv:1803.00933, with no threads."""
+
+
+build = builder(Config)
+
+if __name__ == "__main__":
+    from jaxmarl_coop.cli import run_learner
+
+    run_learner("apex")

@@ -1,0 +1,24 @@
+"""IPPO: ppo with critic=local.
+
+python -m algorithms.ippo env=pursuit
+"""
+
+from jaxmarl_coop.settings import with_defaults
+
+from . import ppo
+from ._core.builder import builder
+
+__all__ = ["Config", "build"]
+
+
+@with_defaults(critic="local")
+class Config(ppo.Config):
+    """The critic sees what its seat sees."""
+
+
+build = builder(Config)
+
+if __name__ == "__main__":
+    from jaxmarl_coop.cli import run_learner
+
+    run_learner("ippo")

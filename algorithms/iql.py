@@ -1,0 +1,24 @@
+"""IQL: r2d2 with method=iql.
+
+python -m algorithms.iql env=hanabi
+"""
+
+from jaxmarl_coop.settings import with_defaults
+
+from . import r2d2
+from ._core.builder import builder
+
+__all__ = ["Config", "build"]
+
+
+@with_defaults(method="iql")
+class Config(r2d2.Config):
+    """Each seat learns its own value."""
+
+
+build = builder(Config)
+
+if __name__ == "__main__":
+    from jaxmarl_coop.cli import run_learner
+
+    run_learner("iql")

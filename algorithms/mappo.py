@@ -1,0 +1,24 @@
+"""MAPPO: ppo with critic=central.
+
+python -m algorithms.mappo env=pursuit
+"""
+
+from jaxmarl_coop.settings import with_defaults
+
+from . import ppo
+from ._core.builder import builder
+
+__all__ = ["Config", "build"]
+
+
+@with_defaults(critic="central")
+class Config(ppo.Config):
+    """The critic sees the whole game."""
+
+
+build = builder(Config)
+
+if __name__ == "__main__":
+    from jaxmarl_coop.cli import run_learner
+
+    run_learner("mappo")

@@ -1,0 +1,24 @@
+"""VDN: r2d2 with method=vdn.
+
+python -m algorithms.vdn env=hanabi
+"""
+
+from jaxmarl_coop.settings import with_defaults
+
+from . import r2d2
+from ._core.builder import builder
+
+__all__ = ["Config", "build"]
+
+
+@with_defaults(method="vdn")
+class Config(r2d2.Config):
+    """The seats' values are summed."""
+
+
+build = builder(Config)
+
+if __name__ == "__main__":
+    from jaxmarl_coop.cli import run_learner
+
+    run_learner("vdn")

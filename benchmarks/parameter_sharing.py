@@ -1,0 +1,190 @@
+"""Six learners on Pursuit, with shared and with independent parameters, beside a published study.
+
+It trains what `out` does not hold yet and resumes what was stopped. Then it writes table.md and
+curves.png there. Any other key goes to every run, as in preset=gpu, seeds=3 or minutes=2.
+"""
+
+import dataclasses
+import io
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import jaxmarl_coop
+from jaxmarl_coop.cli import run_command
+from jaxmarl_coop.cli.arguments import Arguments, key_table, refuse_extra
+from jaxmarl_coop.errors import UserError, unknown
+from jaxmarl_coop.runner.display import clock, short
+from jaxmarl_coop.runner.folder import CONFIG, RunFolder
+from jaxmarl_coop.runner.run import Run, resolve
+from jaxmarl_coop.settings import from_values, setting, user_path, values_of
+from jaxmarl_coop.tensor_file import write_atomically
+
+USAGE = "usage: python -m benchmarks.parameter_sharing [key=value ...] [--json]"
+LEARNERS = ("ppo", "a2c", "impala", "dqn", "apex", "rainbow")
+SHARINGS = ("shared", "independent")
+
+
+class Published(NamedTuple):
+    """One run of the study: the mean return of 100 or more training games."""
+
+    best: float
+    final: float
+    hours: float
+
+
+# From the progress logs of Terry et al., "Parameter Sharing is Surprisingly Useful for Multi-Agent
+# Deep Reinforcement Learning", on the `sisl` variant. The other four logs are not available.
+STUDY = {
+    ("ppo", "shared"): Published(115.0, 86.7, 15.6),
+    ("a2c", "shared"): Published(664.4, 629.0, 5.8),
+    ("a2c", "independent"): Published(389.0, 363.3, 9.8),
+    ("impala", "shared"): Published(81.3, 53.5, 7.1),
+    ("impala", "independent"): Published(81.3, 72.8, 11.6),
+    ("apex", "shared"): Published(621.2, 537.5, 18.7),
+    ("apex", "independent"): Published(772.2, 743.3, 4.0),
+    ("rainbow", "shared"): Published(529.9, 472.6, 9.0),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    """The benchmark's own keys."""
+
+    learners: tuple[str, ...] = setting(LEARNERS, "The learners")
+    sharing: tuple[str, ...] = setting(SHARINGS, "The kinds of parameters")
+    out: str = setting("runs/parameter-sharing", "The folder of the runs, the table and the figure")
+
+
+class Result(NamedTuple):
+    """One finished run."""
+
+    learner: str
+    sharing: str
+    summary: Mapping[str, Any]
+    reports: Sequence[Mapping[str, Any]]
+    study: Published | None
+
+
+def command(arguments: Arguments) -> dict[str, Any] | None:
+    """Train the runs, and compare them."""
+    if arguments.help:
+        print(f"{USAGE}\n\n{__doc__}{key_table('Keys', Config)}")
+        return None
+    refuse_extra(arguments.words)
+    passed_on = dict(arguments.values)
+    config = from_values(
+        Config, {k: passed_on.pop(k) for k in values_of(Config()) if k in passed_on}
+    )
+    if not (config.learners and config.sharing):
+        raise UserError("learners and sharing must each list at least one choice.")
+    if passed_on.setdefault("env", "pursuit").lower() != "pursuit":
+        raise unknown("game of this benchmark", passed_on["env"], ["pursuit"])
+    out, plan = user_path(config.out), {}
+    for sharing in config.sharing:
+        for learner in config.learners:  # Every mistake is found before the first run.
+            values = passed_on | {"sharing": sharing, "out": str(out / f"{learner}-{sharing}")}
+            _check_folder(run := resolve(learner, values))
+            plan[learner, sharing] = values, run
+    results = [_result(run, values, arguments) for values, run in plan.values()]
+
+    text = table(results)
+    write_atomically(out / "table.md", text.encode())
+    write_atomically(out / "curves.png", figure(results))
+    print(f"\n{text}\nThe table and curves.png are in {out}", file=arguments.stream)
+    return {
+        "runs": [
+            {**r.summary, "sharing": r.sharing, "study": r.study and r.study._asdict()}
+            for r in results
+        ]
+    }
+
+
+def _check_folder(run: Run) -> None:
+    """Refuse to show a run with other settings under this one's name."""
+    file = Path(str(run.settings.out), CONFIG)
+    if not file.exists():
+        return
+    old = resolve(run.algorithm, {"config": str(file)})
+    chosen_later = {"config", "out"} | ({"steps", "minutes"} if run.settings.minutes else set())
+    chosen_later |= set() if run.settings.devices else {"devices"}
+    for part in ("env", "settings", "config"):
+        ours, theirs = (values_of(getattr(x, part)) for x in (run, old))
+        for key in (key for key in ours if key not in chosen_later and ours[key] != theirs[key]):
+            raise UserError(
+                f"{file.parent} holds a run with {key}={theirs[key]}, not {ours[key]}. "
+                "Choose another out=."
+            )
+
+
+def _result(run: Run, values: Mapping[str, Any], arguments: Arguments) -> Result:
+    folder = RunFolder(Path(values["out"]))
+    if (folder.path / CONFIG).exists():
+        summary = folder.read_summary() or jaxmarl_coop.resume(folder.path, stream=arguments.stream)
+    else:
+        summary = jaxmarl_coop.train(run.algorithm, values, arguments.stream)
+    sharing = values["sharing"].lower()
+    study = STUDY.get((run.algorithm, sharing)) if run.env == jaxmarl_coop.make("pursuit") else None
+    return Result(run.algorithm, sharing, summary, folder.read_metrics(), study)
+
+
+def table(results: Sequence[Result]) -> str:
+    """Markdown. Our returns are of fresh games; the study's best is the peak of a noisy curve."""
+    lines = [
+        "| Learner | Parameters | Return | Captures | Steps | Time | Study: best | final | hours |",
+        "|---|---|--:|--:|--:|--:|--:|--:|--:|",
+    ]
+    for result in results:
+        ours = result.summary
+        cells = [
+            f"`{result.learner}`",
+            result.sharing,
+            f"{ours['score']:.0f} ± {ours['error']:.0f}",
+            f"{ours['metrics']['captures']:.1f}",
+            short(ours["steps"]),
+            clock(ours["seconds"]),
+            *([f"{x:g}" for x in result.study] if result.study else [""] * 3),
+        ]
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines) + "\n"
+
+
+def figure(results: Sequence[Result]) -> bytes:
+    """A PNG with a panel for each learner: its curves, and the study's best returns as levels."""
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import EngFormatter
+
+    learners = list(dict.fromkeys(result.learner for result in results))
+    columns = min(len(learners), 3)
+    rows = -(-len(learners) // columns)
+    drawing = Figure(figsize=(3.4 * columns, 2.6 * rows + 0.5), layout="constrained")
+    panels = drawing.subplots(rows, columns, sharey=True, squeeze=False).ravel()
+    legend = {}
+    for result in results:
+        axes, colour = panels[learners.index(result.learner)], f"C{SHARINGS.index(result.sharing)}"
+        steps = sorted({row["step"] for row in result.reports})
+        scores = [np.mean([r["score"] for r in result.reports if r["step"] == s]) for s in steps]
+        (legend[result.sharing],) = axes.plot(steps, scores, color=colour, marker=".")
+        if result.study:
+            level = axes.axhline(result.study.best, color=colour, linestyle=":")
+            legend[f"the study's best, {result.sharing}"] = level
+        axes.set(
+            title=result.learner, xlabel="steps", xlim=(0, 1.03 * max(steps[-1], axes.dataLim.x1))
+        )
+        axes.xaxis.set_major_formatter(EngFormatter())
+        axes.grid(alpha=0.3)
+    for axes in panels[::columns]:
+        axes.set_ylabel("return")
+    for axes in panels[len(learners) :]:
+        axes.set_visible(False)
+    drawing.legend(legend.values(), legend, loc="outside lower center", ncols=min(columns + 1, 4))
+    picture = io.BytesIO()
+    drawing.savefig(picture, format="png", dpi=90)
+    return picture.getvalue()
+
+
+if __name__ == "__main__":
+    sys.exit(run_command(command, sys.argv[1:]))

@@ -1,0 +1,33 @@
+fast:
+  env.observation: v0
+  steps: 2.6e7
+  reports: 20
+  net: equivariant
+  width: 192
+  row_width: 64
+  memory_width: 32
+  games: 256
+  rollout_length: 32
+  minibatch_size: 2048
+  gamma: 0.999
+  optimizer: muon
+  lr: 3e-3
+  weight_decay: 0.03
+  penalty_start: 0.1
+  penalty_end: 0.5
+  epochs: 1
+  gae_lambda: 0.9
+  entropy: 0.06
+  value_weight: 0.25
+  greedy: true
+
+gpu:
+  extends: fast
+  steps: 5e8
+  report_games: 5000
+  width: 512
+  row_width: 128
+  memory_width: 64
+  games: 2048
+  minibatch_size: 16384
+  lr: 2e-3

@@ -1,0 +1,66 @@
+# A greedy policy walks in circles where it has never been pushed off its path, so no game's epsilon
+# falls near 0.
+fast:
+  steps: 2e6
+  reports: 10
+  eval_games: 1000
+  input_scale: 10
+  stagger: true
+  hidden: [128, 64]
+  layer_norm: true
+  games: 64
+  rollout_length: 16
+  gradient_steps: 8
+  batch_size: 1024
+  capacity: 32768
+  warmup: 16384
+  gamma: 0.98
+  reward_scale: 0.5
+  huber_delta: 10
+  target_rate: 0.2
+  optimizer: muon
+  lr: 3e-3
+  weight_decay: 0.05
+  n_step: 2
+  epsilon: 0.08
+  epsilon_alpha: 0.6
+
+gpu:
+  extends: fast
+  steps: 5e7
+  report_games: 1000
+  hidden: [256, 256]
+  games: 1024
+  batch_size: 16384
+  capacity: 2000000
+  warmup: 262144
+
+# The settings of the parameter-sharing study. One gradient step follows every 48 steps, and the
+# acting copy is renewed every 60 steps of a game.
+paper:
+  steps: 3.006e7
+  eval_games: 1000
+  head_gain: 1
+  sizes_per_seat: true
+  linear_width: 256
+  head_width: 256
+  batch_size: 512
+  capacity: 100000
+  warmup: 8000
+  priority_exponent: 0.6
+  importance_exponent: 0.4
+  importance_scale: buffer
+  target_rate: 1
+  lr: 5e-4
+  lr_end: 1
+  grad_clip: 40
+  clip_each: true
+  hidden: []
+  games: 64
+  rollout_length: 15
+  gradient_steps: 20
+  acting_period: 4
+  initial_priority: td
+  target_period: 977
+  levels: 64
+  epsilon_boost: 0

@@ -1,0 +1,50 @@
+fast:
+  steps: 5e6
+  reports: 10
+  eval_games: 1000
+  input_scale: 10
+  stagger: true
+  hidden: [128, 128]
+  layer_norm: true
+  games: 128
+  rollout_length: 32
+  epochs: 1
+  minibatch_size: 4096
+  reward_scale: 0.5
+  gae_lambda: 0.9
+  entropy_end: 0
+  optimizer: muon
+  lr: 5e-3
+  weight_decay: 0.03
+
+gpu:
+  extends: fast
+  steps: 2e8
+  report_games: 1000
+  hidden: [256, 256]
+  games: 2048
+  minibatch_size: 32768
+
+# The settings of the parameter-sharing study, whose 60,000 episodes are these steps.
+paper:
+  steps: 3.006e7
+  eval_games: 1000
+  hidden: [400, 300]
+  head_gain: 1
+  sizes_per_seat: true
+  games: 64
+  rollout_length: 100
+  sign_rewards: true
+  epochs: 10
+  minibatch_size: 500
+  lr: 5e-5
+  lr_end: 1
+  grad_clip: 1e30
+  gae_lambda: 0.95
+  clip: 0.1
+  kl_weight: 0.5
+  kl_target: 0.01
+  value_weight: 1
+  value_clip: 10
+  entropy: 0.01
+  entropy_end: 1

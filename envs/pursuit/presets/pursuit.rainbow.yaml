@@ -1,0 +1,64 @@
+fast:
+  steps: 1e6
+  reports: 10
+  eval_games: 1000
+  input_scale: 10
+  stagger: true
+  hidden: [128, 128]
+  layer_norm: true
+  games: 64
+  rollout_length: 16
+  gradient_steps: 8
+  batch_size: 1024
+  capacity: 100000
+  warmup: 16384
+  reward_scale: 0.2
+  atoms: 21
+  value_min: -2
+  value_max: 8
+  boost_end: 0.1
+  target_rate: 0.05
+  optimizer: muon
+  lr: 2e-3
+
+gpu:
+  extends: fast
+  steps: 5e7
+  report_games: 1000
+  hidden: [256, 256]
+  games: 1024
+  batch_size: 16384
+  capacity: 2000000
+  warmup: 262144
+
+# The settings of the parameter-sharing study. Its runs had no noisy layers.
+paper:
+  steps: 3.006e7
+  eval_games: 1000
+  head_gain: 1
+  sizes_per_seat: true
+  linear_width: 256
+  head_width: 256
+  batch_size: 512
+  capacity: 100000
+  warmup: 8000
+  priority_exponent: 0.6
+  importance_exponent: 0.4
+  importance_scale: buffer
+  target_rate: 1
+  lr: 5e-4
+  lr_end: 1
+  grad_clip: 40
+  clip_each: true
+  hidden: []
+  games: 8
+  rollout_length: 502
+  gradient_steps: 1
+  n_step: 2
+  atoms: 51
+  value_min: 0
+  value_max: 1500
+  noisy: 0
+  epsilons: [0.02]
+  epsilon_boost: 0.98
+  boost_end: 3.327e-4

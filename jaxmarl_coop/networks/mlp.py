@@ -1,0 +1,123 @@
+"""A feed-forward network, with the heads that DQN, Ape-X and Rainbow differ in."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from .base import Network, Outputs, read_labels
+
+Initializer = Callable[..., Array]
+
+
+class NoisyDense(nn.Module):
+    """A linear layer with factorised Gaussian noise on its weights (arXiv:1706.10295).
+
+    One draw serves the whole batch. Without a "noise" key the weights are at their means.
+    """
+
+    features: int
+    sigma: float
+    kernel_init: Initializer
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        shape = (x.shape[-1], self.features)
+        spread = nn.initializers.constant(self.sigma / math.sqrt(shape[0]))
+        kernel = self.param("kernel", self.kernel_init, shape)
+        bias = self.param("bias", nn.initializers.zeros, shape[1:])
+        # Flat, so that Muon leaves it to Adam: it is no linear map.
+        kernel_sigma = self.param("kernel_sigma", spread, (math.prod(shape),)).reshape(shape)
+        bias_sigma = self.param("bias_sigma", spread, shape[1:])
+        if self.has_rng("noise"):
+            noise = jax.random.normal(self.make_rng("noise"), (sum(shape),))
+            rows, columns = jnp.split(jnp.sign(noise) * jnp.sqrt(jnp.abs(noise)), [shape[0]])
+            kernel = kernel + kernel_sigma * jnp.outer(rows, columns)
+            bias = bias + bias_sigma * columns
+        return x @ kernel + bias
+
+
+class Mlp(Network, kw_only=True):
+    """ReLU layers, then a head for the value and one for the actions.
+
+    Attributes:
+        hidden: the widths of the shared layers.
+        layer_norm: whether each is normalised before its ReLU.
+        linear_width: of a layer with no activation after them; 0: none.
+        head_width: of a ReLU layer in each head; 0: none.
+        head_gain: scales the first weights of the outputs.
+        has_value: without it the value is 0.
+        noisy: the first spread of the heads' noisy weights; 0: plain weights.
+        atoms: of a categorical value, evenly spaced over `support`; 0: a plain one. The two heads
+            are then combined for each atom, and `advantage` holds the expected Q-values.
+    """
+
+    hidden: tuple[int, ...]
+    layer_norm: bool = False
+    linear_width: int = 0
+    head_width: int = 0
+    head_gain: float = 1.0
+    has_value: bool = True
+    noisy: float = 0.0
+    atoms: int = 0
+    support: tuple[float, ...] = (0.0, 1.0)
+
+    def setup(self) -> None:
+        outputs, labels = max(self.atoms, 1), math.prod(self.label_shape)
+        self.trunk = [nn.Dense(width, kernel_init=_glorot(1)) for width in self.hidden]
+        self.norms = [nn.LayerNorm() for _ in self.hidden] if self.layer_norm else []
+        linear = self.linear_width
+        self.linear = nn.Dense(linear, kernel_init=_glorot(1)) if linear else None
+        value_init = (_glorot if self.head_width else _unit_columns)(self.head_gain)
+        self.value = self._head(outputs, value_init) if self.has_value else []
+        actions = self.actions * outputs
+        self.advantage = self._head(actions, _glorot(self.head_gain)) if actions else []
+        self.labels = nn.Dense(labels, kernel_init=_glorot(self.head_gain)) if labels else None
+
+    def embed(self, obs: Array) -> tuple[Array, None]:
+        x = obs
+        for i, layer in enumerate(self.trunk):
+            x = nn.relu(self.norms[i](layer(x)) if self.layer_norm else layer(x))
+        return x if self.linear is None else self.linear(x), None
+
+    def heads(self, bypass: None, recalled: Array) -> Outputs:
+        batch = recalled.shape[:-1]
+        labels = read_labels(self.labels, recalled, self.label_shape)
+        value = _through(self.value, recalled) if self.value else jnp.zeros((*batch, 1))
+        advantage = _through(self.advantage, recalled) if self.advantage else recalled[..., :0]
+        if not self.atoms:
+            return Outputs(value[..., 0], advantage, labels)
+        logits = advantage.reshape(*batch, self.actions, self.atoms)
+        if self.has_value:
+            logits = logits + (value[..., None, :] - jnp.mean(logits, axis=-2, keepdims=True))
+        q = nn.softmax(logits) @ jnp.linspace(self.support[0], self.support[1], self.atoms)
+        return Outputs(jnp.zeros(batch), q, labels, logits)
+
+    @nn.nowrap
+    def _head(self, outputs: int, init: Initializer) -> list[nn.Module]:
+        layers = [(self.head_width, _glorot(1))] * (self.head_width > 0) + [(outputs, init)]
+        if self.noisy:
+            return [NoisyDense(width, self.noisy, init) for width, init in layers]
+        return [nn.Dense(width, kernel_init=init) for width, init in layers]
+
+
+def _through(layers: Sequence[nn.Module], x: Array) -> Array:
+    for layer in layers[:-1]:
+        x = nn.relu(layer(x))
+    return layers[-1](x)
+
+
+def _glorot(gain: float) -> Initializer:
+    return nn.initializers.variance_scaling(gain**2, "fan_avg", "uniform")
+
+
+def _unit_columns(gain: float) -> Initializer:
+    def init(key: Array, shape: Sequence[int], dtype: Any = jnp.float32) -> Array:
+        weights = jax.random.normal(key, shape, dtype)
+        return gain * weights / jnp.linalg.norm(weights, axis=0)
+
+    return init

@@ -1,0 +1,179 @@
+"""One suite for all learners. Each case is compiled and trained once, and then questioned."""
+
+import dataclasses
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from algorithms._value.values import q_values
+from jaxmarl_coop import UserError, load_policy, make, registry, save_policy
+from jaxmarl_coop.runner.config_file import preset_names
+from jaxmarl_coop.runner.run import resolve
+from jaxmarl_coop.tensor_file import load_arrays, restore_tree, save_tree
+from tests.helpers import assert_same, raw
+from tests.toy_games import Exam, State, Steering
+
+KEY, UPDATES = jax.random.key(0), 600
+LEARNERS = [name for name in registry.LEARNERS if name not in registry.ALIASES]
+ACTOR_CRITICS = ("ppo", "a2c", "impala")
+SIZES = {"games": 16, "rollout_length": 8, "hidden": [16], "width": 16, "gamma": 0.9, "lr": 1e-2}
+REPLAY = {"capacity": 2048, "warmup": 0, "batch_size": 32, "gradient_steps": 2, "target_rate": 0.2}
+OWN = {
+    "r2d2": REPLAY | {"n_step": 1},
+    "dqn": REPLAY,
+    # Exploratory moves count in an n-step return, so exact values need them gone by the end.
+    "apex": REPLAY | {"epsilon": 0, "boost_end": 0.3},
+    "rainbow": REPLAY | {"atoms": 23, "value_min": 0, "value_max": 11, "boost_end": 0.3},
+    "pqn": {"epsilon": 0, "boost_end": 0.3, "minibatch_size": 64},
+    "ppo": {"minibatch_size": 128},
+    "a2c": {"lr": 2e-2},
+    "impala": {"lr": 2e-2},
+}
+QUICK = {("dqn", "shared"), ("ppo", "independent")}
+CASES = [
+    pytest.param((name, sharing), id=f"{name}-{sharing}", marks=marks)
+    for name in LEARNERS
+    for sharing in ("shared", "independent")
+    for marks in [[pytest.mark.slow] * ((name, sharing) not in QUICK)]
+]
+
+
+class Trained(NamedTuple):
+    learner: Any
+    update: Any
+    traces: list
+    halfway: Any
+    state: Any
+    metrics: list
+
+
+def trained(name, sharing):
+    """Independent seats need opposite answers to the same sight, which no shared network gives."""
+    module = registry.learner_module(name)
+    config = module.Config(**SIZES | OWN[name], sharing=sharing, steps=UPDATES * 128)
+    learner, traces, metrics = module.build(Exam(secret=config.independent), config), [], []
+
+    @functools.partial(jax.jit, donate_argnums=0)
+    def update(state):
+        traces.append(1)
+        return learner.update(state)
+
+    state = jax.jit(learner.init)(KEY)
+    for i in range(UPDATES):
+        if i == UPDATES // 2:
+            halfway = jax.tree.map(jnp.copy, state)
+        state, measured = update(state)
+        metrics.append(measured)
+    return Trained(learner, update, traces, halfway, state, metrics)
+
+
+def answers(policy):
+    """bool[tags, seats]: whether the likeliest action is the right one."""
+
+    def answer(tag, seat):
+        env, game = policy.env, State(tag, 0, 0.0)
+        seen = env.observe(game)[seat], env.legal_actions(game)[seat], True, seat
+        greedy = dataclasses.replace(policy, greedy=True)
+        return greedy.act(KEY, policy.init_memory(), *seen)[1] == env.answers(game)[seat]
+
+    return jax.jit(jax.vmap(jax.vmap(answer, (None, 0)), (0, None)))(np.arange(4), np.arange(2))
+
+
+def values(run):
+    """f32[tags] of the first seat."""
+    setup, params = run.learner.setup, raw(run.state.model.params)
+    if setup.config.independent:
+        params = jax.tree.map(lambda x: x[0], params)
+    memory, legal = np.zeros((4, setup.network.memory_size)), np.tile([True, True, False], (4, 1))
+    _, outputs = jax.jit(setup.network.apply)(params, memory, np.eye(4))
+    if hasattr(setup.config, "critic"):
+        return outputs.value
+    return np.max(q_values(setup, outputs, legal), axis=-1, where=legal, initial=-np.inf)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_contract_of_a_learner(case, tmp_path):
+    run = trained(*case)
+    assert len(run.traces) == 1, "one compile"
+    assert np.isfinite(jax.tree.leaves(run.metrics)).all(), "no illegal action"
+
+    save_policy(run.learner.policy(run.state), tmp_path / "policy")
+    policy = load_policy(tmp_path / "policy")
+    assert policy.greedy == (case[0] not in ACTOR_CRITICS)
+    assert answers(policy).all(), "the known optimum"
+    np.testing.assert_allclose(values(run), [10, 10, 1, 1], rtol=0.08, err_msg="a time limit")
+
+    save_tree(path := tmp_path / "state", run.halfway, "test", 1, {})
+    state = jax.device_put(restore_tree(path, load_arrays(path, "test", 1)[1], run.halfway))
+    for _ in range(UPDATES // 2):
+        state, _ = run.update(state)
+    assert_same(state, run.state)
+
+
+def traces(learner):
+    """Whether a state keeps its types through an update, which must use no key twice."""
+    with jax.debug_key_reuse(True):
+        state = jax.eval_shape(jax.jit(learner.init), KEY)
+        after, metrics = jax.eval_shape(jax.jit(learner.update), state)
+    return after == state and all(x.shape == () for x in metrics.values()) and "loss" in metrics
+
+
+def pairs():
+    for game in registry.GAMES:
+        for name in LEARNERS:
+            for preset in preset_names(registry.preset_file(game, name)):
+                quick = (game, preset) == ("pursuit", "fast")
+                yield pytest.param(name, game, preset, marks=[pytest.mark.slow] * (not quick))
+
+
+@pytest.mark.parametrize(("name", "game", "preset"), list(pairs()))
+def test_every_learner_runs_on_every_game_with_every_preset(name, game, preset):
+    run = resolve(name, {"env": game, "preset": preset})
+    assert traces(registry.learner_module(name).build(run.env, run.config))
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_continuous_actions_are_learned_or_refused_with_the_reason(name):
+    build = registry.learner_module(name).build
+    if name in ACTOR_CRITICS:
+        assert traces(build(Steering(agents=2)))
+    else:
+        with pytest.raises(UserError, match=r"discrete actions.*Steering"):
+            build(Steering())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "game", "settings"),
+    [
+        ("r2d2", "tiny-hanabi", {"sharing": "independent", "sequences": "episodes"}),
+        ("apex", "pursuit", {"sharing": "independent", "method": "qmix"}),
+        ("apex", "tiny-hanabi", {"method": "qmix", "initial_priority": "td", "sad": True}),
+        ("rainbow", "cat-or-dog", {"sequences": "windows", "boltzmann": True, "other_play": True}),
+        ("pqn", "hanabi-small", {"method": "vdn", "net": "lstm", "aux_weight": 1}),
+        ("mappo", "hanabi-small", {"net": "equivariant", "aux_weight": 1, "other_play": True}),
+        ("mappo", "pursuit", {"sharing": "independent", "net": "lstm"}),
+        ("impala", "hanabi-small", {"sharing": "independent", "critic_hidden": [8]}),
+    ],
+)
+def test_components_combine(name, game, settings):
+    module = registry.learner_module(name)
+    assert traces(module.build(make(game), module.Config(**settings)))
+
+
+@pytest.mark.parametrize("alias", registry.ALIASES)
+def test_an_alias_is_its_learner_with_one_setting(alias):
+    name, implied = registry.ALIASES[alias]
+    given = {"env": "hanabi", "preset": "paper" if name == "r2d2" else "fast"}
+    ours, theirs = resolve(alias, given), resolve(name, given | implied)
+    assert dataclasses.asdict(ours.config) == dataclasses.asdict(theirs.config)
+    assert implied.items() <= dataclasses.asdict(registry.learner_module(alias).Config()).items()
+
+
+def test_an_alias_refuses_to_be_another_learner():
+    with pytest.raises(UserError, match="For method=qmix, train r2d2"):
+        resolve("vdn", {"env": "two-step", "method": "qmix"})
