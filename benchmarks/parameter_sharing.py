@@ -19,6 +19,7 @@ from jaxmarl_coop.cli.arguments import Arguments, key_table, refuse_extra
 from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.runner.display import clock, short
 from jaxmarl_coop.runner.folder import CONFIG, RunFolder
+from jaxmarl_coop.runner.launch import check_run
 from jaxmarl_coop.runner.run import Run, resolve
 from jaxmarl_coop.settings import from_values, setting, user_path, values_of
 from jaxmarl_coop.tensor_file import write_atomically
@@ -88,6 +89,7 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
         for learner in config.learners:  # Every mistake is found before the first run.
             values = passed_on | {"sharing": sharing, "out": str(out / f"{learner}-{sharing}")}
             _check_folder(run := resolve(learner, values))
+            check_run(run)
             plan[learner, sharing] = values, run
     results = [_result(run, values, arguments) for values, run in plan.values()]
 
@@ -123,6 +125,7 @@ def _check_folder(run: Run) -> None:
 def _result(run: Run, values: Mapping[str, Any], arguments: Arguments) -> Result:
     folder = RunFolder(Path(values["out"]))
     if (folder.path / CONFIG).exists():
+        print(f"Using the run in {folder.path}, at the length it was given.", file=arguments.stream)
         summary = folder.read_summary() or jaxmarl_coop.resume(folder.path, stream=arguments.stream)
     else:
         summary = jaxmarl_coop.train(run.algorithm, values, arguments.stream)

@@ -142,6 +142,10 @@ class Env(abc.ABC, Generic[State]):
         """The name of the view that `None` stands for, in a game that has several."""
         return None
 
+    def observation_scale(self, view: str | None = None) -> float:
+        """What an observation is best multiplied by before a network: a typical entry becomes 1."""
+        return 1.0
+
     def view_spec(self, view: str | None = None) -> Box:
         """One agent's observation in `view`. An unknown view is a `UserError`."""
         if view not in (None, self.default_view):

@@ -49,7 +49,7 @@ class ActorCriticSetup(Setup):
         """f32[T, N], given the actor's `outputs` for the [T, N, 1, ...] `sight`."""
         if self.critic is None:
             return outputs.value[..., 0]
-        seen = observations(self, sight) * self.config.input_scale
+        seen = observations(self, sight) * self.network.input_scale
         if self.sees_state:
             seen = jnp.concatenate([seen, whole_game(self, sight)], axis=-1)
         result: Any = self.critic.apply(critic_params, None, seen.reshape(-1, seen.shape[-1]))

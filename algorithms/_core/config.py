@@ -24,7 +24,7 @@ class CoreConfig(LearnerConfig):
         choices=("shared", "independent"),
     )
     sizes_per_seat: bool = setting(
-        False, "Each independent seat gets a whole batch and buffer, not its share of them"
+        False, "Each independent seat gets a whole batch and buffer, not a share (no mixer)"
     )
     stepping: str = setting(
         "auto",
@@ -44,7 +44,9 @@ class CoreConfig(LearnerConfig):
     layers: int = setting(1, "LSTM layers (lstm, publ-lstm)", low=1, high=16)
     row_width: int = setting(64, "Units for each row (equivariant)", low=1, high=WIDEST)
     memory_width: int = setting(32, "Gated memory units (equivariant)", low=0, high=WIDEST)
-    input_scale: float = setting(1.0, "Multiplies every observation", low=1e-12)
+    input_scale: float | None = setting(
+        None, "Multiplies every observation; none: what the game suggests", low=1e-12
+    )
     state: str = setting(
         "auto",
         "What a central critic or QMIX sees; auto: the global state if the game has one",

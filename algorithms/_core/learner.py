@@ -1,6 +1,7 @@
 """The frame of every learner: its state, its schedules, and one update as play, then learning."""
 
 import abc
+import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -148,7 +149,9 @@ class CoreLearner(Learner[State]):
         playing, window = actors.collect(setup, params, choose, state.actors, act_key)
         played = state._replace(key=key, actors=playing)
         learned, metrics = self._learn(played, by_learner(setup, window), learn_key)
-        metrics = jax.tree.map(jnp.mean, metrics | {"reward": window.steps.reward[:-1]})
+        valid = window.steps.sight.valid
+        metrics["reward"] = jnp.sum(window.steps.reward, where=valid) / jnp.maximum(valid.sum(), 1)
+        metrics = jax.tree.map(jnp.mean, metrics)
         if not self.config.aux_weight:
             del metrics["aux_loss"]
         return learned._replace(updates=state.updates + 1), setup.axis.mean(metrics)
@@ -179,6 +182,12 @@ class CoreLearner(Learner[State]):
                     f"the policy given as init has {name}={theirs.get(name)}, "
                     f"but this run has {name}={ours[name]}."
                 )
+        if policy.own_turns_only != self.setup.mover_only and policy.network.memory_size:
+            warnings.warn(
+                "the policy given as init was trained with another stepping, so its memory now "
+                "moves on other turns than it is used to, and it will play worse at first.",
+                stacklevel=2,
+            )
         like = state.model.params
         params = jax.tree.map(lambda x, old: jnp.broadcast_to(x, old.shape), policy.params, like)
         model = state.model._replace(

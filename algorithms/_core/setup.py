@@ -127,7 +127,8 @@ class Setup:
     def network(self) -> Network:
         """One seat's network."""
         env, config, view = self.env, self.config, self.view
-        sizes = {name: getattr(config, name) for name in ("net", "input_scale", *_KEYS[config.net])}
+        sizes = {name: getattr(config, name) for name in ("net", *_KEYS[config.net])}
+        sizes["input_scale"] = config.input_scale or env.observation_scale(view)
         sizes["inputs"] = math.prod(env.view_spec(view).shape)
         sizes["label_shape"] = self._label_shape()
         if config.net == "publ-lstm":

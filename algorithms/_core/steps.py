@@ -104,7 +104,7 @@ def whole_game(setup: Setup, sight: Sight) -> Array:
     if setup.global_state:
         state = cast(can.GlobalState, setup.env).unpack_global_state(packed)
     else:
-        state = setup.env.unpack(packed, setup.view) * setup.config.input_scale
+        state = setup.env.unpack(packed, setup.view) * setup.network.input_scale
     return state.reshape(*sight.seat.shape, -1).astype(jnp.float32)
 
 

@@ -129,8 +129,10 @@ class ReplayConfig(ValueConfig):
         super().__post_init__()
         self._check_order("batch_size", "capacity")
         self._check_order("warmup", "capacity")
-        if self.initial_priority == "acting" and self.sequences == "episodes":
-            raise UserError("initial_priority=acting needs sequences=rows or windows. Try td.")
+        if self.initial_priority == "acting" and (self.sequences == "episodes" or self.atoms):
+            raise UserError(
+                "initial_priority=acting needs sequences=rows or windows, and atoms=0. Try td."
+            )
         for name in ("atoms", "noisy"):
             if getattr(self, name) and self.net != "mlp":
                 raise UserError(f"{name} needs net=mlp. For net={self.net}, set {name}=0.")

@@ -115,6 +115,9 @@ class Pursuit(Options, Env[State], GlobalState):  # type: ignore[misc]
             return views.window_spec(self)
         return Box((2,), 0.0, max(self.width, self.height) - 1.0)
 
+    def observation_scale(self, view: str | None = None) -> float:
+        return 10.0 if self.sisl and _is_window(view) else 1.0
+
     def observe(self, state: State, view: str | None = None) -> Array:
         return self.unpack(self._packed(state, view), view)
 

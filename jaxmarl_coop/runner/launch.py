@@ -96,6 +96,11 @@ def resume(
         return _sit(run, program, folder, display, started)
 
 
+def check_run(run: Run) -> None:
+    """Refuse what `train` would refuse before compiling: sizes, capabilities and memory."""
+    _plan(run, fresh=True)
+
+
 def _plan(run: Run, fresh: bool) -> tuple[Run, Program]:
     """The run with its devices chosen, and its program, traced for shapes alone."""
     devices = machine.start_backend(run.settings.devices)

@@ -12,9 +12,11 @@ import pytest
 from algorithms._value.values import q_values
 from jaxmarl_coop import UserError, load_policy, make, registry, save_policy
 from jaxmarl_coop.runner.config_file import preset_names
+from jaxmarl_coop.runner.folder import RunFolder
+from jaxmarl_coop.runner.program import AXIS, Program
 from jaxmarl_coop.runner.run import resolve
 from jaxmarl_coop.tensor_file import load_arrays, restore_tree, save_tree
-from tests.helpers import assert_same, raw
+from tests.helpers import DATA, assert_same, cpu_only, raw
 from tests.toy_games import Exam, State, Steering
 
 KEY, UPDATES = jax.random.key(0), 600
@@ -163,6 +165,45 @@ def test_continuous_actions_are_learned_or_refused_with_the_reason(name):
 def test_components_combine(name, game, settings):
     module = registry.learner_module(name)
     assert traces(module.build(make(game), module.Config(**settings)))
+
+
+@pytest.mark.slow
+@cpu_only
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("mappo", {"sharing": "independent", "kl_weight": 0.5, "kl_target": 0.003, "lag": 1}),
+        ("pqn", {"method": "qmix"}),
+    ],
+)
+def test_two_devices_play_different_games_and_keep_the_same_networks(name, settings):
+    module = registry.learner_module(name)
+    program = Program(module.build(Exam(), module.Config(**SIZES, **settings), AXIS), [0], 2)
+    state = raw(program.advance(program.init({}), 10)[0])
+    learned = state.models, state.stale, state.kl_scale
+    assert_same(*(jax.tree.map(lambda x, i=i: x[i], learned) for i in range(2)))
+    assert len(np.unique(state.actors.game.tag)) == SIZES["games"]
+
+
+@pytest.mark.parametrize("name", ["mappo", "apex"])
+def test_a_checkpoint_of_format_1_fits_its_learner(name):
+    folder = RunFolder(DATA / f"run-v1-{name}")
+    run = resolve(name, {"config": str(folder.path / "config.yaml")})
+    learner = registry.learner_module(name).build(run.env, run.config, AXIS)
+    state, ledger = folder.read_checkpoint(Program(learner, run.seeds, 1).shapes)
+    assert state.updates == ledger.updates == 2
+    assert_same(
+        load_policy(folder.path).params, jax.tree.map(lambda x: x[0, 0], state.model.params)
+    )
+
+
+@pytest.mark.parametrize(
+    ("given", "scale"), [({}, 10), ({"env.variant": "pettingzoo"}, 1), ({"preset": "paper"}, 1)]
+)
+def test_pursuits_observations_reach_a_network_as_counts_unless_told_otherwise(given, scale):
+    run = resolve("ppo", {"env": "pursuit", **given})
+    learner = registry.learner_module("ppo").build(run.env, run.config)
+    assert learner.setup.network.input_scale == scale
 
 
 @pytest.mark.parametrize("alias", registry.ALIASES)

@@ -30,11 +30,12 @@ def test_it_trains_once_and_refuses_to_mix_settings(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("learners=[ppo,dgn]", "Did you mean 'dqn'"),
-        ("sharing=none", "unknown sharing"),
+        ("learners=[dgn]", "Did you mean 'dqn'"),
+        ("sharing=both", "unknown sharing"),
         ("env=hanabi", "Choices: pursuit"),
         ("learners=[]", "at least one"),
-        ("clip=0.1", "unknown key 'clip'"),
+        ("learners=[dqn] net=lstm", "net=lstm has a memory"),
+        ("learners=[dqn] clip=0.1", "unknown key 'clip'"),
     ],
 )
 def test_mistakes_are_refused_before_any_run(line, message, tmp_path, capsys):

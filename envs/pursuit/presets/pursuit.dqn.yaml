@@ -4,7 +4,6 @@ fast:
   steps: 1.8e6
   reports: 10
   eval_games: 1000
-  input_scale: 10
   stagger: true
   hidden: [128, 64]
   layer_norm: true
@@ -39,6 +38,7 @@ gpu:
 paper:
   steps: 3.006e7
   eval_games: 1000
+  input_scale: 1
   head_gain: 1
   sizes_per_seat: true
   linear_width: 256

@@ -2,7 +2,6 @@ fast:
   steps: 3e6
   reports: 10
   eval_games: 1000
-  input_scale: 10
   stagger: true
   hidden: [128, 64]
   games: 32
@@ -25,6 +24,7 @@ paper:
   steps: 3.006e7
   eval_games: 1000
   hidden: [400, 300]
+  input_scale: 1
   head_gain: 1
   games: 32
   rollout_length: 20

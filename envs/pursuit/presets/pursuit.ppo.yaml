@@ -2,7 +2,6 @@ fast:
   steps: 5e6
   reports: 10
   eval_games: 1000
-  input_scale: 10
   stagger: true
   hidden: [128, 128]
   layer_norm: true
@@ -30,6 +29,7 @@ paper:
   steps: 3.006e7
   eval_games: 1000
   hidden: [400, 300]
+  input_scale: 1
   head_gain: 1
   sizes_per_seat: true
   games: 64

@@ -2,7 +2,6 @@ fast:
   steps: 2.5e6
   reports: 10
   eval_games: 1000
-  input_scale: 10
   stagger: true
   hidden: [96, 64]
   games: 128

@@ -2,7 +2,6 @@ fast:
   steps: 1e6
   reports: 10
   eval_games: 1000
-  input_scale: 10
   stagger: true
   hidden: [128, 128]
   layer_norm: true
@@ -35,6 +34,7 @@ gpu:
 paper:
   steps: 3.006e7
   eval_games: 1000
+  input_scale: 1
   head_gain: 1
   sizes_per_seat: true
   linear_width: 256
