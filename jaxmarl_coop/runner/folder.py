@@ -16,7 +16,7 @@ import numpy as np
 from ..errors import UserError
 from ..plots import learning_curve
 from ..policy import Policy
-from ..policy_file import save_policy
+from ..policy_file import load_policy, save_policy
 from ..settings import user_path
 from ..tensor_file import leftovers, load_arrays, restore_tree, save_tree, write_atomically
 from .run import Run
@@ -113,8 +113,15 @@ class RunFolder:
 
     def write_policy(self, run: Run, seed: int, name: str, policy: Policy) -> None:
         """Save `<name>.safetensors`, in the seed's own folder if there are several seeds."""
+        save_policy(policy, self._policy_file(run, seed, name))
+
+    def read_policy(self, run: Run, seed: int, name: str) -> Policy:
+        """What `write_policy` saved."""
+        return load_policy(self._policy_file(run, seed, name))
+
+    def _policy_file(self, run: Run, seed: int, name: str) -> Path:
         home = self.path / f"seed-{seed}" if len(run.seeds) > 1 else self.path
-        save_policy(policy, home / f"{name}.safetensors")
+        return home / f"{name}.safetensors"
 
     def append_metrics(self, rows: Sequence[Mapping[str, Any]]) -> None:
         """Add one line for each row."""

@@ -116,9 +116,9 @@ class Loop:
             f"so training has stopped. {kept}. Try a lower lr."
         )
 
-    def _evaluate(self, policies: list[Policy]) -> list[Evaluation]:
-        """Fresh games under the standard rules."""
-        settings, last = self.run.settings, self.ledger.updates == self.total
+    def _evaluate(self, policies: list[Policy], last: bool) -> list[Evaluation]:
+        """Fresh games under the standard rules: those of a report, or the `last` ones of the run."""
+        settings = self.run.settings
         games = settings.eval_games if last else settings.report_games
         results = []
         for seed, policy in zip(self.run.seeds, policies, strict=True):
@@ -133,7 +133,9 @@ class Loop:
     def _report(self, state: Any) -> None:
         ledger, every = self.ledger, self.run.settings.snapshot_every
         policies = self._policies(state)
-        results = self._evaluate(policies)
+        # The games that choose the best policy must not be the ones that score it.
+        last = ledger.updates == self.total and self.run.settings.keep == "last"
+        results = self._evaluate(policies, last)
         rows = []
         for i, (seed, result) in enumerate(zip(self.run.seeds, results, strict=True)):
             means = {
@@ -167,8 +169,17 @@ class Loop:
     def _seconds(self) -> float:
         return time.monotonic() - self._origin
 
+    def _kept(self, state: Any) -> list[Policy]:
+        """The run's results, which are also what `policy.safetensors` ends up holding."""
+        if self.run.settings.keep == "last":
+            return self._policies(state)
+        best = [self.folder.read_policy(self.run, seed, "best") for seed in self.run.seeds]
+        for seed, policy in zip(self.run.seeds, best, strict=True):
+            self.folder.write_policy(self.run, seed, "policy", policy)
+        return jax.device_get(best)
+
     def _summarize(self, state: Any) -> dict[str, Any]:
-        results = self._final or self._evaluate(self._policies(state))
+        results = self._final or self._evaluate(self._kept(state), last=True)
         scores = [result.score for result in results]
         between_seeds = np.std(scores, ddof=1) / math.sqrt(len(scores)) if scores[1:] else None
         self.folder.write_curve(self.run)

@@ -43,6 +43,11 @@ class RunSettings:
     reports: int = setting(40, "Evaluations, evenly spaced over the run", low=1, high=100_000)
     report_games: int = setting(250, "Games in each of them", low=1, high=10**7)
     eval_games: int = setting(5000, "Games a seed in the final evaluation", low=1000, high=10**7)
+    keep: str = setting(
+        "last",
+        "The policy that is the run's result: the last one, or that of the best report",
+        choices=("last", "best"),
+    )
     snapshot_every: int = setting(10, "Reports between kept snapshots; 0: none", low=0)
     checkpoint_seconds: float = setting(60.0, "Time between checkpoints", low=0)
 

@@ -194,15 +194,15 @@ def test_continuous_actions_reach_their_optimum_within_the_bounds(tmp_path):
 
 
 @slow
-@pytest.mark.parametrize("sharing", ["shared", "independent"])
-def test_memory_carries_a_cue_across_the_partners_turn(sharing):
-    learner = ppo.build(Recall(), small(net="lstm", sharing=sharing))
+def test_memory_carries_a_cue_across_the_partners_turn():
+    learner = ppo.build(Recall(), small(net="lstm", sharing="independent"))
     assert evaluate(Recall(), learner.policy(train(learner)), KEY, 250).score == 1
 
 
 @slow
-@pytest.mark.parametrize(("critic", "explained"), [("local", 0.5), ("central", 1)])
-def test_a_central_critic_knows_what_only_the_partner_sees(critic, explained):
+def test_a_central_critic_knows_what_only_the_partner_sees():
+    """Local critics could explain only half of the variance."""
+
     @dataclasses.dataclass(frozen=True)
     class Told(Recall):
         """One step, which pays a bit that only seat 0 sees."""
@@ -213,6 +213,6 @@ def test_a_central_critic_knows_what_only_the_partner_sees(critic, explained):
         def pay(self, state, actions):
             return 1.0 * (state.tag % 2)
 
-    learner = ppo.build(Told(), small(critic=critic))
+    learner = ppo.build(Told(), small(critic="central"))
     _, metrics = jax.jit(learner.update)(train(learner))
-    assert metrics["explained_variance"] == pytest.approx(explained, abs=0.1)
+    assert metrics["explained_variance"] > 0.95

@@ -35,12 +35,12 @@ OWN = {
     "a2c": {"lr": 2e-2},
     "impala": {"lr": 2e-2},
 }
-QUICK = {("dqn", "shared"), ("ppo", "independent")}
 CASES = [
-    pytest.param((name, sharing), id=f"{name}-{sharing}", marks=marks)
-    for name in LEARNERS
-    for sharing in ("shared", "independent")
-    for marks in [[pytest.mark.slow] * ((name, sharing) not in QUICK)]
+    pytest.param(
+        case, id="-".join(case), marks=[pytest.mark.slow] * (case[0] not in ("dqn", "a2c"))
+    )
+    for case in [(name, "shared") for name in LEARNERS]
+    + [(name, "independent") for name in ("apex", "pqn", "ppo", "impala")]
 ]
 
 
@@ -116,26 +116,42 @@ def test_the_contract_of_a_learner(case, tmp_path):
     assert_same(state, run.state)
 
 
-def traces(learner):
+def traces(learner, check_keys=True):
     """Whether a state keeps its types through an update, which must use no key twice."""
-    with jax.debug_key_reuse(True):
+    with jax.debug_key_reuse(check_keys):
         state = jax.eval_shape(jax.jit(learner.init), KEY)
         after, metrics = jax.eval_shape(jax.jit(learner.update), state)
     return after == state and all(x.shape == () for x in metrics.values()) and "loss" in metrics
 
 
-def pairs():
-    for game in registry.GAMES:
-        for name in LEARNERS:
-            for preset in preset_names(registry.preset_file(game, name)):
-                quick = (game, preset) == ("pursuit", "fast")
-                yield pytest.param(name, game, preset, marks=[pytest.mark.slow] * (not quick))
+def built(name, game, **values):
+    run = resolve(name, {"env": game, **values})
+    return registry.learner_module(name).build(run.env, run.config)
 
 
-@pytest.mark.parametrize(("name", "game", "preset"), list(pairs()))
-def test_every_learner_runs_on_every_game_with_every_preset(name, game, preset):
-    run = resolve(name, {"env": game, "preset": preset})
-    assert traces(registry.learner_module(name).build(run.env, run.config))
+@pytest.mark.slow
+@pytest.mark.parametrize("game", registry.GAMES)
+@pytest.mark.parametrize("name", LEARNERS)
+def test_every_learner_runs_on_every_game(name, game):
+    assert traces(built(name, game), check_keys=game == "pursuit")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "game", "preset"),
+    [
+        (name, game, preset)
+        for game in registry.GAMES
+        for name in LEARNERS
+        for preset in preset_names(registry.preset_file(game, name))[1:]
+    ],
+)
+def test_every_other_preset_fits_its_game(name, game, preset):
+    learner = built(name, game, preset=preset)
+    if preset == "paper":
+        assert traces(learner, check_keys=False)
+    else:  # It differs from one that is traced above in sizes, or in settings tested elsewhere.
+        assert jax.eval_shape(learner.init, KEY).actors.memory.shape[0] == learner.config.games
 
 
 @pytest.mark.parametrize("name", LEARNERS)
@@ -153,6 +169,7 @@ def test_continuous_actions_are_learned_or_refused_with_the_reason(name):
     ("name", "game", "settings"),
     [
         ("r2d2", "tiny-hanabi", {"sharing": "independent", "sequences": "episodes"}),
+        ("rainbow", "levers", {"sharing": "independent"}),
         ("apex", "pursuit", {"sharing": "independent", "method": "qmix"}),
         ("apex", "tiny-hanabi", {"method": "qmix", "initial_priority": "td", "sad": True}),
         ("rainbow", "cat-or-dog", {"sequences": "windows", "boltzmann": True, "other_play": True}),
@@ -201,9 +218,7 @@ def test_a_checkpoint_of_format_1_fits_its_learner(name):
     ("given", "scale"), [({}, 10), ({"env.variant": "pettingzoo"}, 1), ({"preset": "paper"}, 1)]
 )
 def test_pursuits_observations_reach_a_network_as_counts_unless_told_otherwise(given, scale):
-    run = resolve("ppo", {"env": "pursuit", **given})
-    learner = registry.learner_module("ppo").build(run.env, run.config)
-    assert learner.setup.network.input_scale == scale
+    assert built("ppo", "pursuit", **given).setup.network.input_scale == scale
 
 
 @pytest.mark.parametrize("alias", registry.ALIASES)

@@ -3,8 +3,8 @@ fast:
   steps: 2.6e7
   reports: 20
   net: equivariant
-  width: 192
-  row_width: 64
+  width: 160
+  row_width: 48
   memory_width: 32
   games: 256
   rollout_length: 32

@@ -1,8 +1,8 @@
-# A greedy policy walks in circles where it has never been pushed off its path, so no game's epsilon
-# falls near 0.
+# A greedy policy can walk in circles, so its score swings from report to report, and most of all
+# once epsilon or the rate nears 0.
 fast:
-  steps: 2e6
-  reports: 10
+  steps: 3e6
+  reports: 20
   eval_games: 1000
   stagger: true
   hidden: [128, 64]
@@ -13,7 +13,7 @@ fast:
   batch_size: 1024
   capacity: 32768
   warmup: 16384
-  gamma: 0.98
+  gamma: 0.99
   reward_scale: 0.5
   huber_delta: 10
   target_rate: 0.2
@@ -21,8 +21,12 @@ fast:
   lr: 3e-3
   weight_decay: 0.05
   n_step: 2
-  epsilon: 0.08
-  epsilon_alpha: 0.6
+  epsilon: 0.04
+  epsilon_alpha: 0.4
+  epsilon_boost: 0.05
+  boost_end: 0.8
+  lr_end: 0.1
+  keep: best
 
 gpu:
   extends: fast

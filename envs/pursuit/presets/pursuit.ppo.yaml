@@ -1,20 +1,20 @@
 fast:
-  steps: 5e6
+  steps: 1.2e7
   reports: 10
   eval_games: 1000
   stagger: true
-  hidden: [128, 128]
-  layer_norm: true
+  hidden: [128, 64]
   games: 128
   rollout_length: 32
   epochs: 1
   minibatch_size: 4096
-  reward_scale: 0.5
-  gae_lambda: 0.9
-  entropy_end: 0
+  reward_scale: 0.3
+  gae_lambda: 0.95
+  entropy_end: 0.1
   optimizer: muon
-  lr: 5e-3
-  weight_decay: 0.03
+  lr: 4e-3
+  weight_decay: 0.01
+  entropy: 0.015
 
 gpu:
   extends: fast

@@ -1,6 +1,8 @@
+# A greedy policy can walk in circles, so its score swings from report to report, and most of all
+# once epsilon or the rate nears 0.
 fast:
   steps: 2.5e6
-  reports: 10
+  reports: 20
   eval_games: 1000
   stagger: true
   hidden: [96, 64]
@@ -16,6 +18,8 @@ fast:
   optimizer: muon
   lr: 4e-3
   weight_decay: 0.05
+  lr_end: 0.1
+  keep: best
 
 gpu:
   extends: fast

@@ -1,6 +1,8 @@
+# A greedy policy can walk in circles, so its score swings from report to report, and most of all
+# once epsilon or the rate nears 0.
 fast:
   steps: 1e6
-  reports: 10
+  reports: 20
   eval_games: 1000
   stagger: true
   hidden: [128, 128]
@@ -19,6 +21,8 @@ fast:
   target_rate: 0.05
   optimizer: muon
   lr: 2e-3
+  lr_end: 0.1
+  keep: best
 
 gpu:
   extends: fast

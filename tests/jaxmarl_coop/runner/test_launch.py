@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from jaxmarl_coop import UserError, load_policy, resume, train
+from jaxmarl_coop.evaluation import Evaluation
 from jaxmarl_coop.runner import launch, loop
 from jaxmarl_coop.runner.display import Display
 from jaxmarl_coop.runner.folder import RunFolder
@@ -67,6 +68,21 @@ def test_its_config_repeats_a_run_and_another_seed_does_not(original, tmp_path):
         train("r2d2", {"config": str(original / "config.yaml"), "out": str(out), "seed": seed})
         policies = [(folder / "policy.safetensors").read_bytes() for folder in (original, out)]
         assert (policies[0] == policies[1]) == same
+
+
+def test_keeping_the_best_report_scores_its_policy_on_other_games(tmp_path, monkeypatch):
+    seen, scores = [], iter([1, 5, 2, 3, 4, 0.5])
+
+    def evaluate(env, policy, key, games):
+        seen.append((policy, raw(key).tobytes(), games))
+        return Evaluation(next(scores), 0.0, games, {})
+
+    monkeypatch.setattr(loop, "evaluate", evaluate)
+    assert run(tmp_path, keep="best")["score"] == 0.5
+    policies, keys, games = zip(*seen, strict=True)
+    assert (games, len(set(keys))) == ((250,) * 5 + (1000,), 6)
+    assert_same(policies[-1], policies[1])
+    assert_same(load_policy(tmp_path), policies[1])
 
 
 def test_nothing_is_overwritten(copy, tmp_path):
