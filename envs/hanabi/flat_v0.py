@@ -47,7 +47,8 @@ def _unplayed(game: Options, top: Array, pile: Array) -> Array:
     """uint32[..., ranks]: a colour's copies neither played nor discarded, from its two features."""
     copies, ranks = np.array(game.copies, np.uint32), np.arange(game.ranks, dtype=np.uint32)
     of_rank = (2**copies - 1) << (np.cumsum(copies, dtype=np.uint32) - copies)
-    return copies - population_count(pile[..., None] & of_rank) - (top[..., None] >> ranks != 0)
+    gone = population_count(pile[..., None] & of_rank) + (top[..., None] >> ranks != 0)
+    return jnp.subtract(copies, gone)
 
 
 def _weigh(
@@ -60,10 +61,9 @@ def _weigh(
         slot that each entry belongs to, or -1 for one that stays as it is.
     """
     cards, size = counts.shape[-1], 32 * packed.shape[-1]
-    slot_of = np.full(size, -1)
+    slot_of = np.full((packed.shape[-1], 32), -1)
     for slot, start in enumerate(starts):
-        slot_of[start : start + cards] = slot
-    slot_of = slot_of.reshape(-1, 32)
+        slot_of.flat[start : start + cards] = slot
 
     ones, twos = (union((counts >> digit & 1) << _SHIFTS[:cards]) for digit in range(2))
     low, high = (

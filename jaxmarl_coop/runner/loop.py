@@ -117,7 +117,7 @@ class Loop:
         )
 
     def _evaluate(self, policies: list[Policy], last: bool) -> list[Evaluation]:
-        """Fresh games under the standard rules: those of a report, or the `last` ones of the run."""
+        """Fresh games under the standard rules: those of a report, or the `last` of the run."""
         settings = self.run.settings
         games = settings.eval_games if last else settings.report_games
         results = []

@@ -42,8 +42,10 @@ class Program:
         self._sharding = NamedSharding(self._mesh, PartitionSpec(AXIS))
         whole, split = PartitionSpec(), PartitionSpec(AXIS)
         init = self._shard(self._init_shard, (whole, whole, whole))
-        self._init = jax.jit(init, compiler_options=_RUNS_ONCE)
-        self._advance = jax.jit(self._shard(self._advance_shard, (split, whole)), donate_argnums=0)
+        advance = self._shard(self._advance_shard, (split, whole))
+        # Left to itself, XLA calls an empty array replicated, and the next call then refuses it.
+        self._init = jax.jit(init, out_shardings=self._sharding, compiler_options=_RUNS_ONCE)
+        self._advance = jax.jit(advance, out_shardings=self._sharding, donate_argnums=0)
         self._policy = jax.jit(self._shard(self._policy_shard, (split,)))
         # Tracing allocates nothing, and finds sizes that do not fit together.
         shapes = jax.eval_shape(self._init, self._seeds, self._hyper({}), start)

@@ -181,7 +181,9 @@ def test_continuous_actions_are_learned_or_refused_with_the_reason(name):
 )
 def test_components_combine(name, game, settings):
     module = registry.learner_module(name)
-    assert traces(module.build(make(game), module.Config(**settings)))
+    learner = module.build(make(game), module.Config(**settings))
+    # JAX's checker takes a key that vmap has transposed for a used one.
+    assert traces(learner, check_keys=not learner.setup.separate)
 
 
 @pytest.mark.slow
@@ -196,7 +198,7 @@ def test_components_combine(name, game, settings):
 def test_two_devices_play_different_games_and_keep_the_same_networks(name, settings):
     module = registry.learner_module(name)
     program = Program(module.build(Exam(), module.Config(**SIZES, **settings), AXIS), [0], 2)
-    state = raw(program.advance(program.init({}), 10)[0])
+    state = raw(program.advance(program.advance(program.init({}), 5)[0], 5)[0])
     learned = state.models, state.stale, state.kl_scale
     assert_same(*(jax.tree.map(lambda x, i=i: x[i], learned) for i in range(2)))
     assert len(np.unique(state.actors.game.tag)) == SIZES["games"]

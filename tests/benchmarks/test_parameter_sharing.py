@@ -30,7 +30,7 @@ def test_it_trains_once_and_refuses_to_mix_settings(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("learners=[dgn]", "Did you mean 'dqn'"),
+        ("learners=[rainbo]", "Did you mean 'rainbow'"),
         ("sharing=both", "unknown sharing"),
         ("env=hanabi", "Choices: pursuit"),
         ("learners=[]", "at least one"),

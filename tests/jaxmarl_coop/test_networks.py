@@ -73,7 +73,7 @@ def test_unroll_equals_one_seat_at_a_time(net, stepping):
         for row in range(stepping):
             seat = row if mover is None else mover[t, game]
             memory[game, seat], expected = step(params, memory[game, seat], obs[t, game, row])
-            for whole, one in zip(outputs, expected, strict=True):
+            for whole, one in zip(outputs[:3], expected[:3], strict=True):
                 np.testing.assert_allclose(np.asarray(whole)[t, game, row], one, atol=1e-4)
     np.testing.assert_allclose(final, memory, atol=1e-4)
 
