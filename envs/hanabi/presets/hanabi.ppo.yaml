@@ -1,7 +1,7 @@
 fast:
   env.observation: v0
-  steps: 2.6e7
-  reports: 20
+  steps: 22102016
+  reports: 10
   net: equivariant
   width: 160
   row_width: 48
