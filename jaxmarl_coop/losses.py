@@ -87,6 +87,11 @@ def slot_cross_entropy(logits: Array, labels: Array) -> Array:
     return total / jnp.maximum(jnp.sum(labels >= 0, axis=-1), 1)
 
 
+def masked_mean(values: Array, mask: Array) -> Array:
+    """f32[]: the mean of the entries that `mask` marks, or 0 if there are none."""
+    return jnp.sum(values, where=mask) / jnp.maximum(jnp.sum(mask), 1)
+
+
 def sequence_priority(td_error: Array, valid: Array, mix: ArrayLike) -> Array:
     """η·max|δ| + (1 - η)·mean|δ| over the valid steps (R2D2). [T, ...], bool[T, ...] -> [...]."""
     chex.assert_equal_shape([td_error, valid])

@@ -10,6 +10,7 @@ from jax.typing import ArrayLike
 from jaxmarl_coop import losses
 from jaxmarl_coop.distributions import action_distribution
 from jaxmarl_coop.learner import Metrics
+from jaxmarl_coop.losses import masked_mean
 from jaxmarl_coop.returns import lambda_returns, vtrace
 
 from .._core.steps import Sight, Step, Window, aux_loss, legal_actions, moves, rewards, think
@@ -72,11 +73,11 @@ def loss(
         policy_loss = -log_prob * advantage
     value_loss = losses.clipped_value_loss(value, samples.value, target, objective["value_clip"])
     metrics = {
-        "policy_loss": _mean(policy_loss, chose),
-        "value_loss": _mean(value_loss, valid),
-        "entropy": _mean(new.entropy(), chose),
-        "kl": _mean(old.kl_divergence(new), chose),
-        "aux_loss": _mean(aux_loss(outputs, sight), valid),
+        "policy_loss": masked_mean(policy_loss, chose),
+        "value_loss": masked_mean(value_loss, valid),
+        "entropy": masked_mean(new.entropy(), chose),
+        "kl": masked_mean(old.kl_divergence(new), chose),
+        "aux_loss": masked_mean(aux_loss(outputs, sight), valid),
     }
     total = (
         metrics["policy_loss"]
@@ -87,8 +88,8 @@ def loss(
     )
     if config.reduction == "sum":
         total *= jnp.sum(valid) * setup.axis.size
-    spread = _mean(jnp.square(target - _mean(target, valid)), valid)
-    unexplained = _mean(jnp.square(target - value), valid) / jnp.maximum(spread, 1e-8)
+    spread = masked_mean(jnp.square(target - masked_mean(target, valid)), valid)
+    unexplained = masked_mean(jnp.square(target - value), valid) / jnp.maximum(spread, 1e-8)
     return total, metrics | {"explained_variance": jnp.maximum(1 - unexplained, -1)}
 
 
@@ -118,7 +119,3 @@ def _standardized(setup: ActorCriticSetup, advantage: Array, chose: Array) -> Ar
 
 def _chose(sight: Sight) -> Array:
     return (sight.valid if sight.acting is None else sight.valid & sight.acting)[..., 0]
-
-
-def _mean(values: Array, mask: Array) -> Array:
-    return jnp.sum(values, where=mask) / jnp.maximum(jnp.sum(mask), 1)

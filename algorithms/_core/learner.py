@@ -1,6 +1,7 @@
 """The frame of every learner: its state, its schedules, and one update as play, then learning."""
 
 import abc
+import functools
 import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from jax import Array
 
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.learner import Hyper, Learner, Metrics
+from jaxmarl_coop.losses import masked_mean
 from jaxmarl_coop.network_policy import NetworkPolicy
 from jaxmarl_coop.networks import Outputs, describe_network
 from jaxmarl_coop.optimizers import make_optimizer, ramp
@@ -141,16 +143,11 @@ class CoreLearner(Learner[State]):
 
     def update(self, state: State) -> tuple[State, Metrics]:
         setup, (key, act_key, learn_key) = self.setup, jax.random.split(state.key, 3)
-
-        def choose(keys: Array, playing: actors.Actors, outputs: Outputs) -> tuple[Array, Array]:
-            return self._choose(state, keys, playing, outputs)
-
-        params = self._acting_params(state)
+        params, choose = self._acting_params(state), functools.partial(self._choose, state)
         playing, window = actors.collect(setup, params, choose, state.actors, act_key)
         played = state._replace(key=key, actors=playing)
         learned, metrics = self._learn(played, by_learner(setup, window), learn_key)
-        valid = window.steps.sight.valid
-        metrics["reward"] = jnp.sum(window.steps.reward, where=valid) / jnp.maximum(valid.sum(), 1)
+        metrics["reward"] = masked_mean(window.steps.reward, window.steps.sight.valid)
         metrics = jax.tree.map(jnp.mean, metrics)
         if not self.config.aux_weight:
             del metrics["aux_loss"]

@@ -7,7 +7,7 @@ from jax import Array
 
 from jaxmarl_coop import exploration
 from jaxmarl_coop.learner import Metrics
-from jaxmarl_coop.losses import legal_argmax
+from jaxmarl_coop.losses import legal_argmax, masked_mean
 from jaxmarl_coop.networks import Outputs
 from jaxmarl_coop.optimizers import ramp
 
@@ -58,10 +58,9 @@ class ValueLearner(CoreLearner):
 
 
 def td_metrics(td_error: Array, chosen_q: Array, aux_loss: Array, valid: Array) -> Metrics:
-    """Means over the valid moves. `td_error` and `aux_loss` are 0 elsewhere."""
-    count = jnp.maximum(jnp.sum(valid), 1)
+    """Means over the valid moves. `aux_loss` leaves the others out, and may be summed over time."""
     return {
-        "td_error": jnp.sum(jnp.abs(td_error)) / count,
-        "q": jnp.sum(chosen_q, where=valid) / count,
-        "aux_loss": jnp.sum(aux_loss) / count,
+        "td_error": masked_mean(jnp.abs(td_error), valid),
+        "q": masked_mean(chosen_q, valid),
+        "aux_loss": jnp.sum(aux_loss) / jnp.maximum(jnp.sum(valid), 1),
     }
