@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .learner import Learner as Learner
     from .policy import Policy as Policy
     from .policy import RandomPolicy as RandomPolicy
+    from .policy_file import load_belief as load_belief
     from .policy_file import load_policy as load_policy
     from .policy_file import save_policy as save_policy
     from .registry import make as make
@@ -39,6 +40,7 @@ _HOMES = {
     "UserError": "errors",
     "check_env": "conformance",
     "evaluate": "evaluation",
+    "load_belief": "policy_file",
     "load_policy": "policy_file",
     "make": "registry",
     "resume": "runner.launch",

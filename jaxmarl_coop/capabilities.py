@@ -3,13 +3,17 @@ for it with `require`, and so never names a game."""
 
 import abc
 import dataclasses
-from typing import Any, ClassVar, TypeVar
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Self, TypeVar
 
 from jax import Array
 from jax.typing import ArrayLike
 
 from .env import Box
 from .errors import UserError
+from .records import Records
+from .unseen import Unseen
 
 C = TypeVar("C")
 
@@ -148,6 +152,70 @@ class GlobalState(Capability):
     def unpack_global_state(self, packed: Array) -> Array:
         """f32[*batch, ...]: the states behind any batch of `global_state_packed` results."""
         return packed
+
+
+class Redraws(Capability):
+    """What a seat cannot see can be guessed, and swapped for the guess (arXiv:2103.04000).
+
+    In a game that is also `Grouped`, the classes lie row by row, as many for each.
+    """
+
+    description = "a way to redraw what a seat cannot see"
+
+    @abc.abstractmethod
+    def unseen(self, state: Any, seat: ArrayLike) -> Unseen:
+        """The items hidden from `seat`, and what the rules tell it about them."""
+
+    @abc.abstractmethod
+    def with_unseen(self, state: Any, seat: ArrayLike, items: Array) -> Any:
+        """The state with other int32[slots] `items`, which fit. It looks the same to `seat`."""
+
+    def hides_unseen(self, view: str | None = None) -> bool:
+        """False for a view that gives the hidden items away."""
+        return True
+
+    def without_time_limit(self) -> Self:
+        """The game in which redrawn states are played on."""
+        return self
+
+
+class Recorded(Capability):
+    """Played games can be read from files."""
+
+    description = "a file format for recorded games"
+
+    @abc.abstractmethod
+    def read_records(
+        self, paths: Sequence[Path], skip_invalid: bool = False
+    ) -> tuple[Records, list[str]]:
+        """The games in files or folders, and the fault of each one that was skipped.
+
+        Without `skip_invalid`, a damaged or illegal game is a `UserError` that names its place.
+        """
+
+
+class Dealt(Capability):
+    """All chance after the reset is the order of a deck, which different tables can share."""
+
+    description = "a deck"
+
+    @abc.abstractmethod
+    def cards_drawn(self, state: Any) -> Array:
+        """int32[]. Steps whose keys depend on this alone draw in one order, whatever is played."""
+
+
+class Diagnosed(Capability):
+    """Moves can be named and sorted into kinds that show a policy's conventions."""
+
+    description = "diagnostics of conventions"
+
+    @abc.abstractmethod
+    def action_names(self) -> list[str]:
+        """A few characters for each action."""
+
+    @abc.abstractmethod
+    def diagnose(self, state: Any, actions: Array) -> dict[str, Array]:
+        """bool[] for each kind, by name. A move is of one kind at most."""
 
 
 def require(env: object, capability: type[C], asker: str) -> C:

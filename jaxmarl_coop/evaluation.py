@@ -2,8 +2,7 @@
 
 import dataclasses
 import functools
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -11,9 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from .capabilities import Dealt
 from .env import Discrete, Env, Outcome
 from .errors import UserError
-from .policy import Policy
+from .policy import Policy, as_pytree, from_pytree
+from .statistics import standard_error
 
 _BATCH = 250  # Games played at once on a CPU: they stay in its cache.
 _ACCELERATOR_BATCH = 5000
@@ -50,18 +51,31 @@ class Evaluation:
     metrics: dict[str, float]  # the game's other metrics, and "length"
 
 
-def rollout(env: Env[Any], policies: Policy | Sequence[Policy], key: Array) -> Rollout:
-    """Play one game with one policy for all seats, or one a seat. Pure: vmap it over keys."""
+# What to keep of one game. It is a static argument, so give the same function each time.
+Measure = Callable[[Env[Any], Rollout], dict[str, Array]]
+
+
+def rollout(
+    env: Env[Any], policies: Policy | Sequence[Policy], key: Array, common_deck: bool = False
+) -> Rollout:
+    """Play one game with one policy for all seats, or one a seat. Pure: vmap it over keys.
+
+    With `common_deck`, a key stands for one order of a game's deck, whoever plays.
+    """
     seated = _seat(env, policies)
 
     def turn(carry: tuple[Any, Any, Array], key: Array) -> tuple[Any, Any]:
         state, memories, live = carry
         step_key, act_key = jax.random.split(key)
+        if common_deck and isinstance(env, Dealt):
+            step_key = jax.random.fold_in(deck_key, env.cards_drawn(state))
         memories, actions = _act(env, seated, act_key, state, memories)
         reached, outcome = env.step(step_key, state, actions)
         return (reached, memories, live & ~outcome.done), (state, actions, outcome, live)
 
     reset_key, play_key = jax.random.split(key)
+    if common_deck:
+        play_key, deck_key = jax.random.split(play_key)
     memories = [
         jax.vmap(lambda _, policy=policy: policy.init_memory())(seats) for policy, seats in seated
     ]
@@ -75,17 +89,42 @@ def evaluate(
     env: Env[Any], policies: Policy | Sequence[Policy], key: Array, games: int = 1000
 ) -> Evaluation:
     """Score policies over `games` games of `env`. Game i depends on `key` and i alone."""
+    return summarize(joined(play_batches(env, policies, key, games)))
+
+
+def measure_score(env: Env[Any], game: Rollout) -> dict[str, Array]:
+    """The game's metrics, and its "length"."""
+    return {**game.metrics, "length": game.length}
+
+
+def play_batches(
+    env: Env[Any],
+    policies: Policy | Sequence[Policy],
+    key: Array,
+    games: int,
+    measure: Measure = measure_score,
+    common_deck: bool = False,
+) -> Iterator[dict[str, np.ndarray]]:
+    """What `measure` makes of each of `games` games, a batch at a time."""
     if games < 1:
         raise UserError(f"games must be at least 1, not {games}.")
     table = [policies] if isinstance(policies, Policy) else list(policies)
-    # A user's scripted player need not be a pytree.
-    traceable = tuple(_Static(p) if jax.tree.leaves(p) == [p] else p for p in table)
-    batch = games_at_once()
-    parts = [_play(env, batch, traceable, key, first) for first in range(0, games, batch)]
-    results = jax.tree.map(lambda *x: np.concatenate(x, dtype=float)[:games], *parts)
-    scores = results.pop("score")
-    error = float(scores.std(ddof=1)) / math.sqrt(games) if games > 1 else 0.0
-    means = {name: float(values.mean()) for name, values in results.items()}
+    traceable, batch = tuple(map(as_pytree, table)), games_at_once()
+    for first in range(0, games, batch):
+        results = _play(env, batch, measure, common_deck, traceable, key, first)
+        yield {name: np.asarray(values)[: games - first] for name, values in results.items()}
+
+
+def joined(batches: Iterable[Mapping[str, Any]]) -> dict[str, np.ndarray]:
+    """float[games] for each name."""
+    return jax.tree.map(lambda *x: np.concatenate(x, dtype=float), *batches)
+
+
+def summarize(results: Mapping[str, np.ndarray]) -> Evaluation:
+    """The means of float[games] results, "score" among them."""
+    scores, games = results["score"], len(results["score"])
+    error = standard_error(scores) if games > 1 else 0.0
+    means = {name: float(values.mean()) for name, values in results.items() if name != "score"}
     return Evaluation(float(scores.mean()), error, games, means)
 
 
@@ -102,30 +141,34 @@ def check_seating(env: Env[Any], policies: Sequence[Policy]) -> None:
             f"not {len(policies)}."
         )
     for policy in policies:
-        own = getattr(policy, "env", env)
-        fits = isinstance(env, type(own)) or isinstance(own, type(env))
-        fits = fits and own.action_spec == env.action_spec
-        if getattr(policy, "independent", False):  # It has parameters for so many seats.
-            fits = fits and own.num_agents == env.num_agents
-        if not fits or own.view_spec(policy.view) != env.view_spec(policy.view):
-            raise UserError(f"a policy made for {own} cannot play {env}.")
+        if not made_for(env, policy):
+            raise UserError(f"a policy made for {policy.env} cannot play {env}.")
 
 
-@jax.tree_util.register_static
-@dataclasses.dataclass(frozen=True, eq=False)
-class _Static:
-    policy: Policy
+def made_for(env: Env[Any], model: Any) -> bool:
+    """Whether a policy or a belief has the actions and the view of `env`."""
+    own = getattr(model, "env", env)
+    fits = isinstance(env, type(own)) or isinstance(own, type(env))
+    fits = fits and own.action_spec == env.action_spec
+    if getattr(model, "independent", False):  # It has parameters for so many seats.
+        fits = fits and own.num_agents == env.num_agents
+    return fits and own.view_spec(model.view) == env.view_spec(model.view)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@functools.partial(jax.jit, static_argnums=(0, 1, 2, 3))
 def _play(
-    env: Env[Any], games: int, table: Sequence[Any], key: Array, first: int
+    env: Env[Any],
+    games: int,
+    measure: Measure,
+    common_deck: bool,
+    table: Sequence[Any],
+    key: Array,
+    first: int,
 ) -> dict[str, Array]:
-    policies = [entry.policy if isinstance(entry, _Static) else entry for entry in table]
+    policies = list(map(from_pytree, table))
 
     def play(number: Array) -> dict[str, Array]:
-        game = rollout(env, policies, jax.random.fold_in(key, number))
-        return {**game.metrics, "length": game.length}
+        return measure(env, rollout(env, policies, jax.random.fold_in(key, number), common_deck))
 
     return jax.vmap(play)(first + jnp.arange(games))
 

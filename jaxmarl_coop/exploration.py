@@ -1,14 +1,16 @@
 """How policies depart from their best action."""
 
+import dataclasses
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from .env import Box
-from .policy import random_legal
+from .env import Box, Env
+from .policy import Policy, from_pytree, random_legal
 
 _FIRST_STD = 0.5  # of an untrained network, where the bounds are at -1 and 1
 _LOG_STD_RANGE = (-5.0, 2.0)
@@ -35,6 +37,49 @@ def epsilon_greedy(key: Array, greedy: Array, legal: Array, epsilon: ArrayLike) 
     coin_key, choice_key = jax.random.split(key)
     explore = jax.random.uniform(coin_key, greedy.shape) < epsilon
     return jnp.where(explore, random_legal(choice_key, legal), greedy)
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class Exploring(Policy):
+    """A policy, but for an epsilon that each seat draws from a list when its game begins."""
+
+    tree: Any  # the policy, `as_pytree`
+    epsilons: Array  # f32[rungs]
+
+    @property
+    def policy(self) -> Policy:
+        """The one that it departs from."""
+        return from_pytree(self.tree)
+
+    @property
+    def env(self) -> Env[Any]:  # type: ignore[override]
+        return self.policy.env
+
+    @property
+    def view(self) -> str | None:  # type: ignore[override]
+        return self.policy.view
+
+    @property
+    def rests(self) -> bool:
+        return self.policy.rests
+
+    def init_memory(self) -> tuple[Any, Array]:
+        return self.policy.init_memory(), jnp.float32(-1)
+
+    def act(
+        self,
+        key: Array,
+        memory: tuple[Any, Array],
+        obs: Array,
+        legal: Array,
+        acting: ArrayLike,
+        seat: ArrayLike,
+    ) -> tuple[tuple[Any, Array], Array]:
+        own_key, rung_key, coin_key = jax.random.split(key, 3)
+        moved, action = self.policy.act(own_key, memory[0], obs, legal, acting, seat)
+        epsilon = jnp.where(memory[1] < 0, jax.random.choice(rung_key, self.epsilons), memory[1])
+        return (moved, epsilon), epsilon_greedy(coin_key, jnp.asarray(action), legal, epsilon)
 
 
 def gaussian(outputs: Array) -> tuple[Array, Array]:

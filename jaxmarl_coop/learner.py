@@ -3,7 +3,8 @@
 import abc
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, Generic, TypeVar
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import jax.numpy as jnp
 from jax import Array
@@ -11,12 +12,26 @@ from jax.typing import ArrayLike
 
 from .env import Env
 from .errors import unknown
+from .evaluation import Evaluation, evaluate
 from .policy import Policy
 from .settings import check_settings, setting, traced_values
 
 State = TypeVar("State")
 Hyper = Mapping[str, ArrayLike]
 Metrics = dict[str, Array]
+
+
+class Stage(NamedTuple):
+    """One run of a chain.
+
+    Another learner's stage starts from its own preset, and one of the same learner from all the
+    settings of the chain. `values` are keys as on the command line, and win over those.
+    """
+
+    name: str  # of its folder
+    values: Mapping[str, Any]
+    algorithm: str | None = None
+    time_share: float = 1.0  # against the other stages', where `minutes` sets the length
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -33,12 +48,20 @@ class LearnerConfig:
     def __post_init__(self) -> None:
         check_settings(self)
 
+    def stages(self, home: Path) -> list[Stage]:
+        """The runs in `home` that these settings stand for, in order; none for a single run."""
+        return []
+
 
 class Learner(abc.ABC, Generic[State]):
     """A training algorithm on one game. Its state is a named tuple with a `hyper` field."""
 
     env: Env[Any]
     config: LearnerConfig
+    product_kind = "policy"  # What `product` gives, and what `init=` must name.
+    headline: tuple[str, ...] = ()  # The metrics of `score` that are told at the end of a run.
+    notes: tuple[str, ...] = ()  # What the user should hear before a run, such as skipped input.
+    refreshes = False  # Whether the runner calls `refresh` after each report.
 
     @property
     @abc.abstractmethod
@@ -68,6 +91,22 @@ class Learner(abc.ABC, Generic[State]):
     @abc.abstractmethod
     def warm_start(self, state: State, policy: Policy) -> State:
         """A fresh `state` that starts from `policy`, or a `UserError` if that does not fit."""
+
+    def product(self, state: State) -> Any:
+        """What a run saves and scores, as a pytree."""
+        return self.policy(state)
+
+    def score(self, product: Any, key: Array, games: int) -> Evaluation:
+        """Of a `product`, on the host: by default in self-play, under the standard rules."""
+        return evaluate(self.env.standard(), product, key, games)
+
+    def refresh(self, state: State) -> State:
+        """`state`, with any leading axes, after reading its outside inputs again on the host."""
+        return state
+
+    def facts(self) -> dict[str, Any]:
+        """More entries for a run's summary."""
+        return {}
 
     def resolve_hyper(self, hyper: Hyper | None = None) -> dict[str, Array]:
         """The configuration's traced settings as f32[] arrays, overridden by `hyper`."""

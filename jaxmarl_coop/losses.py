@@ -87,6 +87,13 @@ def slot_cross_entropy(logits: Array, labels: Array) -> Array:
     return total / jnp.maximum(jnp.sum(labels >= 0, axis=-1), 1)
 
 
+def legal_surprise(logits: Array, legal: Array, action: Array) -> Array:
+    """-log of the legal softmax at `action`, or 0 if illegal. [..., A], bool[..., A], [...]."""
+    chex.assert_equal_shape([logits, legal])
+    log_chance = jax.nn.log_softmax(jnp.where(legal, logits, -1e9))
+    return -q_of(jnp.where(legal, log_chance, 0.0), action)
+
+
 def masked_mean(values: Array, mask: Array) -> Array:
     """f32[]: the mean of the entries that `mask` marks, or 0 if there are none."""
     return jnp.sum(values, where=mask) / jnp.maximum(jnp.sum(mask), 1)

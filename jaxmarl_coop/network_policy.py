@@ -26,6 +26,7 @@ class NetworkPolicy(Policy):
         own_turns_only: whether the memory rests on the other seats' turns.
         greedy: if false, it samples from the softmax of its outputs, or from their Gaussian.
         independent: whether each seat has parameters of its own, along their first axis.
+        temperature: divides the outputs before that softmax.
     """
 
     params: Any
@@ -35,6 +36,11 @@ class NetworkPolicy(Policy):
     own_turns_only: bool = dataclasses.field(default=False, metadata=_STATIC)
     greedy: bool = dataclasses.field(default=True, metadata=_STATIC)
     independent: bool = dataclasses.field(default=False, metadata=_STATIC)
+    temperature: float = dataclasses.field(default=1.0, metadata=_STATIC)
+
+    @property
+    def rests(self) -> bool:
+        return self.own_turns_only or not self.network.memory_size
 
     def init_memory(self) -> Array:
         return jnp.zeros(self.network.memory_size)
@@ -48,6 +54,19 @@ class NetworkPolicy(Policy):
         acting: ArrayLike,
         seat: ArrayLike,
     ) -> tuple[Array, Array]:
+        moved, outputs = self.consider(memory, obs, acting, seat)
+        if isinstance(box := self.env.action_spec, Box):
+            mean, std = gaussian(outputs)
+            drawn = mean if self.greedy else mean + std * jax.random.normal(key, mean.shape)
+            return moved, into_box(drawn, box)
+        if self.greedy:
+            return moved, legal_argmax(outputs, legal)
+        return moved, boltzmann(key, outputs, legal, jnp.float32(self.temperature))
+
+    def consider(
+        self, memory: Array, obs: Array, acting: ArrayLike, seat: ArrayLike
+    ) -> tuple[Array, Array]:
+        """The next memory, and the advantages or logits by which `act` chooses."""
         params = self.params
         if self.independent:
             params = jax.tree.map(lambda x: jnp.asarray(x)[seat], params)
@@ -55,10 +74,4 @@ class NetworkPolicy(Policy):
         moved, outputs = result
         if self.own_turns_only:
             moved = jnp.where(acting, moved, memory)
-        if isinstance(box := self.env.action_spec, Box):
-            mean, std = gaussian(outputs.advantage)
-            drawn = mean if self.greedy else mean + std * jax.random.normal(key, mean.shape)
-            return moved, into_box(drawn, box)
-        if self.greedy:
-            return moved, legal_argmax(outputs.advantage, legal)
-        return moved, boltzmann(key, outputs.advantage, legal, jnp.ones(()))
+        return moved, outputs.advantage

@@ -4,6 +4,8 @@ import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 
 def learning_curve(rows: Sequence[Mapping[str, Any]], title: str) -> bytes:
     """A PNG of score against steps, one line a seed, from the rows of `metrics.jsonl`."""
@@ -23,6 +25,53 @@ def learning_curve(rows: Sequence[Mapping[str, Any]], title: str) -> bytes:
     axes.grid(alpha=0.3)
     if 1 < len(seeds) <= 10:
         axes.legend()
+    return _png(figure)
+
+
+def heat_map(matrix: Any, labels: Sequence[str], title: str, rows: str, columns: str) -> bytes:
+    """A PNG of a square matrix of scores, each written in its cell while there is room."""
+    from matplotlib.figure import Figure
+
+    values, side = np.asarray(matrix), min(3.5 + 0.45 * len(labels), 16)
+    figure = Figure(figsize=(side + 1, side), layout="constrained")
+    axes = figure.subplots()
+    image = _cells(axes, values, labels, min(values.min(), 0), values.max())
+    for place, value in np.ndenumerate(values) if len(labels) <= 24 else ():
+        colour = "black" if image.norm(value) > 0.6 else "white"
+        text = f"{value:.1f}" if abs(value) < 100 else f"{value:.0f}"
+        axes.text(*place[::-1], text, ha="center", va="center", color=colour)
+    axes.set(xlabel=columns, ylabel=rows)
+    axes.set_title(title, parse_math=False)
+    figure.colorbar(image, ax=axes, label="score", shrink=0.8)
+    return _png(figure)
+
+
+def reply_maps(matrices: Mapping[str, Any], actions: Sequence[str]) -> bytes:
+    """A PNG with a panel of P(next move | move) for each name."""
+    from matplotlib.figure import Figure
+
+    columns, side = min(len(matrices), 3), 2.2 + 0.11 * len(actions)
+    rows = -(-len(matrices) // columns)
+    figure = Figure(figsize=(side * columns + 0.8, side * rows), layout="constrained")
+    panels = figure.subplots(rows, columns, squeeze=False).ravel()
+    for axes, (name, matrix) in zip(panels, matrices.items(), strict=False):
+        image = _cells(axes, np.asarray(matrix), actions, 0, 1)
+        axes.tick_params(labelsize=7)
+        axes.set(xlabel="next move", ylabel="move")
+        axes.set_title(name, parse_math=False)
+    for axes in panels[len(matrices) :]:
+        axes.set_visible(False)
+    figure.colorbar(image, ax=panels, label="share of replies", shrink=0.6)
+    return _png(figure)
+
+
+def _cells(axes: Any, values: np.ndarray, labels: Sequence[str], low: float, high: float) -> Any:
+    axes.set_xticks(range(len(labels)), labels, rotation=90, parse_math=False)
+    axes.set_yticks(range(len(labels)), labels, parse_math=False)
+    return axes.imshow(values, vmin=low, vmax=high)
+
+
+def _png(figure: Any) -> bytes:
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=120)
     return picture.getvalue()

@@ -25,6 +25,11 @@ class Policy(abc.ABC):
     env: Env[Any]
     view: str | None = None
 
+    @property
+    def rests(self) -> bool:
+        """Whether a call off turn leaves the memory as it is, and so may be left out."""
+        return not jax.tree.leaves(jax.eval_shape(self.init_memory))
+
     def init_memory(self) -> Any:
         """The memory at the start of a game."""
         return ()
@@ -71,6 +76,22 @@ class RandomPolicy(Policy):
         if isinstance(spec, Box):
             return memory, jax.random.uniform(key, spec.shape, minval=spec.low, maxval=spec.high)
         return memory, random_legal(key, legal)
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Static:
+    policy: Policy
+
+
+def as_pytree(policy: Policy) -> Any:
+    """A user's scripted player need not be a pytree. `from_pytree` gives the policy back."""
+    return _Static(policy) if jax.tree.leaves(policy) == [policy] else policy
+
+
+def from_pytree(tree: Any) -> Policy:
+    """The inverse of `as_pytree`."""
+    return tree.policy if isinstance(tree, _Static) else tree
 
 
 def random_legal(key: Array, legal: Array) -> Array:

@@ -1,12 +1,14 @@
-"""Policy files. Each holds all that is needed to seat its policy: game, view, network, weights."""
+"""Policy and belief files. Each holds all that it needs: game, view, network and weights."""
 
 import os
 import warnings
 from pathlib import Path
+from typing import Any
 
 import jax
 
 from . import registry
+from .belief_model import BeliefModel
 from .errors import UserError
 from .network_policy import NetworkPolicy
 from .networks import build_network, describe_network
@@ -17,58 +19,82 @@ from .tensor_file import load_arrays, restore_tree, save_tree
 FORMAT_VERSION = 1
 FILE_NAME = "policy.safetensors"
 
+# Each kind of file: its class, and the fields that its header holds beside the game and network.
+_KINDS: dict[str, tuple[type, tuple[str, ...]]] = {
+    "policy": (NetworkPolicy, ("own_turns_only", "greedy", "independent", "temperature")),
+    "belief": (BeliefModel, ("own_turns_only",)),
+}
+
 
 def save_policy(policy: Policy, path: str | os.PathLike[str]) -> None:
     """Write a trained policy to the file `path`. The same policy always gives the same bytes."""
-    if not isinstance(policy, NetworkPolicy):
-        raise UserError(f"only a trained policy can be saved, not {type(policy).__name__}.")
-    game, options = registry.describe(policy.env)
-    header = {
-        "game": game,
-        "options": options,
-        "game_version": policy.env.version,
-        "view": policy.view,
-        "network": describe_network(policy.network),
-        "own_turns_only": policy.own_turns_only,
-        "greedy": policy.greedy,
-        "independent": policy.independent,
-    }
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    save_tree(Path(path), policy.params, "policy", FORMAT_VERSION, header)
+    save_model(policy, path, "policy")
 
 
 def load_policy(path: str | os.PathLike[str]) -> NetworkPolicy:
     """The policy in a policy file, a run folder, or one of its `seed-N` folders."""
-    file = _find(user_path(path))
-    header, arrays = load_arrays(file, "policy", FORMAT_VERSION)
+    return load_model(path, "policy")
+
+
+def load_belief(path: str | os.PathLike[str]) -> BeliefModel:
+    """The belief in a belief file, a run folder, or one of its `seed-N` folders."""
+    return load_model(path, "belief")
+
+
+def save_model(model: Any, path: str | os.PathLike[str], kind: str) -> None:
+    """Write a "policy" or a "belief"."""
+    wanted, fields = _KINDS[kind]
+    if not issubclass(type(model), wanted):
+        raise UserError(f"only a trained {kind} can be saved, not {type(model).__name__}.")
+    game, options = registry.describe(model.env)
+    header = {
+        "game": game,
+        "options": options,
+        "game_version": model.env.version,
+        "view": model.view,
+        "network": describe_network(model.network),
+        **{name: getattr(model, name) for name in fields},
+    }
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    save_tree(Path(path), model.params, kind, FORMAT_VERSION, header)
+
+
+def load_model(path: str | os.PathLike[str], kind: str) -> Any:
+    """Read a "policy" or a "belief"."""
+    file = _find(user_path(path), kind)
+    header, arrays = load_arrays(file, kind, FORMAT_VERSION)
     env = registry.make(header["game"], **header["options"])
     if header["game_version"] != env.version:
         warnings.warn(
             f"{file} was trained on version {header['game_version']} of {header['game']}, and "
             f"this is version {env.version}: its score may differ.",
-            stacklevel=2,
+            stacklevel=3,
         )
     network = build_network(header["network"])
-    independent = header.get("independent", False)
     like = jax.eval_shape(lambda: network.init_params(jax.random.key(0)))
-    if independent:
+    if header.get("independent"):
         like = jax.tree.map(lambda x: x.update(shape=(env.num_agents, *x.shape)), like)
     params = jax.device_put(restore_tree(file, arrays, like))
-    return NetworkPolicy(
-        params,
-        network,
-        env,
-        header["view"],
-        header["own_turns_only"],
-        header["greedy"],
-        independent,
-    )
+    make, fields = _KINDS[kind]
+    given = {name: header[name] for name in fields if name in header}
+    return make(params, network, env, header["view"], **given)
 
 
-def _find(path: Path) -> Path:
+def seed_folders(path: Path, kind: str = "policy") -> list[Path]:
+    """The folders of a run of several seeds, in order; none for any other path."""
+    name = f"{kind}.safetensors"
+    if not path.is_dir() or (path / name).exists():
+        return []
+    found = [file.parent for file in path.glob(f"seed-*/{name}")]
+    return sorted(found, key=lambda folder: (len(folder.name), folder.name))
+
+
+def _find(path: Path, kind: str) -> Path:
+    if seeds := seed_folders(path, kind):
+        raise UserError(f"{path} holds {len(seeds)} seeds. Name one of them, such as {seeds[0]}.")
     if not path.is_dir():
         return path
-    seeds = sorted(file.parent for file in path.glob(f"seed-*/{FILE_NAME}"))
-    if seeds and not (path / FILE_NAME).exists():
-        raise UserError(f"{path} holds {len(seeds)} seeds. Name one of them, such as {seeds[0]}.")
-    return path / FILE_NAME
+    held = [other for other in _KINDS if (path / f"{other}.safetensors").exists()]
+    if held and kind not in held:
+        raise UserError(f"{path} holds a {held[0]}, not a {kind}.")
+    return path / f"{kind}.safetensors"

@@ -64,15 +64,16 @@ ALIASES = {
     "ippo": ("ppo", {"critic": "local"}),
     "mappo": ("ppo", {"critic": "central"}),
 }
-LEARNERS = {
-    name: f"algorithms.{name}"
-    for name in ("r2d2", "dqn", "apex", "rainbow", "pqn", "ppo", "a2c", "impala", *ALIASES)
-}
+_SELF_PLAY = ("r2d2", "dqn", "apex", "rainbow", "pqn", "ppo", "a2c", "impala")
+_WITH_OTHERS = ("obl", "belief", "best_response", "clone")
+LEARNERS = {name: f"algorithms.{name}" for name in (*_SELF_PLAY, *_WITH_OTHERS, *ALIASES)}
 ADAPTERS = {"hle": "envs.hanabi.hle:Agent"}
 COMMANDS = {
     "train": ("jaxmarl_coop.cli.train:train", "Train a learner on a game"),
     "resume": ("jaxmarl_coop.cli.train:resume", "Go on with a run from its checkpoint"),
     "eval": ("jaxmarl_coop.cli.evaluate:command", "Score policies on fresh games"),
+    "crossplay": ("jaxmarl_coop.cli.crossplay:command", "Score every seating of several policies"),
+    "import-obl": ("jaxmarl_coop.cli.import_obl:command", "Convert a released OBL checkpoint"),
     "list": ("jaxmarl_coop.cli.listing:command", "Show games, players, presets and learners"),
 }
 

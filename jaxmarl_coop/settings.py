@@ -34,10 +34,14 @@ def setting(
     high: float | None = None,
     choices: Sequence[str] = (),
     traced: bool = False,
+    path: bool = False,
 ) -> T:
-    """A dataclass field with inclusive limits. `traced` marks a value that fixes no shape."""
+    """A dataclass field with inclusive limits.
+
+    `traced` marks a value that fixes no shape, and `path` one that may name files.
+    """
     facts = {"meaning": meaning, "low": low, "high": high, "choices": choices, "traced": traced}
-    return dataclasses.field(default=default, metadata=facts)
+    return dataclasses.field(default=default, metadata=facts | {"path": path})
 
 
 def with_defaults(**defaults: Any) -> Callable[[type[T]], type[T]]:
@@ -80,6 +84,19 @@ def user_path(path: str | os.PathLike[str]) -> Path:
         return Path(path).expanduser()
     except RuntimeError:
         raise UserError(f"{path} begins with an unknown home folder. Is a / missing?") from None
+
+
+def with_absolute_paths(record: T) -> T:
+    """`record` with each file that it names spelt in full, so that it is found from any folder."""
+
+    def spell(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(spell, value))
+        return str(user_path(value).resolve()) if value and user_path(value).exists() else value
+
+    names = [field.name for field in declared(record) if field.metadata.get("path")]
+    changes = {name: spell(getattr(record, name)) for name in names}
+    return dataclasses.replace(record, **changes) if changes else record  # type: ignore[type-var]
 
 
 def read_setting(kind: type, name: str, value: Any, what: str = "key") -> Any:

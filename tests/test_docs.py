@@ -37,9 +37,20 @@ def test_the_example_of_the_learners_page():
     assert run_examples("docs/learners.md")["result"].score == 8
 
 
-@pytest.mark.parametrize("learner", ["r2d2", "pqn", "ppo"])
+OWN_PAGES = {
+    "r2d2": ["value-learners"],
+    "pqn": ["value-learners"],
+    "ppo": ["actor-critic"],
+    "obl": ["value-learners", "off-belief"],
+    "belief": ["off-belief", "partners"],
+    "best_response": ["value-learners", "partners"],
+    "clone": ["partners"],
+}
+
+
+@pytest.mark.parametrize("learner", OWN_PAGES)
 def test_every_key_is_documented(learner):
-    pages = "running", "learners", "actor-critic" if learner == "ppo" else "value-learners"
+    pages = "running", "learners", *OWN_PAGES[learner]
     text = "".join((ROOT / "docs" / f"{page}.md").read_text() for page in pages)
     keys = dataclasses.fields(RunSettings) + dataclasses.fields(
         registry.learner_module(learner).Config

@@ -13,7 +13,7 @@ from jaxmarl_coop.learner import Metrics
 from jaxmarl_coop.losses import masked_mean
 from jaxmarl_coop.returns import lambda_returns, vtrace
 
-from .._core.steps import Sight, Step, Window, aux_loss, legal_actions, moves, rewards, think
+from .._core.steps import Step, Window, aux_loss, chose, legal_actions, moves, rewards, think
 from .setup import ActorCriticSetup
 
 # The traced settings, with "entropy" and "kl_weight" as they now stand, and "penalty_share".
@@ -41,7 +41,7 @@ def prepare(
     played, next_valid = moves(steps), steps.sight.valid[1:, :, 0]
     reward, discount = rewards(played, objective["gamma"], objective["penalty_share"])
     target = lambda_returns(reward, discount, value[1:], next_valid, objective["gae_lambda"])
-    advantage = _standardized(setup, target - value[:-1], _chose(played.sight))
+    advantage = _standardized(setup, target - value[:-1], chose(played.sight))
     return Samples(played, acted[:-1], value[:-1], target, advantage)
 
 
@@ -60,9 +60,9 @@ def loss(
         action_distribution(setup.env.action_spec, x[:, :, 0], legal)
         for x in (outputs.advantage, samples.acted)
     )
-    valid, chose, action = sight.valid[..., 0], _chose(sight), samples.steps.action[:, :, 0]
-    log_prob = jnp.where(chose, new.log_prob(action), 0.0)
-    ratio = jnp.exp(log_prob - jnp.where(chose, old.log_prob(action), 0.0))
+    valid, counted, action = sight.valid[..., 0], chose(sight), samples.steps.action[:, :, 0]
+    log_prob = jnp.where(counted, new.log_prob(action), 0.0)
+    ratio = jnp.exp(log_prob - jnp.where(counted, old.log_prob(action), 0.0))
     target, advantage = samples.target, samples.advantage
     if target is None or advantage is None:
         target, advantage = _vtrace(setup, samples.steps, value, ratio, objective)
@@ -73,10 +73,10 @@ def loss(
         policy_loss = -log_prob * advantage
     value_loss = losses.clipped_value_loss(value, samples.value, target, objective["value_clip"])
     metrics = {
-        "policy_loss": masked_mean(policy_loss, chose),
+        "policy_loss": masked_mean(policy_loss, counted),
         "value_loss": masked_mean(value_loss, valid),
-        "entropy": masked_mean(new.entropy(), chose),
-        "kl": masked_mean(old.kl_divergence(new), chose),
+        "entropy": masked_mean(new.entropy(), counted),
+        "kl": masked_mean(old.kl_divergence(new), counted),
         "aux_loss": masked_mean(aux_loss(outputs, sight), valid),
     }
     total = (
@@ -101,21 +101,17 @@ def _vtrace(
     next_valid = steps.sight.valid[1:, :, 0]
     results = vtrace(reward, discount, value[:-1], value[1:], next_valid, ratio[:-1])
     target, advantage = (jnp.pad(x, ((0, 1), (0, 0))) for x in results)
-    return target, _standardized(setup, advantage, _chose(steps.sight))
+    return target, _standardized(setup, advantage, chose(steps.sight))
 
 
-def _standardized(setup: ActorCriticSetup, advantage: Array, chose: Array) -> Array:
+def _standardized(setup: ActorCriticSetup, advantage: Array, counted: Array) -> Array:
     """By the statistics of all devices."""
     if not setup.config.standardize:
         return advantage
 
     def mean(x: Array) -> Array:
-        total, count = setup.axis.mean((jnp.sum(x, where=chose), jnp.sum(chose, dtype=x.dtype)))
+        total, count = setup.axis.mean((jnp.sum(x, where=counted), jnp.sum(counted, dtype=x.dtype)))
         return total / jnp.maximum(count, 1e-6)
 
     centred = advantage - mean(advantage)
     return centred / jnp.maximum(jnp.sqrt(mean(jnp.square(centred))), 1e-4)
-
-
-def _chose(sight: Sight) -> Array:
-    return (sight.valid if sight.acting is None else sight.valid & sight.acting)[..., 0]

@@ -26,7 +26,7 @@ class ActorCriticSetup(Setup):
 
     @property
     def marks_acting(self) -> bool:
-        return not self.mover_only
+        return not self.mover_only or super().marks_acting
 
     @property
     def critic(self) -> Mlp | None:

@@ -68,6 +68,7 @@ class State(NamedTuple):
     history: Step | None = None  # the episodes under way, where whole ones are stored
     replay: Replay | None = None
     kl_scale: Array | None = None  # f32[], what the adaptive penalty has been multiplied by
+    belief: Any = None  # a frozen belief and its memory of the games in play
 
     @property
     def models(self) -> Models:
@@ -114,13 +115,18 @@ class CoreLearner(Learner[State]):
     def _acting_params(self, state: State) -> Any:
         return state.model.params
 
+    def _play(self, state: State, key: Array) -> tuple[State, Window]:
+        params, choose = self._acting_params(state), functools.partial(self._choose, state)
+        playing, window = actors.collect(self.setup, params, choose, state.actors, key)
+        return state._replace(actors=playing), window
+
     @property
     def _plays_greedily(self) -> bool:
         return True
 
     @property
     def steps_per_update(self) -> int:
-        return self.config.games * self.config.rollout_length
+        return self.config.games * self.config.rollout_length * self.setup.moves_per_turn
 
     def init(self, key: Array, hyper: Hyper | None = None) -> State:
         setup, values = self.setup, self.resolve_hyper(hyper)
@@ -143,9 +149,7 @@ class CoreLearner(Learner[State]):
 
     def update(self, state: State) -> tuple[State, Metrics]:
         setup, (key, act_key, learn_key) = self.setup, jax.random.split(state.key, 3)
-        params, choose = self._acting_params(state), functools.partial(self._choose, state)
-        playing, window = actors.collect(setup, params, choose, state.actors, act_key)
-        played = state._replace(key=key, actors=playing)
+        played, window = self._play(state._replace(key=key), act_key)
         learned, metrics = self._learn(played, by_learner(setup, window), learn_key)
         metrics["reward"] = masked_mean(window.steps.reward, window.steps.sight.valid)
         metrics = jax.tree.map(jnp.mean, metrics)
@@ -169,24 +173,28 @@ class CoreLearner(Learner[State]):
         """Independent seats may all start from one shared policy."""
         if not isinstance(policy, NetworkPolicy):
             raise UserError(f"init needs a trained policy, not {type(policy).__name__}.")
+        return self._start_from(state, policy, policy.independent)
+
+    def _start_from(self, state: State, saved: Any, independent: bool = False) -> State:
+        """`saved` is a trained policy or belief."""
         ours = {"view": self.setup.view, **describe_network(self.setup.network)}
-        theirs = {"view": policy.view, **describe_network(policy.network)}
-        if policy.independent:
+        theirs = {"view": saved.view, **describe_network(saved.network)}
+        if independent:
             ours["sharing"], theirs["sharing"] = self.config.sharing, "independent"
         for name in ("net", *ours):
             if ours[name] != theirs.get(name) and name != "head_gain":
                 raise UserError(
-                    f"the policy given as init has {name}={theirs.get(name)}, "
+                    f"the {self.product_kind} given as init has {name}={theirs.get(name)}, "
                     f"but this run has {name}={ours[name]}."
                 )
-        if policy.own_turns_only != self.setup.mover_only and policy.network.memory_size:
+        if saved.own_turns_only != self.setup.mover_only and saved.network.memory_size:
             warnings.warn(
-                "the policy given as init was trained with another stepping, so its memory now "
-                "moves on other turns than it is used to, and it will play worse at first.",
-                stacklevel=2,
+                f"the {self.product_kind} given as init was trained with another stepping, so its "
+                "memory now moves on other turns than it is used to, and it does worse at first.",
+                stacklevel=3,
             )
         like = state.model.params
-        params = jax.tree.map(lambda x, old: jnp.broadcast_to(x, old.shape), policy.params, like)
+        params = jax.tree.map(lambda x, old: jnp.broadcast_to(x, old.shape), saved.params, like)
         model = state.model._replace(
             params=params, target_params=params if self.has_target else None
         )

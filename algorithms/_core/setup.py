@@ -15,6 +15,7 @@ from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.networks import Network, build_network
 from jaxmarl_coop.parallel import DeviceAxis
 
+from .company import SELF_PLAY, Company
 from .config import CoreConfig
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -27,6 +28,7 @@ class Setup:
     env: Env[Any]
     config: CoreConfig
     axis: DeviceAxis
+    company: Company = SELF_PLAY
 
     # What a core may override.
 
@@ -48,6 +50,16 @@ class Setup:
     @property
     def marks_acting(self) -> bool:
         """Whether a step records which of its seats acted."""
+        return self.company.seats_learner
+
+    @property
+    def imagines(self) -> bool:
+        """Whether targets come from imagined moves, and are stored with the real ones."""
+        return False
+
+    @property
+    def guesses(self) -> bool:
+        """Whether a step records what its seats could not see."""
         return False
 
     def network_options(self) -> dict[str, Any]:
@@ -70,6 +82,16 @@ class Setup:
         """Whether only the mover runs the network."""
         alone = self.config.stepping != "all" and not (self.joint or self.config.independent)
         return self.env.turn_based and alone
+
+    @property
+    def one_seat(self) -> bool:
+        """Whether a single seat of each game runs the network: the mover, or the learner's own."""
+        return self.mover_only or self.company.seats_learner
+
+    @property
+    def moves_per_turn(self) -> int:
+        """Game steps for each run of the network. Partners' moves between its turns need none."""
+        return self.env.num_agents if self.mover_only and self.company.seats_learner else 1
 
     @property
     def joint_seats(self) -> int:
@@ -126,18 +148,22 @@ class Setup:
     @functools.cached_property
     def network(self) -> Network:
         """One seat's network."""
+        return build_network(self.network_sizes(self.config.net) | self.network_options())
+
+    def network_sizes(self, net: str) -> dict[str, Any]:
+        """What the configuration and the game decide of a network of the kind `net`."""
         env, config, view = self.env, self.config, self.view
-        sizes = {name: getattr(config, name) for name in ("net", *_KEYS[config.net])}
+        sizes = {"net": net, **{name: getattr(config, name) for name in _KEYS[net]}}
         sizes["input_scale"] = config.input_scale or env.observation_scale(view)
         sizes["inputs"] = math.prod(env.view_spec(view).shape)
         sizes["label_shape"] = self._label_shape()
-        if config.net == "publ-lstm":
+        if net == "publ-lstm":
             public = can.require(env, can.PublicPart, "net=publ-lstm")
             sizes["public_start"] = public.public_start(view)
-        if config.net == "equivariant":
+        if net == "equivariant":
             groups = cast(can.Grouped, env).feature_groups(view)
             sizes |= {"row_size": groups.row_size, "row_actions": groups.row_actions}
-        return build_network(sizes | self.network_options())
+        return sizes
 
     def __post_init__(self) -> None:
         """Refuse, by name, a setting that needs what the game lacks."""
@@ -145,6 +171,11 @@ class Setup:
         if config.stepping == "mover" and not env.turn_based:
             name = type(env).__name__
             raise UserError(f"stepping=mover needs a turn-based game, and {name} is not one.")
+        if self.company.seats_learner and (self.joint or config.independent or self.shows_greedy):
+            raise UserError(
+                "beside frozen partners one network learns one seat, so it needs sharing=shared, "
+                "method=iql and sad=false."
+            )
         if config.other_play:
             can.require(env, can.Symmetric, "other_play")
         if config.penalty_end > 0:

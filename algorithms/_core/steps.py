@@ -1,6 +1,6 @@
 """What is recorded of play, and how a network reads it.
 
-S is the number of seats side by side: 1 for the mover alone or for one learner's own steps.
+S is the number of seats side by side: 1 for a seat on its own, or for one learner's own steps.
 """
 
 import functools
@@ -16,6 +16,7 @@ from jaxmarl_coop.bits import unpack_bits
 from jaxmarl_coop.env import Box, Tree
 from jaxmarl_coop.losses import slot_cross_entropy
 from jaxmarl_coop.networks import Outputs, unroll
+from jaxmarl_coop.unseen import Unseen
 
 from .setup import Setup
 
@@ -32,6 +33,7 @@ class Sight(NamedTuple):
     temperature: Array | None  # f32[S]
     acting: Array | None = None  # bool[S]
     state: Array | None = None  # [S, ...], the whole game, packed; for training only
+    unseen: Unseen | None = None  # [S, ...], for a belief to learn from
 
 
 class Step(NamedTuple):
@@ -42,6 +44,17 @@ class Step(NamedTuple):
     reward: Array  # f32[S]
     penalty: Array  # f32[S], the part taken from `reward` that training may phase in
     terminated: Array  # bool[S]
+    target: Array | None = None  # f32[S], fixed when acting; it stands in for the real return
+    usable: Array | None = None  # bool[S], whether `target` could be made
+
+
+class Trace(NamedTuple):
+    """The [T, games, ...] situations behind a window, from which other moves can be imagined."""
+
+    game: Any
+    temperament: Any
+    memory_before: Array  # f32[T, games, seats, memory_size], not yet cleared for a new game
+    memory_after: Array
 
 
 class Window(NamedTuple):
@@ -50,6 +63,7 @@ class Window(NamedTuple):
     steps: Step  # [T + 1, N, S, ...]
     outputs: Outputs  # [T + 1, N, S, ...], of the parameters that acted
     memory: Array  # f32[1, N, seats, memory_size], before the first step
+    trace: Trace | None = None
 
 
 def unmoved(setup: Setup, sight: Sight) -> Step:
@@ -58,7 +72,9 @@ def unmoved(setup: Setup, sight: Sight) -> Step:
     action = zeros.astype(jnp.int32)
     if isinstance(setup.env.action_spec, Box):
         action = jnp.zeros((*zeros.shape, setup.network.actions // 2))
-    return Step(sight._replace(valid=zeros.astype(bool)), action, zeros, zeros, zeros.astype(bool))
+    no = zeros.astype(bool)
+    imagined = (zeros, no) if setup.imagines else (None, None)
+    return Step(sight._replace(valid=no), action, zeros, zeros, no, *imagined)
 
 
 def by_learner(setup: Setup, tree: Tree) -> Tree:
@@ -67,7 +83,7 @@ def by_learner(setup: Setup, tree: Tree) -> Tree:
     Seats that step together but are valued alone get a sequence each: [T, games·S, 1, ...] for one
     shared learner, and [S, T, games, 1, ...] for separate ones.
     """
-    if setup.joint or setup.mover_only:
+    if setup.joint or setup.one_seat:
         return tree
     if setup.separate:
         return jax.tree.map(lambda x: jnp.moveaxis(x, 2, 0)[:, :, :, None], tree)
@@ -83,6 +99,11 @@ def rewards(steps: Step, gamma: ArrayLike, penalty_share: ArrayLike) -> tuple[Ar
     """The reward that is learned from and the discount after it, without the seat axis."""
     reward = steps.reward + (1 - penalty_share) * steps.penalty
     return reward[..., 0], jnp.where(steps.terminated[..., 0], 0.0, gamma)
+
+
+def chose(sight: Sight) -> Array:
+    """bool[...], without the seat axis: the steps on which the seat's action counted."""
+    return (sight.valid if sight.acting is None else sight.valid & sight.acting)[..., 0]
 
 
 def observations(setup: Setup, sight: Sight) -> Array:
@@ -123,7 +144,9 @@ def think(
     """
     obs, first = observations(setup, sight), sight.first[..., 0]
     if not (setup.config.independent and (table or setup.joint)):
-        mover = sight.seat[..., 0] if setup.mover_only else None
+        mover = sight.seat[..., 0] if setup.one_seat else None
+        if setup.mover_only and sight.acting is not None:
+            mover = jnp.where(sight.acting, sight.seat, -1)[..., 0]
         return unroll(setup.network, params, memory, obs, first, mover, noise)
     keys = None if noise is None else jax.random.split(noise, setup.env.num_agents)
     alone = jax.vmap(functools.partial(unroll, setup.network), (0, 1, 2, None, None, 0), (1, 2))

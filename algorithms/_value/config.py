@@ -57,6 +57,11 @@ class ValueConfig(CoreConfig):
             )
 
     @property
+    def ladder_rungs(self) -> int:
+        """Of the epsilon and temperature ladders."""
+        return self.levels
+
+    @property
     def samples_softmax(self) -> bool:
         """Whether play is Boltzmann."""
         return self.boltzmann or bool(self.temperatures)

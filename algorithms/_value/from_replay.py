@@ -17,6 +17,7 @@ from jaxmarl_coop.parallel import DeviceAxis
 from jaxmarl_coop.replay import Replay
 from jaxmarl_coop.returns import n_step_returns
 
+from .._core.company import SELF_PLAY, Company
 from .._core.learner import Model, Models, State
 from .._core.steps import Step, Window, by_learner, moves, rewards, unmoved
 from . import sequences
@@ -37,8 +38,14 @@ class ReplayLearner(ValueLearner):
     setup: ReplaySetup
     has_target = True
 
-    def __init__(self, env: Env[Any], config: ReplayConfig, axis_name: str | None = None) -> None:
-        super().__init__(ReplaySetup(env, config, DeviceAxis(axis_name)))
+    def __init__(
+        self,
+        env: Env[Any],
+        config: ReplayConfig,
+        axis_name: str | None = None,
+        company: Company = SELF_PLAY,
+    ) -> None:
+        super().__init__(ReplaySetup(env, config, DeviceAxis(axis_name), company))
 
     @property
     def steady_hyper(self) -> Hyper:
@@ -46,13 +53,6 @@ class ReplayLearner(ValueLearner):
 
     def _stale(self, models: Models) -> Any:
         return (models.params, models.target_params) if self.config.acting_period > 1 else None
-
-    def _acting(self, state: State) -> Any:
-        """The online and target parameters that the games have."""
-        return state.stale or (state.models.params, state.models.target_params)
-
-    def _acting_params(self, state: State) -> Any:
-        return self._acting(state)[0][0]
 
     def _complete(self, state: State) -> State:
         setup, config = self.setup, self.config

@@ -15,7 +15,7 @@ from jaxmarl_coop.returns import n_step_returns
 from .._core.steps import Sight, aux_loss, legal_actions, moves, rewards, think
 from .sequences import Sequences
 from .setup import ReplaySetup
-from .values import mix, q_values, state_value
+from .values import imagined_targets, mix, q_values, state_value
 
 Params = tuple[Any, Any]  # of the network, and of the mixer or None
 
@@ -66,7 +66,8 @@ def sequence_losses(
     next_value = mix(setup, target_params[1], value, after)
     returns = n_step_returns(reward, discount, next_value, next_valid, config.n_step)
     chosen_q = mix(setup, params[1], losses.q_of(q, played.action), played.sight)
-    td_error = jnp.where(valid, returns - chosen_q, 0.0)
+    returns, usable = imagined_targets(played) or (returns, valid)
+    td_error = jnp.where(usable, returns - chosen_q, 0.0)
 
     error, td_loss = td_error, optax.huber_loss(td_error, delta=objective.huber_delta)
     if now.atom_logits is not None:
@@ -114,7 +115,7 @@ def _outputs(
     """The online network's outputs before each move and after it, and the target's after it."""
     memory = batch.memory
     if memory is None:
-        seats = setup.env.num_agents if setup.mover_only else setup.joint_seats
+        seats = setup.env.num_agents if setup.one_seat else setup.joint_seats
         memory = jnp.zeros((sight.seat.shape[1], seats, setup.network.memory_size))
     keys = [None] * 3 if noise is None else list(jax.random.split(noise, 3))
 

@@ -17,10 +17,10 @@ from jaxmarl_coop.returns import lambda_returns
 from .._core.learner import Models, State
 from .._core.passes import passes
 from .._core.steps import Step, Window, aux_loss, legal_actions, moves, rewards, think
-from .config import OnlineConfig
+from .config import ValueConfig
 from .learner import ValueLearner, td_metrics
 from .setup import ValueSetup
-from .values import acting_values, mix, q_values
+from .values import acting_values, imagined_targets, mix, q_values
 
 Samples = tuple[Step, Array]  # [T, N, S, ...] moves, and their f32[T, N] targets
 
@@ -28,9 +28,7 @@ Samples = tuple[Step, Array]  # [T, N, S, ...] moves, and their f32[T, N] target
 class OnlineLearner(ValueLearner):
     """One update plays, fixes the targets by the values seen in play, and fits them."""
 
-    config: OnlineConfig
-
-    def __init__(self, env: Env[Any], config: OnlineConfig, axis_name: str | None = None) -> None:
+    def __init__(self, env: Env[Any], config: ValueConfig, axis_name: str | None = None) -> None:
         super().__init__(ValueSetup(env, config, DeviceAxis(axis_name)))
 
     def _learn(self, state: State, window: Window, key: Array) -> tuple[State, Metrics]:
@@ -42,10 +40,14 @@ class OnlineLearner(ValueLearner):
         self, state: State, models: Models, window: Window, key: Array
     ) -> tuple[Models, Metrics]:
         setup, hyper, played = self.setup, state.hyper, moves(window.steps)
-        _, next_value = acting_values(setup, models.params[1], window)
-        reward, discount = rewards(played, hyper["gamma"], self._penalty_share(state))
-        next_valid = window.steps.sight.valid[1:, :, 0]
-        target = lambda_returns(reward, discount, next_value, next_valid, hyper["q_lambda"])
+        if imagined := imagined_targets(played):
+            target, usable = imagined
+            played = played._replace(sight=played.sight._replace(valid=usable[..., None]))
+        else:
+            _, next_value = acting_values(setup, models.params[1], window)
+            reward, discount = rewards(played, hyper["gamma"], self._penalty_share(state))
+            next_valid = window.steps.sight.valid[1:, :, 0]
+            target = lambda_returns(reward, discount, next_value, next_valid, hyper["q_lambda"])
 
         def step(models: Models, samples: Samples, memory: Array) -> tuple[Models, Metrics]:
             loss = functools.partial(fit_loss, setup, samples, memory, hyper["huber_delta"])

@@ -14,6 +14,7 @@ from jaxmarl_coop.networks.mixer import QMixer
 
 from .._core.setup import Setup
 from .config import ReplayConfig, ValueConfig
+from .level_config import OffBeliefConfig
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,6 +44,10 @@ class ValueSetup(Setup):
         return self.config.sad
 
     @property
+    def imagines(self) -> bool:
+        return isinstance(self.config, OffBeliefConfig)
+
+    @property
     def mixer(self) -> QMixer:
         """The mixing network, where the method has one."""
         return QMixer(self.config.mixer_width)
@@ -55,10 +60,12 @@ class ValueSetup(Setup):
         config, seats = self.config, self.env.num_agents
         rung = temperature = None
         if config.epsilon_per == "seat":
-            rung = jax.random.randint(keys[0], (seats,), 0, len(config.epsilons) or config.levels)
+            rung = jax.random.randint(
+                keys[0], (seats,), 0, len(config.epsilons) or config.ladder_rungs
+            )
         if config.samples_softmax:
             ladder = exploration.temperature_ladder(
-                config.max_temperature, config.min_temperature, config.levels
+                config.max_temperature, config.min_temperature, config.ladder_rungs
             )
             choices = jnp.array(config.temperatures) if config.temperatures else ladder
             temperature = jax.random.choice(keys[1], choices, (seats,))

@@ -9,7 +9,7 @@ from jax import Array
 from jaxmarl_coop import losses
 from jaxmarl_coop.networks import Outputs
 
-from .._core.steps import Sight, Window, legal_actions, moves, whole_game
+from .._core.steps import Sight, Step, Window, legal_actions, moves, whole_game
 from .setup import ValueSetup
 
 
@@ -34,6 +34,13 @@ def mix(setup: ValueSetup, mixer_params: Any, values: Array, sight: Sight) -> Ar
     one_seat = jax.tree.map(lambda x: x[:, :, :1], sight)
     state = whole_game(setup, one_seat)[..., 0, :]
     return cast(Array, setup.mixer.apply(mixer_params, values, state))
+
+
+def imagined_targets(steps: Step) -> tuple[Array, Array] | None:
+    """The f32[...] targets stored with moves, if any are, and the bool[...] moves that have one."""
+    if steps.target is None or steps.usable is None:
+        return None
+    return steps.target[..., 0], (steps.usable & steps.sight.valid)[..., 0]
 
 
 def acting_values(setup: ValueSetup, mixer_params: Any, window: Window) -> tuple[Array, Array]:

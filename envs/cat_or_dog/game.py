@@ -9,8 +9,9 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxmarl_coop.capabilities import PublicPart, Symmetric
+from jaxmarl_coop.capabilities import PublicPart, Redraws, Symmetric
 from jaxmarl_coop.env import Box, Discrete, Draws
+from jaxmarl_coop.unseen import Unseen
 
 from ..tiny_game import TinyGame, one_hot, or_wait
 
@@ -31,7 +32,7 @@ class CatOrDogState(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class CatOrDog(TinyGame[CatOrDogState], Symmetric, PublicPart):
+class CatOrDog(TinyGame[CatOrDogState], Symmetric, PublicPart, Redraws):
     """Alice (seat 0) sees a pet and moves; Bob (seat 1) sees her move and may guess the pet.
 
     The light allows two mirror-image codes worth 10, which fail against each other. Removing the
@@ -46,6 +47,7 @@ class CatOrDog(TinyGame[CatOrDogState], Symmetric, PublicPart):
     Ending: terminated when Alice bails out or Bob has moved.
     Draws: `pet`, 0 or 1, at reset; none at a step.
     Symmetry: int32[], 1 to swap light on and off.
+    Unseen: the pet, for Bob while the barrier stands.
     """
 
     @property
@@ -102,6 +104,14 @@ class CatOrDog(TinyGame[CatOrDogState], Symmetric, PublicPart):
 
     def public_start(self, view: str | None = None) -> int:
         return len(PETS)
+
+    def unseen(self, state: CatOrDogState, seat: ArrayLike) -> Unseen:
+        hidden = jnp.equal(seat, 1) & (state.first_move != BARRIER)
+        allowed = hidden | (jnp.arange(len(PETS)) == state.pet)
+        return Unseen(state.pet[None], allowed[None], jnp.ones(len(PETS), jnp.int32))
+
+    def with_unseen(self, state: CatOrDogState, seat: ArrayLike, items: Array) -> CatOrDogState:
+        return state._replace(pet=jnp.asarray(items, jnp.int32)[0])
 
     def identity_symmetry(self) -> Array:
         return jnp.int32(0)

@@ -1,6 +1,8 @@
 """Hanabi's public interface."""
 
 import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Self
 
 import jax
@@ -10,19 +12,25 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxmarl_coop.capabilities import (
+    Dealt,
+    Diagnosed,
     FeatureGroups,
     Grouped,
     HidesLastMove,
     Labelled,
     PhasedPenalty,
     PublicPart,
+    Recorded,
+    Redraws,
     ShowsSecondMove,
     Symmetric,
 )
 from jaxmarl_coop.env import Box, Discrete, Draws, Env, Outcome, select
 from jaxmarl_coop.errors import UserError, unknown
+from jaxmarl_coop.records import Records
+from jaxmarl_coop.unseen import Unseen
 
-from . import beliefs, deck, rules, text, views
+from . import beliefs, deck, record_files, rules, text, unseen, views
 from . import symmetry as colour_symmetry
 from .layout import layout_of
 from .options import Options, View
@@ -40,6 +48,10 @@ class Hanabi(
     HidesLastMove,
     PhasedPenalty,
     Labelled,
+    Redraws,
+    Recorded,
+    Dealt,
+    Diagnosed,
 ):
     """The card game in which each player sees every hand but their own.
 
@@ -259,3 +271,31 @@ class Hanabi(
         if kind is not None and kind not in self.label_shapes():
             raise unknown("kind of label", kind, self.label_shapes())
         return (beliefs.own_cards if kind == "cards" else beliefs.trinary)(self, state, seat)
+
+    def unseen(self, state: State, seat: ArrayLike) -> Unseen:
+        """The seat's own hand, oldest card first, by card id."""
+        return unseen.own_hand(self, state, seat)
+
+    def with_unseen(self, state: State, seat: ArrayLike, items: Array) -> State:
+        return unseen.with_own_hand(self, state, seat, jnp.asarray(items, jnp.int32))
+
+    def hides_unseen(self, view: str | None = None) -> bool:
+        return self._view(view).base != "seer"
+
+    def without_time_limit(self) -> Self:
+        return dataclasses.replace(self, max_len=None)
+
+    def read_records(
+        self, paths: Sequence[Path], skip_invalid: bool = False
+    ) -> tuple[Records, list[str]]:
+        return record_files.read_records(self, list(map(Path, paths)), skip_invalid)
+
+    def cards_drawn(self, state: State) -> Array:
+        return self.undealt - state.cards_left
+
+    def action_names(self) -> list[str]:
+        return text.action_names(self)
+
+    def diagnose(self, state: State, actions: Array) -> dict[str, Array]:
+        """For a played card, whether hints and public counts fixed its colour and its rank."""
+        return unseen.known_of_played(self, state, self._movers_action(state, actions))

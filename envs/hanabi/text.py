@@ -44,6 +44,15 @@ def render(game: Options, state: State) -> str:
     return "\n".join(lines)
 
 
+def action_names(game: Options) -> list[str]:
+    """Slots count from the oldest card. A hint that passes over a seat says how far it goes."""
+    names = [f"{verb} {slot + 1}" for verb in ("discard", "play") for slot in range(game.slots)]
+    for named in (COLOUR_NAMES[: game.colors], _RANK_NAMES[: game.ranks]):
+        for places in range(1, game.players):
+            names += [f"hint {name}" + f" +{places}" * (places > 1) for name in named]
+    return [*names, "wait"]
+
+
 def _describe(game: Options, move: int, actor: int) -> str:
     if move & (COLOUR_HINT | RANK_HINT):
         target = (actor + (move >> TARGET_AT & 0b111)) % game.players

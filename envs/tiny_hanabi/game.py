@@ -9,9 +9,10 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxmarl_coop.capabilities import Labelled, PublicPart, ShowsSecondMove
+from jaxmarl_coop.capabilities import Labelled, PublicPart, Redraws, ShowsSecondMove
 from jaxmarl_coop.env import Box, Discrete, Draws
 from jaxmarl_coop.errors import unknown
+from jaxmarl_coop.unseen import Unseen
 
 from ..tiny_game import TinyGame, one_hot, or_wait
 
@@ -41,7 +42,7 @@ class TinyHanabiState(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class TinyHanabi(TinyGame[TinyHanabiState], PublicPart, ShowsSecondMove, Labelled):
+class TinyHanabi(TinyGame[TinyHanabiState], PublicPart, ShowsSecondMove, Labelled, Redraws):
     """Each seat holds a private card. Seat 0 moves; seat 1 sees that move and replies.
 
     Move 1 is safe and earns 8. To earn 10 the first move must tell the card, in the one code that
@@ -54,7 +55,7 @@ class TinyHanabi(TinyGame[TinyHanabiState], PublicPart, ShowsSecondMove, Labelle
     Reward: shared, from `PAYOFFS`, after the second move.
     Ending: terminated after the second move.
     Draws: `cards`, int[2] of 0 or 1, at reset; none at a step.
-    Labels: "partner_card".
+    Labels: "partner_card", which is also what a seat cannot see.
     """
 
     @property
@@ -136,3 +137,11 @@ class TinyHanabi(TinyGame[TinyHanabiState], PublicPart, ShowsSecondMove, Labelle
         if kind is not None and kind not in self.label_shapes():
             raise unknown("label of TinyHanabi", kind, self.label_shapes())
         return jnp.flip(state.cards)[seat][None]
+
+    def unseen(self, state: TinyHanabiState, seat: ArrayLike) -> Unseen:
+        anything = jnp.ones((1, CARDS), bool)
+        return Unseen(self.labels(state, seat), anything, jnp.ones(CARDS, jnp.int32))
+
+    def with_unseen(self, state: TinyHanabiState, seat: ArrayLike, items: Array) -> TinyHanabiState:
+        theirs = jnp.asarray(items, jnp.int32)[0]
+        return state._replace(cards=jnp.where(jnp.arange(2) == seat, state.cards, theirs))

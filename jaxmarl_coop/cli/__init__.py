@@ -50,7 +50,7 @@ def _dispatch(arguments: Arguments) -> Any:
     if not arguments.words:
         if arguments.values:
             raise UserError(f"name a command first: {', '.join(registry.COMMANDS)}.")
-        lines = [f"  {name:8}{summary}" for name, (_, summary) in registry.COMMANDS.items()]
+        lines = [f"  {name:12}{summary}" for name, (_, summary) in registry.COMMANDS.items()]
         print("usage: jaxmarl-coop COMMAND [key=value ...] [--json] [--help]\n", *lines, sep="\n")
         return None
     name, *words = arguments.words

@@ -15,11 +15,13 @@ from ..capabilities import (
     Labelled,
     PhasedPenalty,
     PublicPart,
+    Redraws,
     ShowsSecondMove,
     Symmetric,
 )
 from ..env import Box, Discrete, Env
 from ..errors import UserError
+from ..unseen import draw_grounded, first_fitting, fits
 from ._expect import expect, expect_all, expect_equal, expect_same_types, expect_type
 from ._table import Step, Table
 
@@ -104,8 +106,8 @@ def public_part_fits(table: Table) -> None:
         shape, start = env.observation_spec.shape, env.public_start()
     except UserError:  # A view may have no public part, if the game says so.
         return
-    fits = len(shape) == 1 and isinstance(start, int) and 0 <= start < shape[0]
-    expect(fits, f"public_start is {start!r}, for observations of shape {shape}")
+    inside = len(shape) == 1 and isinstance(start, int) and 0 <= start < shape[0]
+    expect(inside, f"public_start is {start!r}, for observations of shape {shape}")
 
 
 def second_move_is_only_shown(table: Table, step: Step) -> None:
@@ -178,6 +180,20 @@ def global_state_survives_packing(table: Table, step: Step) -> None:
     expect_equal("unpack_global_state", unpacked, np.stack([whole, whole], axis=1)[:, None])
 
 
+def redrawing_is_unseen(table: Table, step: Step) -> None:
+    """A seat's true items fit what it knows, and others that fit change nothing that it sees."""
+    env: Any = table.env
+    seats = table.draw_seats()
+    unseen, fitting, items, redrawn, again = table.run(_redraw, step.keys, step.state, seats)
+    expect_all(fitting, "the true items do not fit the slots or the stock")
+    expect_equal("redrawn, unseen", again, unseen._replace(items=items))
+    rows = np.arange(table.games), seats
+    for view in (view for view in table.views if env.hides_unseen(view)):
+        found, wanted = (table.observe(state, view)[rows] for state in (redrawn, step.state))
+        expect_equal(f"redrawn, observe({view=})", found, wanted)
+    expect_equal("redrawn, legal", table.status(redrawn).legal[rows], step.status.legal[rows])
+
+
 def interface_rules(env: Env[Any]) -> list[Callable[[Table], None]]:
     """The laws of `env`'s capabilities that need no play."""
     laws = {
@@ -201,6 +217,7 @@ def play_rules(env: Env[Any]) -> list[Callable[[Table, Step], None]]:
         penalty_is_a_cost: isinstance(env, PhasedPenalty),
         labels_are_classes: isinstance(env, Labelled),
         global_state_survives_packing: isinstance(env, GlobalState),
+        redrawing_is_unseen: isinstance(env, Redraws),
     }
     return [law for law, applies in laws.items() if applies]
 
@@ -215,6 +232,13 @@ def _draw_relabelling(table: Table, step: Step) -> tuple[Any, np.ndarray]:
 def _relabel(env: Any, state: Any, symmetry: Array) -> tuple[Any, Array]:
     actions = jnp.arange(env.action_spec.n, dtype=jnp.int32)
     return env.relabel(state, symmetry), jax.vmap(env.true_action, (0, None))(actions, symmetry)
+
+
+def _redraw(env: Any, key: Array, state: Any, seat: Array) -> tuple[Any, ...]:
+    unseen = env.unseen(state, seat)
+    items, _ = first_fitting(lambda key: draw_grounded(key, unseen), key, unseen, 1)
+    redrawn = env.with_unseen(state, seat, items)
+    return unseen, fits(unseen, unseen.items), items, redrawn, env.unseen(redrawn, seat)
 
 
 def _identity(env: Any, _: Array) -> Array:

@@ -8,6 +8,8 @@ from ..errors import unknown
 from .base import Network as Network
 from .base import Outputs as Outputs
 from .base import unroll as unroll
+from .belief import BeliefNetwork as BeliefNetwork
+from .belief import EquivariantBelief, LstmBelief
 from .equivariant import Equivariant
 from .lstm import FeedForward, Lstm, PublicLstm
 from .mlp import Mlp
@@ -18,6 +20,8 @@ NETWORKS: dict[str, type[Network]] = {
     "publ-lstm": PublicLstm,
     "ffwd": FeedForward,
     "equivariant": Equivariant,
+    "belief-lstm": LstmBelief,
+    "belief-equivariant": EquivariantBelief,
 }
 
 

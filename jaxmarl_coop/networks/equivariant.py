@@ -66,9 +66,12 @@ class Equivariant(Network, kw_only=True):
         memory = memory + gate * (candidate - memory)
         return memory, memory
 
+    def top(self, trunk: Array, recalled: Array) -> Array:
+        """The trunk's second layer."""
+        return nn.relu(self.second_norm(self.second(jnp.concatenate([trunk, recalled], axis=-1))))
+
     def heads(self, bypass: tuple[Array, Array], recalled: Array) -> Outputs:
-        trunk, units = bypass
-        trunk = nn.relu(self.second_norm(self.second(jnp.concatenate([trunk, recalled], axis=-1))))
+        trunk, units = self.top(bypass[0], recalled), bypass[1]
         value, advantage = jnp.split(self.plain(trunk), [1], axis=-1)
         if self.query is not None:
             batch = trunk.shape[:-1]

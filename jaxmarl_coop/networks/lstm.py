@@ -16,21 +16,31 @@ from jax import Array
 from .base import Network, Outputs, read_labels
 
 
-def _linear(inputs: int, outputs: int) -> nn.Dense:
+def linear(inputs: int, outputs: int, use_bias: bool = True) -> nn.Dense:
+    """A layer whose weights start uniform in ±1/√inputs."""
+
     def uniform(key: Array, shape: Sequence[int], dtype: Any = jnp.float32) -> Array:
         return jax.random.uniform(key, shape, dtype, -1, 1) / math.sqrt(inputs)
 
-    return nn.Dense(outputs, kernel_init=uniform, bias_init=uniform)
+    return nn.Dense(outputs, use_bias, kernel_init=uniform, bias_init=uniform)
 
 
 def _stack(inputs: int, width: int, depth: int) -> list[nn.Dense]:
-    return [_linear(size, width) for size in [inputs] + [width] * (depth - 1)]
+    return [linear(size, width) for size in [inputs] + [width] * (depth - 1)]
 
 
-def _through(layers: Sequence[nn.Dense], x: Array) -> Array:
+def through(layers: Sequence[nn.Dense], x: Array) -> Array:
+    """Each layer, then a ReLU."""
     for layer in layers:
         x = nn.relu(layer(x))
     return x
+
+
+def lstm_step(gates: Array, c: Array) -> tuple[Array, Array]:
+    """The next h and c, from the gates' inputs in the order i, f, g, o."""
+    i, f, g, o = jnp.split(gates, 4, axis=-1)
+    c = nn.sigmoid(f) * c + nn.sigmoid(i) * jnp.tanh(g)
+    return nn.sigmoid(o) * jnp.tanh(c), c
 
 
 class _LinearHeads(Network, kw_only=True):
@@ -38,9 +48,9 @@ class _LinearHeads(Network, kw_only=True):
 
     def setup(self) -> None:
         labels = math.prod(self.label_shape)
-        self.value = _linear(self.width, 1)
-        self.advantage = _linear(self.width, self.actions)
-        self.labels = _linear(self.width, labels) if labels else None
+        self.value = linear(self.width, 1)
+        self.advantage = linear(self.width, self.actions)
+        self.labels = linear(self.width, labels) if labels else None
 
     def heads(self, bypass: Array | None, recalled: Array) -> Outputs:
         z = recalled if bypass is None else bypass * recalled
@@ -56,7 +66,7 @@ class FeedForward(_LinearHeads, kw_only=True):
         self.encoder = _stack(self.inputs, self.width, 3)
 
     def embed(self, obs: Array) -> tuple[Array, None]:
-        return _through(self.encoder, obs), None
+        return through(self.encoder, obs), None
 
 
 class Lstm(_LinearHeads, kw_only=True):
@@ -73,14 +83,19 @@ class Lstm(_LinearHeads, kw_only=True):
         """How many entries, at the end of an observation, reach the memory."""
         return self.inputs
 
+    @property
+    def encoder_depth(self) -> int:
+        """The layers before the LSTM."""
+        return 1
+
     def setup(self) -> None:
         super().setup()
-        self.encoder = _stack(self.remembered_inputs, self.width, 1)
-        self.lstm_input = [_linear(self.width, 4 * self.width) for _ in range(self.layers)]
-        self.lstm_hidden = [_linear(self.width, 4 * self.width) for _ in range(self.layers)]
+        self.encoder = _stack(self.remembered_inputs, self.width, self.encoder_depth)
+        self.lstm_input = [linear(self.width, 4 * self.width) for _ in range(self.layers)]
+        self.lstm_hidden = [linear(self.width, 4 * self.width) for _ in range(self.layers)]
 
     def embed(self, obs: Array) -> tuple[Array, Array | None]:
-        encoded = _through(self.encoder, obs[..., -self.remembered_inputs :])
+        encoded = through(self.encoder, obs[..., -self.remembered_inputs :])
         return self.lstm_input[0](encoded), None
 
     def cell(self, memory: Array, drive: Array) -> tuple[Array, Array]:
@@ -89,9 +104,7 @@ class Lstm(_LinearHeads, kw_only=True):
         for layer, (h, c) in enumerate(zip(old[::2], old[1::2], strict=True)):
             if layer:
                 drive = self.lstm_input[layer](new[-2])
-            i, f, g, o = jnp.split(drive + self.lstm_hidden[layer](h), 4, axis=-1)
-            c = nn.sigmoid(f) * c + nn.sigmoid(i) * jnp.tanh(g)
-            new += [nn.sigmoid(o) * jnp.tanh(c), c]
+            new += lstm_step(drive + self.lstm_hidden[layer](h), c)
         return jnp.concatenate(new, axis=-1), new[-2]
 
 
@@ -109,4 +122,4 @@ class PublicLstm(Lstm, kw_only=True):
         self.private = _stack(self.inputs, self.width, 3)
 
     def embed(self, obs: Array) -> tuple[Array, Array]:
-        return super().embed(obs)[0], _through(self.private, obs)
+        return super().embed(obs)[0], through(self.private, obs)

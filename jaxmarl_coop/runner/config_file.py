@@ -1,12 +1,12 @@
 """Reading settings from YAML. Values stay text until their declared type is known."""
 
-import codecs
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from ..errors import UserError, unknown
+from ..text_file import read_text
 
 MAX_BYTES = 2**20
 _MAX_DEPTH = 3
@@ -53,18 +53,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}.") from None
-    if len(raw) > MAX_BYTES:
-        raise UserError(f"{path} is larger than 1 MiB, the limit for a file of settings.")
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = raw.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
+    text = read_text(path, MAX_BYTES, "a file of settings")
     # Editors and web pages leave tabs and no-break spaces where YAML wants plain ones.
     return text.replace("\t", "    ").replace("\xa0", " ")
 

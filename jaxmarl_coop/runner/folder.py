@@ -16,7 +16,7 @@ import numpy as np
 from ..errors import UserError
 from ..plots import learning_curve
 from ..policy import Policy
-from ..policy_file import load_policy, save_policy
+from ..policy_file import load_model, save_model
 from ..settings import user_path
 from ..tensor_file import leftovers, load_arrays, restore_tree, save_tree, write_atomically
 from .run import Run
@@ -50,12 +50,17 @@ class RunFolder:
     @classmethod
     def unused(cls, run: Run) -> "RunFolder":
         """The folder for a new run. Nothing is created yet."""
-        if run.settings.out:
-            folder = cls(user_path(run.settings.out))
+        game = str(run.settings.env).rpartition(":")[2]
+        return cls.new(run.settings.out, f"{run.algorithm}-{game}")
+
+    @classmethod
+    def new(cls, out: str | None, stem: str) -> "RunFolder":
+        """`out` if it is unused, or without one a new name under runs/."""
+        if out:
+            folder = cls(user_path(out))
             folder.check_unused()
             return folder
-        game = str(run.settings.env).rpartition(":")[2]
-        name = f"{run.algorithm}-{game}-{time.strftime('%Y%m%d-%H%M%S')}"
+        name = f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}"
         paths = (Path("runs", f"{name}-{i}" if i > 1 else name) for i in itertools.count(1))
         return cls(next(path for path in paths if not path.exists()))
 
@@ -111,13 +116,13 @@ class RunFolder:
         blanks = {f"hyper/{k}": np.zeros(x.shape, x.dtype) for k, x in like.hyper.items()}
         return restore_tree(self.checkpoint, blanks | arrays, like), Ledger(**header["ledger"])
 
-    def write_policy(self, run: Run, seed: int, name: str, policy: Policy) -> None:
+    def write_policy(self, run: Run, seed: int, name: str, policy: Policy, kind: str) -> None:
         """Save `<name>.safetensors`, in the seed's own folder if there are several seeds."""
-        save_policy(policy, self._policy_file(run, seed, name))
+        save_model(policy, self._policy_file(run, seed, name), kind)
 
-    def read_policy(self, run: Run, seed: int, name: str) -> Policy:
+    def read_policy(self, run: Run, seed: int, name: str, kind: str) -> Policy:
         """What `write_policy` saved."""
-        return load_policy(self._policy_file(run, seed, name))
+        return load_model(self._policy_file(run, seed, name), kind)
 
     def _policy_file(self, run: Run, seed: int, name: str) -> Path:
         home = self.path / f"seed-{seed}" if len(run.seeds) > 1 else self.path

@@ -9,10 +9,10 @@ from typing import Any, TextIO
 
 from .. import registry
 from ..errors import UserError
-from ..evaluation import check_seating, evaluate, games_at_once
-from ..policy_file import load_policy
+from ..evaluation import games_at_once, made_for
+from ..policy_file import load_model
 from ..settings import traced_values, user_path
-from . import machine
+from . import chain, machine
 from .config_file import read_settings
 from .display import Display, clock, short
 from .folder import CONFIG, Ledger, RunFolder
@@ -43,6 +43,12 @@ def train(
     started = started or time.monotonic()
     run = resolve(algorithm, values)
     folder = RunFolder.unused(run)
+    if run.config.stages(folder.path):
+        chain.check(run, folder.path, check_run)
+        with folder.locked():
+            folder.check_unused()
+            folder.write_config(run)
+            return _follow_chain(run, folder, stream)
     run, program = _plan(run, fresh=True)
     with folder.locked():
         folder.check_unused()
@@ -70,6 +76,13 @@ def resume(
     with folder.locked():
         old = resolve(str(read_settings(file).get("algorithm")), {"config": str(file)})
         run = old if steps is None else old.change(steps=steps, minutes=None)
+        if run.config.stages(folder.path):
+            if run != old:
+                raise UserError(
+                    f"{folder.path} is a chain of runs, each built on the one before, so its steps "
+                    "cannot change. Resume its last stage's own folder, or start a run with init=."
+                )
+            return _follow_chain(run, folder, stream)
         summary, fresh = folder.read_summary(), not folder.checkpoint.exists()
         if run == old and summary and summary["steps"] >= run.config.steps:
             display.say("This run has finished. To train it further, give a larger steps=.")
@@ -101,13 +114,24 @@ def check_run(run: Run) -> None:
     _plan(run, fresh=True)
 
 
+def _follow_chain(run: Run, folder: RunFolder, stream: TextIO | None) -> dict[str, Any]:
+    def finish(algorithm: str, values: Mapping[str, Any]) -> dict[str, Any]:
+        stage = RunFolder(Path(values["out"]))
+        if not (stage.path / CONFIG).exists():
+            return train(algorithm, values, stream)
+        return stage.read_summary() or resume(stage.path, stream=stream)
+
+    return chain.follow(run, folder, finish, Display(stream))
+
+
 def _plan(run: Run, fresh: bool) -> tuple[Run, Program]:
     """The run with its devices chosen, and its program, traced for shapes alone."""
     devices = machine.start_backend(run.settings.devices)
     learner = registry.learner_module(run.algorithm).build(run.env, run.config, AXIS)
-    start = load_policy(run.settings.init) if fresh and run.settings.init else None
-    if start is not None:
-        check_seating(run.env, [start])
+    kind = learner.product_kind
+    start = load_model(run.settings.init, kind) if fresh and run.settings.init else None
+    if start is not None and not made_for(run.env, start):
+        raise UserError(f"a {kind} made for {start.env} cannot play {run.env}.")
     try:
         program = Program(learner, run.seeds, devices, start)
     except UserError:
@@ -126,6 +150,8 @@ def _sit(
 ) -> dict[str, Any]:
     hardware = machine.hardware(program.devices)
     with deferred_signals() as signals, contextlib.closing(display):
+        for note in program.learner.notes:
+            display.say(note)
         display.say(
             f"{run.algorithm} on {run.settings.env}, preset {run.settings.preset}, "
             f"{program.devices} x {hardware['device']}, into {folder.path}. Compiling..."
@@ -143,6 +169,8 @@ def _sit(
         else:
             state, ledger = program.init(hyper), Ledger()
         summary = Loop(run, program, folder, display, ledger, started).finish(state, signals)
+    if headline := [name for name in program.learner.headline if name in summary["metrics"]]:
+        display.say("  ".join(f"{name} {summary['metrics'][name]:.3f}" for name in headline))
     display.say(
         f"Score {summary['score']:.2f} +- {summary['error']:.2f} over {summary['games']:,} games "
         f"a seed, in {clock(summary['seconds'])}. Saved in {folder.path}"
@@ -157,7 +185,7 @@ def _fit_to_minutes(run: Run, program: Program, deadline: float, display: Displa
     policy = program.policies(state)[0]
     for _ in range(2):  # The first round compiles.
         began = time.monotonic()
-        evaluate(run.env.standard(), policy, seed_key(0, REPORTS), 1)
+        program.learner.score(policy, seed_key(0, REPORTS), 1)
     batch = (time.monotonic() - began) * settings.seeds
     report, final = (
         batch * math.ceil(games / games_at_once())

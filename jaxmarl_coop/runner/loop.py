@@ -12,8 +12,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from ..evaluation import Evaluation, evaluate
+from ..evaluation import Evaluation
 from ..policy import Policy
+from ..statistics import standard_error
 from . import machine
 from .display import Display
 from .folder import Ledger, RunFolder
@@ -51,6 +52,7 @@ class Loop:
         self.ledger, self.total = ledger, total_updates(run, program)
         self._origin = started - ledger.seconds
         self._save_due = time.monotonic() + run.settings.checkpoint_seconds if ledger.updates else 0
+        self._kind = program.learner.product_kind
         self._score: float | None = None
         self._final: list[Evaluation] = []
 
@@ -67,6 +69,8 @@ class Loop:
             state, pace = self._train(state, min(pace, report_at - ledger.updates))
             if ledger.updates == report_at:
                 self._report(state)
+                if self.program.learner.refreshes and ledger.updates < self.total:
+                    state = self.program.place(self.program.learner.refresh(state), {})
             steps = self.total * self.program.learner.steps_per_update
             speed = self.step / ledger.training_seconds
             self.display.progress(self.step, steps, self._score, speed, ledger.updates == report_at)
@@ -125,7 +129,7 @@ class Loop:
             key = jax.random.fold_in(
                 seed_key(seed, FINAL if last else REPORTS), self.ledger.updates
             )
-            results.append(evaluate(self.run.env.standard(), policy, key, games))
+            results.append(self.program.learner.score(policy, key, games))
         if last:
             self._final = results
         return results
@@ -149,9 +153,9 @@ class Loop:
             )
             if result.score > ledger.best.get(str(seed), -math.inf):
                 ledger.best[str(seed)] = result.score
-                self.folder.write_policy(self.run, seed, "best", policies[i])
+                self._write(seed, "best", policies[i])
             if every and ledger.reports and ledger.reports % every == 0:
-                self.folder.write_policy(self.run, seed, f"snapshot-{self.step}", policies[i])
+                self._write(seed, f"snapshot-{self.step}", policies[i])
         self.folder.append_metrics(rows)
         ledger.reports += 1
         ledger.unreported, ledger.unreported_updates = {}, 0
@@ -160,11 +164,14 @@ class Loop:
     def _save(self, state: Any) -> None:
         began = time.monotonic()
         for seed, policy in zip(self.run.seeds, self._policies(state), strict=True):
-            self.folder.write_policy(self.run, seed, "policy", policy)
+            self._write(seed, self._kind, policy)
         self.ledger.seconds = self._seconds()
         self.folder.write_checkpoint(state, self.ledger)
         wait, ended = self.run.settings.checkpoint_seconds, time.monotonic()
         self._save_due = ended + (wait and max(wait, (ended - began) / _SAVE_SHARE))
+
+    def _write(self, seed: int, name: str, policy: Policy) -> None:
+        self.folder.write_policy(self.run, seed, name, policy, self._kind)
 
     def _seconds(self) -> float:
         return time.monotonic() - self._origin
@@ -173,15 +180,16 @@ class Loop:
         """The run's results, which are also what `policy.safetensors` ends up holding."""
         if self.run.settings.keep == "last":
             return self._policies(state)
-        best = [self.folder.read_policy(self.run, seed, "best") for seed in self.run.seeds]
+        best = [
+            self.folder.read_policy(self.run, seed, "best", self._kind) for seed in self.run.seeds
+        ]
         for seed, policy in zip(self.run.seeds, best, strict=True):
-            self.folder.write_policy(self.run, seed, "policy", policy)
+            self._write(seed, self._kind, policy)
         return jax.device_get(best)
 
     def _summarize(self, state: Any) -> dict[str, Any]:
         results = self._final or self._evaluate(self._kept(state), last=True)
         scores = [result.score for result in results]
-        between_seeds = np.std(scores, ddof=1) / math.sqrt(len(scores)) if scores[1:] else None
         self.folder.write_curve(self.run)
         summary = {
             "algorithm": self.run.algorithm,
@@ -191,7 +199,7 @@ class Loop:
             "steps_per_second": self.step / self.ledger.training_seconds,
             "score": float(np.mean(scores)),
             "scores": scores,
-            "error": results[0].error if between_seeds is None else float(between_seeds),
+            "error": standard_error(scores) if scores[1:] else results[0].error,
             "games": results[0].games,
             "seeds": list(self.run.seeds),
             "metrics": {
@@ -202,6 +210,7 @@ class Loop:
             "out": str(self.folder.path),
             "versions": {**machine.versions(), "env": self.run.env.version},
             "hardware": machine.hardware(self.program.devices),
+            **self.program.learner.facts(),
         }
         self.folder.write_summary(summary)
         return summary

@@ -83,7 +83,7 @@ class Program:
         return state, {name: np.asarray(value, float)[0] for name, value in sums.items()}
 
     def policies(self, state: Any) -> list[Policy]:
-        """Each seed's policy, with its parameters on the host."""
+        """Each seed's `Learner.product`, with its parameters on the host."""
         stacked = jax.device_get(self._policy(state))
         return [jax.tree.map(lambda x, i=i: x[0, i], stacked) for i in range(len(self._seeds))]
 
@@ -115,9 +115,7 @@ class Program:
         return self._each_seed(init, seeds)
 
     def _advance_shard(self, state: Any, updates: Array) -> tuple[Any, Metrics]:
-        update = jax.jit(
-            self.learner.update
-        )  # So that asking for its shapes costs no second trace.
+        update = jax.jit(self.learner.update)  # So that its shapes cost no second trace.
 
         def advance(state: Any) -> tuple[Any, Metrics]:
             def once(_: Array, carry: tuple[Any, Metrics]) -> tuple[Any, Metrics]:
@@ -130,7 +128,7 @@ class Program:
         return self._each_seed(advance, _first(state))
 
     def _policy_shard(self, state: Any) -> Policy:
-        return self._each_seed(self.learner.policy, _first(state))
+        return self._each_seed(self.learner.product, _first(state))
 
 
 def _first(tree: Any) -> Any:

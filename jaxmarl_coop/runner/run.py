@@ -19,6 +19,7 @@ from ..settings import (
     setting,
     user_path,
     values_of,
+    with_absolute_paths,
 )
 from .config_file import normal_key, read_preset, read_settings
 
@@ -79,15 +80,20 @@ class Run:
         )
 
     def to_yaml(self) -> str:
-        """A file that repeats the run. It leaves `out` out, as a run folder is never reused."""
+        """A file that repeats the run."""
+        values = {"algorithm": self.algorithm, **self.values()}
+        return yaml.safe_dump(values, sort_keys=False, allow_unicode=True)
+
+    def values(self) -> dict[str, Any]:
+        """The keys that repeat the run. They leave `out` out, as a run folder is never reused."""
         settings = values_of(self.settings)
-        values = {"algorithm": self.algorithm, "env": settings.pop("env")}
+        values = {"env": settings.pop("env")}
         values |= {f"env.{name}": value for name, value in _chosen_options(self.env).items()}
         values |= {name: value for name, value in settings.items() if name not in ("config", "out")}
         values |= values_of(self.config)
         if self.settings.minutes is not None:
             del values["steps"]
-        return yaml.safe_dump(values, sort_keys=False, allow_unicode=True)
+        return values
 
 
 def resolve(algorithm: str, given: Mapping[str, Any]) -> Run:
@@ -113,6 +119,7 @@ def resolve(algorithm: str, given: Mapping[str, Any]) -> Run:
     if settings.init is not None:
         settings = dataclasses.replace(settings, init=str(user_path(settings.init).resolve()))
     config = from_values(config_class, {k: v for k, v in values.items() if k in learners})
+    config = with_absolute_paths(config)
     return Run(algorithm, registry.make(game, **env_options(game, values)), config, settings)
 
 

@@ -11,6 +11,8 @@ import pytest
 
 from algorithms._value.values import q_values
 from jaxmarl_coop import UserError, load_policy, make, registry, save_policy
+from jaxmarl_coop.capabilities import Recorded, Redraws
+from jaxmarl_coop.records import Records
 from jaxmarl_coop.runner.config_file import preset_names
 from jaxmarl_coop.runner.folder import RunFolder
 from jaxmarl_coop.runner.program import AXIS, Program
@@ -20,12 +22,15 @@ from tests.helpers import DATA, assert_same, cpu_only, raw
 from tests.toy_games import Exam, State, Steering
 
 KEY, UPDATES = jax.random.key(0), 600
-LEARNERS = [name for name in registry.LEARNERS if name not in registry.ALIASES]
+EVERY = [name for name in registry.LEARNERS if name not in registry.ALIASES]
+NEEDS = {"obl": Redraws, "belief": Redraws, "clone": Recorded}  # Their own tests train them.
+LEARNERS = [name for name in EVERY if name not in NEEDS]
 ACTOR_CRITICS = ("ppo", "a2c", "impala")
 SIZES = {"games": 16, "rollout_length": 8, "hidden": [16], "width": 16, "gamma": 0.9, "lr": 1e-2}
 REPLAY = {"capacity": 2048, "warmup": 0, "batch_size": 32, "gradient_steps": 2, "target_rate": 0.2}
 OWN = {
     "r2d2": REPLAY | {"n_step": 1},
+    "best_response": REPLAY | {"n_step": 1, "gradient_steps": 3},
     "dqn": REPLAY,
     # Exploratory moves count in an n-step return, so exact values need them gone by the end.
     "apex": REPLAY | {"epsilon": 0, "boost_end": 0.3},
@@ -57,7 +62,11 @@ def trained(name, sharing):
     """Independent seats need opposite answers to the same sight, which no shared network gives."""
     module = registry.learner_module(name)
     config = module.Config(**SIZES | OWN[name], sharing=sharing, steps=UPDATES * 128)
-    learner, traces, metrics = module.build(Exam(secret=config.independent), config), [], []
+    return trained_on(module.build(Exam(secret=config.independent), config))
+
+
+def trained_on(learner):
+    traces, metrics = [], []
 
     @functools.partial(jax.jit, donate_argnums=0)
     def update(state):
@@ -82,7 +91,8 @@ def answers(policy):
         greedy = dataclasses.replace(policy, greedy=True)
         return greedy.act(KEY, policy.init_memory(), *seen)[1] == env.answers(game)[seat]
 
-    return jax.jit(jax.vmap(jax.vmap(answer, (None, 0)), (0, None)))(np.arange(4), np.arange(2))
+    seats = np.arange(policy.env.num_agents)
+    return jax.jit(jax.vmap(jax.vmap(answer, (None, 0)), (0, None)))(np.arange(4), seats)
 
 
 def values(run):
@@ -99,13 +109,16 @@ def values(run):
 
 @pytest.mark.parametrize("case", CASES)
 def test_the_contract_of_a_learner(case, tmp_path):
-    run = trained(*case)
+    assert_contract(trained(*case), case[0] not in ACTOR_CRITICS, tmp_path)
+
+
+def assert_contract(run, greedy, tmp_path):
     assert len(run.traces) == 1, "one compile"
     assert np.isfinite(jax.tree.leaves(run.metrics)).all(), "no illegal action"
 
     save_policy(run.learner.policy(run.state), tmp_path / "policy")
     policy = load_policy(tmp_path / "policy")
-    assert policy.greedy == (case[0] not in ACTOR_CRITICS)
+    assert policy.greedy == greedy
     assert answers(policy).all(), "the known optimum"
     np.testing.assert_allclose(values(run), [10, 10, 1, 1], rtol=0.08, err_msg="a time limit")
 
@@ -121,19 +134,30 @@ def traces(learner, check_keys=True):
     with jax.debug_key_reuse(check_keys):
         state = jax.eval_shape(jax.jit(learner.init), KEY)
         after, metrics = jax.eval_shape(jax.jit(learner.update), state)
-    return after == state and all(x.shape == () for x in metrics.values()) and "loss" in metrics
+    kept = jax.tree.flatten(after) == jax.tree.flatten(state)
+    return kept and all(x.shape == () for x in metrics.values()) and "loss" in metrics
 
 
 def built(name, game, **values):
     run = resolve(name, {"env": game, **values})
-    return registry.learner_module(name).build(run.env, run.config)
+    given = {}
+    if name == "clone" and isinstance(run.env, Recorded):
+        hands, steps = np.zeros((2, 2, run.env.slots), int), np.zeros((2, 3), int)
+        given["records"] = Records({"hands": hands}, {"card": steps}, steps[..., None], steps[:, 0])
+    return registry.learner_module(name).build(run.env, run.config, **given)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("game", registry.GAMES)
-@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("name", EVERY)
 def test_every_learner_runs_on_every_game(name, game):
-    assert traces(built(name, game), check_keys=game == "pursuit")
+    if isinstance(make(game), NEEDS.get(name, object)):
+        assert traces(
+            built(name, game), check_keys=game == ("hanabi" if name in NEEDS else "pursuit")
+        )
+    else:
+        with pytest.raises(UserError, match=f"{name} needs a game with"):
+            built(name, game)
 
 
 @pytest.mark.slow
@@ -142,7 +166,7 @@ def test_every_learner_runs_on_every_game(name, game):
     [
         (name, game, preset)
         for game in registry.GAMES
-        for name in LEARNERS
+        for name in EVERY
         for preset in preset_names(registry.preset_file(game, name))[1:]
     ],
 )

@@ -23,7 +23,13 @@ from tests.toy_games import Counter
 with gzip.open(DATA / "r2d2_losses.json.gz") as file:
     CASES = {case["name"]: case for case in json.load(file)["cases"]}
 
-HEADS = {"fc_v": "value", "fc_a": "advantage", "pred_1st": "labels"}
+HEADS = {
+    "fc_v": "value",
+    "fc_a": "advantage",
+    "pred_1st": "labels",
+    "emb": "embedding",
+    "fc": "classes",
+}
 STACKS = {"net": "encoder", "publ_net": "encoder", "priv_net": "private"}
 losses_of = jax.jit(sequence_losses, static_argnums=0)
 gradient_of = jax.jit(jax.value_and_grad(weighted_loss, has_aux=True), static_argnums=1)
@@ -35,6 +41,8 @@ def from_torch(weights):
         parts = re.split(r"[.]", name)
         if lstm := re.fullmatch(r"lstm\.\w+_(ih|hh)_l(\d)", name):
             layer = f"lstm_{'input' if lstm[1] == 'ih' else 'hidden'}_{lstm[2]}"
+        elif parts[0] == "auto_regress":
+            layer = "slot_input" if "_ih_" in name else "slot_hidden"
         else:
             layer = HEADS.get(parts[0]) or f"{STACKS[parts[0]]}_{int(parts[1]) // 2}"
         leaf = "kernel" if "weight" in name else "bias"
@@ -90,15 +98,17 @@ def test_recorded_cases(name):
 
 
 def test_recorded_case_with_stored_targets():
-    """A stored target is a reward with nothing after it, which this loss can express."""
-    case = CASES["obl"] | {"reward": CASES["obl"]["stored_target"], "gamma": 0.0}
+    case = CASES["obl"]
     setup, params, target, batch, objective = arguments(case)
-    usable = np.pad(np.reshape(case["valid_fict"], (7, 3)).T, [(0, 0), (0, 1)])[..., None] > 0
-    sight = batch.steps.sight._replace(valid=batch.steps.sight.valid & usable)
-    batch = Sequences(batch.steps._replace(sight=sight), None)
+    stored, usable = (
+        np.pad(np.array(case[name], "f").T, [(0, 0), (0, 1)])[..., None]
+        for name in ("stored_target", "valid_fict")
+    )
+    batch = Sequences(batch.steps._replace(target=stored, usable=usable > 0), None)
     result = losses_of(setup, params, target, batch, objective)
     np.testing.assert_allclose(result.td_error, case["expect"]["td"], atol=1e-4)
     np.testing.assert_allclose(result.loss, case["expect"]["loss"], atol=1e-4)
+    np.testing.assert_allclose(result.priority, case["expect"]["priority"], atol=1e-4)
 
 
 def test_weights_scale_each_sequence_and_padding_has_no_effect():

@@ -46,6 +46,15 @@ POLICY = DATA / "policy-v1.safetensors"
         ("eval random random random env=levers", "one for each of the 2"),
         ("eval . env=levers", "there is no policy"),
         ("eval {policy} env.players=3", "cannot play"),
+        ("crossplay", "name two or more"),
+        ("crossplay {policy}", "needs two policies"),
+        ("crossplay random random", "name a game"),
+        ("crossplay random random env=levers seating=all", "Did you mean 'seatings'"),
+        ("import-obl", "name the safetensors file"),
+        ("import-obl {policy}", "is no publ-lstm checkpoint"),
+        ("train obl env=hanabi belief={policy}", "is not a belief file"),
+        ("train obl env=levers levels=2", "obl needs a game with"),
+        ("train clone env=hanabi records=missing", "cannot read missing"),
         ("list games", "unexpected 'games'"),
     ],
 )
@@ -69,7 +78,9 @@ def test_help_lists_every_key_with_its_value_and_meaning(capsys):
     assert "env.max_len=80" in text
 
 
-@pytest.mark.parametrize("line", ["", "train", "train r2d2", "resume", "eval", "list"])
+@pytest.mark.parametrize(
+    "line", ["", "train", "train r2d2", "resume", "eval", "crossplay", "import-obl", "list"]
+)
 def test_every_command_has_help(line, capsys):
     assert main([*line.split(), "--help"]) == 0
     assert capsys.readouterr().out.startswith("usage:")

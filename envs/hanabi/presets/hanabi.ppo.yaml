@@ -31,3 +31,12 @@ gpu:
   games: 2048
   minibatch_size: 16384
   lr: 2e-3
+
+# For partners from other runs (arXiv:2511.22581). While entropy is high, no arbitrary choice
+# between equal conventions can take hold, so separate seeds grow into much the same policy.
+crossplay:
+  extends: fast
+  steps: 4.2e7
+  memory_width: 0
+  entropy: 0.15
+  entropy_end: 0.25

@@ -1,0 +1,198 @@
+"""A pool of frozen partners. Game j is played with partner j modulo their number.
+
+So each partner runs on its own games alone. Partners of one structure are stacked and run as one,
+and the program does not grow with their number.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxmarl_coop.env import Discrete, Env, select
+from jaxmarl_coop.errors import UserError
+from jaxmarl_coop.policy import Policy, as_pytree, from_pytree
+
+from .actors import Actors
+from .company import Company, Result, play
+from .setup import Setup
+
+
+class Group(NamedTuple):
+    """Partners of one structure."""
+
+    policies: Any  # [partners, ...]
+    memory: Any  # [partners, their games, their seats, ...]
+
+
+class Pool(Company):
+    """The partner of a game plays every seat but the learner's.
+
+    Args:
+        partners: trained or scripted policies, with any networks and views.
+        seats: those from which the learner's is drawn for each game. With none, it only watches.
+    """
+
+    def __init__(self, partners: Sequence[Policy], seats: Sequence[int]) -> None:
+        if not partners:
+            raise UserError("a pool needs at least one partner.")
+        self.partners, self.seats = list(partners), tuple(seats)
+        self.seats_learner = bool(seats)
+        members: dict[Any, list[int]] = {}
+        for number, partner in enumerate(partners):
+            members.setdefault(_structure(partner), []).append(number)
+        self._members = list(members.values())
+
+    def init(self, setup: Setup) -> list[Group]:
+        if setup.games < len(self.partners):
+            least = len(self.partners) * setup.axis.size
+            raise UserError(
+                f"games={setup.config.games} cannot seat {len(self.partners)} partners on each "
+                f"device. It must be at least {least}."
+            )
+        groups = []
+        for members, games in zip(self._members, self._games(setup), strict=True):
+            policies = _stack([self.partners[number] for number in members])
+            rows = (games.shape[1], setup.env.num_agents - self.seats_learner)
+            blank = jax.vmap(functools.partial(_blank, rows), axis_size=len(members))
+            groups.append(Group(policies, blank(policies)))
+        return groups
+
+    def with_partners(self, groups: list[Group], partners: Sequence[Policy]) -> list[Group]:
+        """`groups`, with any leading axes, holding newer weights of the same partners."""
+        if list(map(_structure, partners)) != list(map(_structure, self.partners)):
+            raise UserError("refreshed partners must keep their order, networks, views and games.")
+        renewed = []
+        for group, members in zip(groups, self._members, strict=True):
+            new = _stack([partners[number] for number in members])
+            new = jax.tree.map(lambda x, old: jnp.broadcast_to(x, old.shape), new, group.policies)
+            renewed.append(group._replace(policies=new))
+        return renewed
+
+    def start(self, setup: Setup, others: Any, key: Array) -> tuple[Any, Array | None]:
+        game_key, seat_key = jax.random.split(key)
+        seat = jax.random.choice(seat_key, np.array(self.seats, np.int32)) if self.seats else None
+        return setup.env.reset(game_key), seat
+
+    def move(
+        self, setup: Setup, keys: Array, actors: Actors, actions: Array, shown: Array
+    ) -> tuple[Actors, Result]:
+        """One step; or where the learner runs on its own turns alone, all up to its next one."""
+        env, step = setup.env, jax.vmap(functools.partial(play, setup))
+        ask_key, step_key = jax.random.split(keys[0])
+        ask_keys = jax.random.split(ask_key, (setup.moves_per_turn, len(self._members)))
+        step_keys = jax.random.split(step_key, (setup.moves_per_turn, setup.games))
+        first, seat = actors.sight.first[:, 0], actors.seating
+        groups = [
+            group._replace(memory=select(first[games], _like_new(group, games), group.memory))
+            for group, games in zip(actors.others, self._games(setup), strict=True)
+        ]
+        if setup.moves_per_turn == 1:
+            groups, theirs = self._ask(setup, ask_keys[0], groups, actors.game, seat)
+            if self.seats_learner:
+                theirs = select(jnp.arange(env.num_agents) == seat[:, None], actions, theirs)
+            return actors._replace(others=groups), step(step_keys[0], actors.game, theirs)
+
+        # A learner who is not the first to move lets its first step pass.
+        going = jax.vmap(env.mover)(actors.game) == seat
+        groups, _ = self._ask(setup, ask_keys[0], groups, actors.game, seat, going, watch=True)
+        result = step(step_keys[0], actors.game, actions)
+        nothing = jax.tree.map(jnp.zeros_like, result)._replace(game=actors.game)
+        result = select(going, result, nothing)
+        for turn in range(1, setup.moves_per_turn):
+            game = result.game
+            going = ~(result.terminated | result.truncated) & (jax.vmap(env.mover)(game) != seat)
+            groups, theirs = self._ask(setup, ask_keys[turn], groups, game, seat, going)
+            later = step(step_keys[turn], game, theirs)
+            reward, penalty = result.reward + later.reward, result.penalty + later.penalty
+            result = select(going, later._replace(reward=reward, penalty=penalty), result)
+        return actors._replace(others=groups), result
+
+    def _games(self, setup: Setup) -> list[np.ndarray]:
+        """int[partners, their games] for each group. A partner with one game fewer repeats one."""
+        size = len(self.partners)
+        games = np.arange(-(-setup.games // size) * size).reshape(-1, size).T
+        games = np.where(games < setup.games, games, games[:, :1])
+        return [games[members] for members in self._members]
+
+    def _ask(
+        self,
+        setup: Setup,
+        keys: Array,
+        groups: list[Group],
+        games: Any,
+        seat: Array | None,
+        going: Array | None = None,
+        watch: bool = False,
+    ) -> tuple[list[Group], Any]:
+        """The partners' [games, seats, ...] actions. Only games that are `going` are remembered.
+
+        To `watch` is to be shown a move of the learner's, with no action wanted.
+        """
+        asked, answers, owned = [], [], self._games(setup)
+        for key, group, members, own in zip(keys, groups, self._members, owned, strict=True):
+            rests = self.partners[members[0]].rests
+            if watch and rests:
+                asked.append(group)
+                continue
+            act = jax.vmap(jax.vmap(functools.partial(_act, setup.env, rests), (None, 0, 0)))
+            given = jax.tree.map(lambda x, own=own: x[own], (games, seat))
+            memory, actions = act(
+                group.policies, group.memory, (jax.random.split(key, own.shape), *given)
+            )
+            memory = memory if going is None else select(going[own], memory, group.memory)
+            asked.append(group._replace(memory=memory))
+            answers.append(actions.reshape(own.size, *actions.shape[2:]))
+        if watch:
+            return asked, None
+        _, places = np.unique(np.concatenate(owned, axis=None), return_index=True)
+        return asked, jnp.concatenate(answers)[places]
+
+
+def _act(
+    env: Env[Any], rests: bool, partner: Any, memory: Any, given: tuple[Array, Any, Array | None]
+) -> tuple[Any, Array]:
+    """One game's partner: the memory of its seats, and an action for every seat."""
+    policy, (key, game, learner), agents = from_pytree(partner), given, env.num_agents
+    seats = jnp.arange(agents) if learner is None else (learner + jnp.arange(1, agents)) % agents
+
+    def act(key: Array, memory: Any, seat: Array) -> tuple[Any, Array]:
+        obs = env.unpack(env.observe_packed(game, seat, policy.view), policy.view)
+        discrete = isinstance(env.action_spec, Discrete)
+        legal = env.seat_legal_actions(game, seat) if discrete else jnp.ones(0, bool)
+        return policy.act(key, memory, obs, legal, env.acting(game)[seat], seat)
+
+    if env.turn_based and rests:
+        moving = seats == env.mover(game)
+        own = jax.tree.map(lambda x: x[jnp.argmax(moving)], memory)
+        own, action = act(key, own, env.mover(game))
+        moved = jax.tree.map(lambda x, old: jnp.broadcast_to(x, old.shape), own, memory)
+        return select(moving, moved, memory), jnp.broadcast_to(action, (agents, *action.shape))
+    memory, actions = jax.vmap(act)(jax.random.split(key, len(seats)), memory, seats)
+    return memory, jnp.zeros((agents, *actions.shape[1:]), actions.dtype).at[seats].set(actions)
+
+
+def _blank(shape: tuple[int, ...], partner: Any) -> Any:
+    memory = from_pytree(partner).init_memory()
+    return jax.tree.map(lambda x: jnp.full((*shape, *jnp.shape(x)), x, jnp.result_type(x)), memory)
+
+
+def _like_new(group: Group, games: np.ndarray) -> Any:
+    rows = next((x.shape[1:3] for x in jax.tree.leaves(group.memory)), ())
+    return jax.vmap(functools.partial(_blank, rows), axis_size=len(games))(group.policies)
+
+
+def _structure(partner: Policy) -> Any:
+    leaves, structure = jax.tree.flatten(as_pytree(partner))
+    if not leaves:  # It may be a user's object, which is the same only as itself.
+        return id(partner) if as_pytree(partner) is not partner else structure
+    return structure, tuple(jnp.shape(leaf) for leaf in leaves)
+
+
+def _stack(partners: Sequence[Policy]) -> Any:
+    trees = [as_pytree(partner) for partner in partners]
+    return jax.tree.map(lambda *x: jnp.stack(x), *trees) if jax.tree.leaves(trees) else trees[0]

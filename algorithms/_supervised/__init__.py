@@ -1,0 +1,1 @@
+"""The supervised core, behind behaviour cloning and belief models."""

@@ -1,0 +1,52 @@
+"""A belief model: what a seat cannot see, learned from a frozen policy's play or from records.
+
+python -m algorithms.belief env=hanabi policy=rule-based
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from jaxmarl_coop.env import Env
+from jaxmarl_coop.policy import Policy
+from jaxmarl_coop.records import Records
+from jaxmarl_coop.settings import with_defaults
+
+from ._supervised.config import BeliefConfig
+
+if TYPE_CHECKING:
+    from ._supervised.belief import BeliefLearner
+
+__all__ = ["Config", "build"]
+
+
+@with_defaults(steps=200_000, lr=5e-3)
+class Config(BeliefConfig):
+    """The auto-regressive model of arXiv:2103.04000, on top of the grounded belief."""
+
+
+def build(
+    env: Env[Any],
+    config: BeliefConfig | None = None,
+    axis_name: str | None = None,
+    play: Policy | Records | None = None,
+) -> "BeliefLearner":
+    """The learner for `env`. `play` stands in for the policy or records that `config` names."""
+    # Imported only now, so that `--help` needs no flax.
+    from jaxmarl_coop import players, registry
+
+    from ._datasets import dataset
+    from ._supervised.belief import BeliefLearner
+
+    config = config or Config()
+    if isinstance(play, Policy):
+        return BeliefLearner(env, config, axis_name, play)
+    if play is not None or config.records:
+        return BeliefLearner(env, config, axis_name, dataset(env, config, "records", play))
+    name = config.policy or "random"
+    policy = players.trained(name) or registry.make_player(name, env)
+    return BeliefLearner(env, config, axis_name, policy)
+
+
+if __name__ == "__main__":
+    from jaxmarl_coop.cli import run_learner
+
+    run_learner("belief")

@@ -1,0 +1,43 @@
+"""Behaviour cloning: a policy that imitates recorded games.
+
+python -m algorithms.clone env=hanabi records=games.jsonl
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from jaxmarl_coop.env import Env
+from jaxmarl_coop.records import Records
+from jaxmarl_coop.settings import with_defaults
+
+from ._supervised.config import CloneConfig
+
+if TYPE_CHECKING:
+    from ._supervised.clone import CloneLearner
+
+__all__ = ["Config", "build"]
+
+
+@with_defaults(net="lstm")
+class Config(CloneConfig):
+    """An LSTM."""
+
+
+def build(
+    env: Env[Any],
+    config: CloneConfig | None = None,
+    axis_name: str | None = None,
+    records: Records | None = None,
+) -> "CloneLearner":
+    """The learner for `env`. `records` stand in for the files that `config.records` names."""
+    # Imported only now, so that `--help` needs no flax.
+    from ._datasets import dataset
+    from ._supervised.clone import CloneLearner
+
+    config = config or Config()
+    return CloneLearner(env, config, axis_name, dataset(env, config, "clone", records))
+
+
+if __name__ == "__main__":
+    from jaxmarl_coop.cli import run_learner
+
+    run_learner("clone")

@@ -1,0 +1,23 @@
+fast:
+  env.observation: v0
+  steps: 1e7
+  reports: 10
+  net: equivariant
+  width: 192
+  row_width: 64
+  memory_width: 32
+  games: 128
+  rollout_length: 16
+  gradient_steps: 2
+  batch_size: 64
+  capacity: 4096
+  warmup: 512
+  gamma: 0.999
+  target_rate: 0.05
+  optimizer: muon
+  lr: 3e-3
+  weight_decay: 0.03
+  epsilon: 0.05
+  epsilon_alpha: 1.5
+  penalty_start: 0.1
+  penalty_end: 0.5

@@ -1,0 +1,21 @@
+fast:
+  env.observation: v0
+  steps: 3e7
+  reports: 10
+  net: equivariant
+  width: 160
+  row_width: 48
+  memory_width: 0
+  games: 256
+  rollout_length: 16
+  minibatch_size: 2048
+  samples: 1
+  gamma: 0.999
+  optimizer: muon
+  lr: 3e-3
+  weight_decay: 0.03
+  epsilon: 0.03
+  epsilon_alpha: 1.2
+  fiction_epsilon: 0.2
+  penalty_start: 0.1
+  penalty_end: 0.5

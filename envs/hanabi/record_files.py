@@ -1,0 +1,70 @@
+"""Files and folders of recorded games, read into arrays."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from jaxmarl_coop.errors import UserError
+from jaxmarl_coop.json_file import json_objects
+from jaxmarl_coop.records import Records
+from jaxmarl_coop.text_file import read_text
+
+from .options import Options
+from .record_formats import BadMove, follow
+from .referee import Referee
+
+MAX_BYTES = 2**28
+MAX_GAMES = 500_000
+_SUFFIXES = (".json", ".jsonl", ".jsonc", ".ndjson")
+
+
+def read_records(
+    game: Options, paths: Sequence[Path], skip_invalid: bool
+) -> tuple[Records, list[str]]:
+    """See `Recorded.read_records`."""
+    dealt, longest = game.players * game.slots, game.longest_game
+    rows, lengths, skipped = bytearray(), [], []
+    for place, result in _games(game, paths):
+        if isinstance(result, UserError):
+            fault = f"{place}{',' if isinstance(result, BadMove) else ':'} {result}."
+            if not skip_invalid:
+                raise UserError(f"{fault} To go on without such games, set skip_invalid=true.")
+            skipped.append(fault)
+        else:
+            rows += bytes(result.deck[:dealt])
+            rows += b"".join(bytes(x).ljust(longest, b"\0") for x in (result.drawn, result.moves))
+            lengths.append(len(result.moves))
+        if len(lengths) + len(skipped) > MAX_GAMES:
+            raise UserError(f"{place} is past the limit of {MAX_GAMES:,} recorded games.")
+    if not lengths:
+        first = f" The first fault: {skipped[0]}" if skipped else ""
+        raise UserError(f"there is no valid game in {', '.join(map(str, paths))}.{first}")
+    table = np.frombuffer(rows, np.uint8).reshape(len(lengths), -1)
+    hands, drawn, moves = np.split(table, [dealt, dealt + longest], axis=1)
+    deal = {"hands": hands.reshape(-1, game.players, game.slots)}
+    return Records(deal, {"card": drawn}, moves[..., None], np.array(lengths, np.int32)), skipped
+
+
+def _games(game: Options, paths: Sequence[Path]) -> Iterator[tuple[str, Referee | UserError]]:
+    for file in (file for path in paths for file in _files(path)):
+        text = read_text(file, MAX_BYTES, "a file of games")
+        for number, (line, value) in enumerate(json_objects(text, "deck"), 1):
+            place = f"{file}, game {number}" + (f" (line {line})" if line else "")
+            try:
+                yield place, value if isinstance(value, UserError) else follow(game, value)
+            except UserError as error:
+                yield place, error
+
+
+def _files(path: Path) -> list[Path]:
+    """The file itself, or a folder's JSON files at any depth. Hidden ones are left alone."""
+    if not path.is_dir():
+        return [path]
+    return sorted(
+        file
+        for file in path.rglob("*")
+        if file.name.lower().removesuffix(".gz").endswith(_SUFFIXES)
+        and not any(part.startswith(".") for part in file.relative_to(path).parts)
+        and file.is_file()
+    )

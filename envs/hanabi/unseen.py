@@ -1,0 +1,67 @@
+"""A seat's own hand as something to guess and to redraw."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxmarl_coop.unseen import Unseen
+
+from . import beliefs, deck
+from .options import Options
+from .state import (
+    FACE,
+    POSSIBLE_AT,
+    State,
+    count,
+    face_of,
+    hands_from,
+    keep,
+    places_after_mover,
+    union,
+)
+
+
+def own_hand(game: Options, state: State, seat: ArrayLike) -> Unseen:
+    """The cards that a seat has not seen are those of the deck and of its own hand."""
+    hand, faces = hands_from(state, seat)[0][:, None], _faces(game)
+    ends = np.cumsum(game.copies)
+    copies = (2**ends - 2 ** (ends - game.copies)).astype(np.uint32)
+    in_deck = count(state.deck[:, None] & copies).ravel()
+    stock = in_deck + jnp.sum(hand & FACE == faces, axis=0, dtype=jnp.int32)
+    allowed = (hand >> POSSIBLE_AT) & faces == faces
+    return Unseen(beliefs.own_cards(game, state, seat), allowed, stock)
+
+
+def with_own_hand(game: Options, state: State, seat: ArrayLike, cards: Array) -> State:
+    """The seat's cards go back to the deck, and the int32[H] ids `cards` come out. Hints stay."""
+    old = hands_from(state, seat)[0]
+    new = keep((old != 0) & (cards >= 0), face_of(*jnp.divmod(cards, game.ranks)))
+    suits = state.deck
+    for card in old & FACE:
+        suits = deck.add(game, suits, card)
+    for card in new:
+        suits = deck.remove(game, suits, card)
+    own = (np.arange(game.players) == places_after_mover(state, seat))[:, None]
+    hands = jnp.where(own, old & ~np.uint32(FACE) | new, state.hands)
+    return state._replace(hands=hands, deck=suits)
+
+
+def known_of_played(game: Options, state: State, action: Array) -> dict[str, Array]:
+    """bool[] each, if the action plays a card: what hints and public counts fix of it."""
+    slot = union(keep(np.arange(game.slots) == action - game.slots, state.hands[0]))
+    faces = _faces(game)
+    may_be = ((slot >> POSSIBLE_AT) & faces == faces) & (beliefs.public_counts(game, state) > 0)
+    may_be = may_be.reshape(game.colors, game.ranks)
+    colour, rank = (jnp.sum(jnp.any(may_be, axis=axis)) == 1 for axis in (1, 0))
+    return {
+        "played knowing both": colour & rank,
+        "played knowing the colour": colour & ~rank,
+        "played knowing the rank": ~colour & rank,
+        "played knowing neither": (slot != 0) & ~colour & ~rank,
+    }
+
+
+def _faces(game: Options) -> Array:
+    """uint32[K], by card id."""
+    return face_of(*np.divmod(np.arange(game.max_score), game.ranks))

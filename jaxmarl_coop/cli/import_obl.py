@@ -1,0 +1,44 @@
+"""`jaxmarl-coop import-obl`."""
+
+import dataclasses
+from typing import Any
+
+from ..errors import UserError
+from ..settings import from_values, setting, user_path
+from .arguments import Arguments, key_table, refuse_extra
+
+_USAGE = """usage: jaxmarl-coop import-obl FILE [out=FOLDER] [--json]
+
+Turn a released off-belief-learning checkpoint, in safetensors form, into a policy.
+The folder then works wherever a run folder does."""
+
+
+@dataclasses.dataclass(frozen=True)
+class _Settings:
+    out: str | None = setting(
+        None, "A new or empty folder, or a new .safetensors file; none: a folder under runs/"
+    )
+
+
+def command(arguments: Arguments) -> dict[str, Any] | None:
+    """Convert one file."""
+    if arguments.help:
+        print(_USAGE, key_table("Keys", _Settings), sep="\n")
+        return None
+    from ..adapters.obl import import_policy  # Not above: `--help` should not wait for flax.
+    from ..policy_file import FILE_NAME, save_policy
+    from ..runner.folder import RunFolder
+
+    out = from_values(_Settings, arguments.values).out
+    if not arguments.words:
+        raise UserError("name the safetensors file to import.")
+    source, *extra = arguments.words
+    refuse_extra(extra)
+    if out and out.lower().endswith(".safetensors"):
+        if (file := user_path(out)).exists():
+            raise UserError(f"{file} exists already. Choose another out=.")
+    else:
+        file = RunFolder.new(out, user_path(source).stem).path / FILE_NAME
+    save_policy(import_policy(source), file)
+    print(f"Saved the policy in {file}", file=arguments.stream)
+    return {"policy": str(file)}

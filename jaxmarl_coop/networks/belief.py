@@ -1,0 +1,151 @@
+"""Networks that guess what a seat cannot see, slot by slot (arXiv:2103.04000).
+
+Their `advantage` output is a context vector, from which `walk` makes the guesses.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from ..unseen import Unseen, grounded_weights, one_hot, pick
+from .base import Network, Outputs, Params
+from .equivariant import Equivariant
+from .lstm import Lstm, linear, lstm_step, through
+
+_RULED_OUT = -1e9  # Finite, so that an empty slot, which allows nothing, gives no NaN.
+_CLASS_WIDTH = 8
+
+
+class BeliefNetwork(Network, kw_only=True):
+    """An auto-regressive model of a seat's hidden items.
+
+    Attributes:
+        unseen_shape: (slots, classes).
+        grounded: whether its outputs multiply the weights of the grounded belief. It then starts
+            as that belief, and never guesses what hints or counts rule out.
+    """
+
+    unseen_shape: tuple[int, int]
+    grounded: bool
+
+    def guess(self, carry: Any, context: Array, slot: int, previous: Array) -> tuple[Any, Array]:
+        """A slot's logits, from the one-hot item before it. `carry` is None for the first."""
+        raise NotImplementedError
+
+    def walk(
+        self, context: Array, unseen: Unseen, choose: Callable[[int, Array], Array]
+    ) -> tuple[Array, Array]:
+        """f32[..., slots, classes] logits, and the int32[..., slots] of `choose(slot, logits)`."""
+        previous = earlier = jnp.zeros(unseen.stock.shape)
+        carry, logits, items = None, [], []
+        for slot in range(self.unseen_shape[0]):
+            carry, own = self.guess(carry, context, slot, previous)
+            if self.grounded:
+                weights = grounded_weights(unseen, slot, earlier)
+                own = jnp.where(weights > 0, own + jnp.log(jnp.maximum(weights, 1)), _RULED_OUT)
+            logits.append(own)
+            items.append(jnp.where(unseen.items[..., slot] >= 0, choose(slot, own), -1))
+            previous = one_hot(unseen, items[-1])
+            earlier += previous
+        return jnp.stack(logits, axis=-2), jnp.stack(items, axis=-1)
+
+    def logits(self, context: Array, unseen: Unseen) -> Array:
+        """f32[..., slots, classes], each slot being told the true items before it."""
+        return self.walk(context, unseen, lambda slot, _: unseen.items[..., slot])[0]
+
+    def draw(self, key: Array, context: Array, unseen: Unseen) -> Array:
+        """int32[..., slots], each slot being told the items drawn before it."""
+        noise = jax.random.uniform(key, unseen.items.shape)
+        return self.walk(context, unseen, lambda slot, x: pick(noise[..., slot], nn.softmax(x)))[1]
+
+    @nn.nowrap
+    def init_params(self, key: Array) -> Params:
+        slots, classes = self.unseen_shape
+        blank = Unseen(jnp.zeros(slots, int), jnp.ones((slots, classes), bool), jnp.ones(classes))
+
+        def everything(network: BeliefNetwork) -> Array:
+            _, outputs = network(jnp.zeros(self.memory_size), jnp.zeros(self.inputs))
+            return network.logits(outputs.advantage, blank)
+
+        return self.init(key, method=everything)
+
+
+class LstmBelief(BeliefNetwork, Lstm, kw_only=True):
+    """The paper's: two layers and `layers` LSTM layers over time, then an LSTM over the slots."""
+
+    @property
+    def encoder_depth(self) -> int:
+        return 2
+
+    def setup(self) -> None:
+        super().setup()
+        classes, embedded = self.unseen_shape[1], max(self.width // 8, 1)
+        self.embedding = linear(classes, embedded, use_bias=False)
+        self.slot_input = linear(self.width, 4 * self.width)
+        self.slot_hidden = linear(self.width, 4 * self.width)
+        self.classes = linear(self.width, classes)
+
+    def embed(self, obs: Array) -> tuple[Array, Array | None]:
+        return super().embed(obs) if self.layers else (through(self.encoder, obs), None)
+
+    def cell(self, memory: Array, drive: Array) -> tuple[Array, Array]:
+        return super().cell(memory, drive) if self.layers else (memory, drive)
+
+    def heads(self, bypass: Array | None, recalled: Array) -> Outputs:
+        return _as_outputs(recalled)
+
+    def guess(self, carry: Any, context: Array, slot: int, previous: Array) -> tuple[Any, Array]:
+        h, c = carry or (jnp.zeros_like(context),) * 2
+        given = jnp.concatenate([self.embedding(previous), context], axis=-1)
+        h, c = lstm_step(self.slot_input(given) + self.slot_hidden(h), c)
+        return (h, c), self.classes(h)
+
+
+class EquivariantBelief(BeliefNetwork, Equivariant, kw_only=True):
+    """For classes that lie row by row: each row's units give the logits of its own classes.
+
+    They also give each class a short vector, by which an item guessed for one slot tilts the next.
+    """
+
+    def setup(self) -> None:
+        super().setup()
+        slots, classes = self.unseen_shape
+        small = nn.initializers.variance_scaling(0.01, "fan_in", "truncated_normal")
+        self.of_units = nn.Dense(self.row_width, use_bias=False)
+        self.of_trunk = nn.Dense(self.row_width)
+        per_row = classes // len(self.row_actions)
+        self.direct = nn.Dense(per_row * slots, kernel_init=small)
+        self.traits = nn.Dense(per_row * _CLASS_WIDTH)
+        self.slot_state = nn.Dense(slots * _CLASS_WIDTH)
+        self.mix = nn.Dense(4 * _CLASS_WIDTH)
+        self.tilt = nn.Dense(slots * _CLASS_WIDTH, kernel_init=small)
+
+    def heads(self, bypass: tuple[Array, Array], recalled: Array) -> Outputs:
+        trunk, units = self.top(bypass[0], recalled), bypass[1]
+        batch = trunk.shape[:-1]
+        rows = self.of_units(units.reshape(-1, self.row_width)).reshape(units.shape)
+        rows = nn.relu(rows + self.of_trunk(trunk)[..., None, :]).reshape(-1, self.row_width)
+        parts = self.direct(rows), self.traits(rows), self.slot_state(trunk)
+        return _as_outputs(jnp.concatenate([x.reshape(*batch, -1) for x in parts], axis=-1))
+
+    def guess(self, carry: Any, context: Array, slot: int, previous: Array) -> tuple[Any, Array]:
+        (slots, classes), batch = self.unseen_shape, context.shape[:-1]
+        direct, traits, states = jnp.split(
+            context, [classes * slots, classes * (slots + _CLASS_WIDTH)], axis=-1
+        )
+        traits = traits.reshape(*batch, classes, _CLASS_WIDTH)
+        last = jnp.sum(previous[..., None] * traits, axis=-2)
+        so_far = last if carry is None else carry + last
+        own = slice(slot * _CLASS_WIDTH, (slot + 1) * _CLASS_WIDTH)
+        mixed = nn.relu(self.mix(jnp.concatenate([states[..., own], last, so_far], axis=-1)))
+        tilted = jnp.sum(traits * self.tilt(mixed)[..., None, own], axis=-1)
+        return so_far, direct.reshape(*batch, classes, slots)[..., slot] + tilted
+
+
+def _as_outputs(context: Array) -> Outputs:
+    batch = context.shape[:-1]
+    return Outputs(jnp.zeros(batch), context, jnp.zeros((*batch, 0, 0)))

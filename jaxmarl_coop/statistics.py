@@ -1,0 +1,26 @@
+"""Errors and intervals of means."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+Values = Sequence[float] | np.ndarray
+
+
+def standard_error(values: Values) -> float:
+    """Of the mean of at least two independent values."""
+    return float(np.std(values, ddof=1)) / math.sqrt(len(values))
+
+
+def jackknife_error(without_each: Values) -> float:
+    """The standard error of an estimate, from its values with each sample left out in turn."""
+    return standard_error(without_each) * (len(without_each) - 1)
+
+
+def interval(mean: float, error: float, samples: int) -> tuple[float, float]:
+    """Student's 95% interval."""
+    from scipy.special import stdtrit  # Slow to load.
+
+    reach = float(stdtrit(samples - 1, 0.975)) * error
+    return mean - reach, mean + reach

@@ -1,0 +1,109 @@
+"""Runs that are chains of runs, and runs that read other runs."""
+
+import json
+import shutil
+
+import jax
+import numpy as np
+import pytest
+
+import jaxmarl_coop
+from jaxmarl_coop import UserError, load_belief, load_policy
+from jaxmarl_coop.runner import chain, launch
+from jaxmarl_coop.runner.folder import RunFolder
+from jaxmarl_coop.runner.loop import Loop
+from jaxmarl_coop.runner.program import Program
+from jaxmarl_coop.runner.run import resolve
+from tests.helpers import DATA, assert_same
+
+
+@pytest.mark.slow
+def test_three_levels_of_tiny_hanabi_earn_eight_nine_and_ten_across_a_kill(tmp_path, monkeypatch):
+    values = {"env": "tiny-hanabi", "levels": 3, "devices": 1, "reports": 2, "out": str(tmp_path)}
+    report = Loop._report
+
+    def die_in_level_2(loop, state):
+        if loop.folder.path.name == "level-2" and loop.ledger.updates > 1:
+            raise KeyboardInterrupt
+        report(loop, state)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Loop, "_report", die_in_level_2)
+        jaxmarl_coop.train("obl", values)
+    first = (tmp_path / "level-1" / "summary.json").read_bytes()
+    with pytest.raises(UserError, match="its steps cannot change"):
+        jaxmarl_coop.resume(tmp_path, steps=10**6)
+    summary = jaxmarl_coop.resume(tmp_path)
+
+    assert (tmp_path / "level-1" / "summary.json").read_bytes() == first
+    scores = {stage["stage"]: stage["score"] for stage in summary["stages"]}
+    assert list(scores) == ["level-1", "belief-1", "level-2", "belief-2", "level-3"]
+    assert list(scores.values())[::2] == pytest.approx([8, 9, 10], abs=0.06)
+    assert summary == json.loads((tmp_path / "summary.json").read_text())
+    assert summary["score"] == 10
+    assert_same(load_policy(tmp_path).params, load_policy(tmp_path / "level-3").params)
+    assert np.diff([row["step"] for row in RunFolder(tmp_path).read_metrics()]).min() > 0
+
+
+def test_each_seed_has_its_own_chain_with_warm_starts_and_a_share_of_the_time(tmp_path):
+    values = {"env": "hanabi", "env.players": 3, "levels": 3, "seeds": 2, "seed": 5, "minutes": 72}
+    stages = [resolve(*s) for s in chain._stages(resolve("obl", values), tmp_path, 6)]
+    home = tmp_path.resolve() / "seed-6"
+    starts = [None, None, *(str(home / name) for name in ("level-1", "belief-1", "level-2"))]
+    assert [stage.settings.init for stage in stages] == starts
+    assert [stage.settings.minutes for stage in stages] == pytest.approx([10, 3, 10, 3, 10])
+    assert {(tuple(stage.seeds), stage.env.players) for stage in stages} == {((6,), 3)}
+    assert stages[3].config.policy == str(home / "level-2")
+    assert stages[4].config.belief == str(home / "belief-2")
+    assert stages[1].config.epsilon == stages[0].config.epsilon > 0
+
+
+def test_a_mistake_in_a_later_stage_is_refused_at_once(tmp_path):
+    (file := tmp_path / "belief.yaml").write_text("widht: 8")
+    values = {"env": "tiny-hanabi", "levels": 2, "belief_config": str(file)}
+    with pytest.raises(UserError, match="Did you mean 'width'"):
+        jaxmarl_coop.train("obl", values | {"out": str(tmp_path / "run")})
+    assert not (tmp_path / "run").exists()
+
+
+def test_files_are_recorded_in_full_and_players_by_name(monkeypatch):
+    monkeypatch.chdir(DATA)
+    run = resolve("best_response", {"env": "levers", "partners": "[run-v1,random]"})
+    assert run.config.partners == (str(DATA.resolve() / "run-v1"), "random")
+
+
+@pytest.mark.slow
+def test_a_refreshed_partner_is_read_again_after_each_report(tmp_path, monkeypatch):
+    shutil.copy(DATA / "run-v1" / "policy.safetensors", file := tmp_path / "partner")
+    newer = jax.tree.map(lambda x: x + 1, load_policy(file))
+    report = Loop._report
+
+    def report_and_replace(loop, state):
+        report(loop, state)
+        jaxmarl_coop.save_policy(newer, file)
+
+    monkeypatch.setattr(Loop, "_report", report_and_replace)
+    values = {"env": "tests.toy_games:Recall", "partners": [str(file)], "refresh": True, "width": 4}
+    values |= {"steps": 5000, "reports": 1, "eval_games": 1000, "out": str(tmp_path / "run")}
+    jaxmarl_coop.train("best_response", values)
+    run, program = launch._plan(resolve("best_response", values), fresh=False)
+    state, _ = RunFolder(tmp_path / "run").read_checkpoint(program.shapes)
+    for device in range(run.settings.devices):
+        held = jax.tree.map(lambda x, i=device: x[i, 0, 0], state.actors.others[0].policies)
+        assert_same(held.params, newer.params)
+
+
+def test_a_chain_of_format_1_opens():
+    """Its checkpoints hold a frozen policy, and a frozen belief."""
+    home = DATA / "run-v1-obl"
+    inputs = {
+        "belief": ("belief-1", {"policy": str(home / "level-1")}),
+        "obl": ("level-2", {"belief": str(home / "belief-1")}),
+    }
+    for name, (stage, values) in inputs.items():
+        run = resolve(name, {"config": str(home / stage / "config.yaml"), **values})
+        learner = jaxmarl_coop.registry.learner_module(name).build(run.env, run.config, "devices")
+        state, _ = RunFolder(home / stage).read_checkpoint(Program(learner, run.seeds, 1).shapes)
+    held = jax.tree.map(lambda x: x[0, 0], state.belief.model.params)
+    assert_same(held, load_belief(home / "belief-1").params)
+    assert_same(load_policy(home).params, jax.tree.map(lambda x: x[0, 0], state.model.params))
