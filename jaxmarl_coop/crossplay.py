@@ -79,7 +79,8 @@ def cross_play(
         progress(done, len(seatings))
         table = [policies[number] for number in seating]
         # Every table is measured alike, so that one compiled program serves them all.
-        batches, counts = [], {}
+        batches = []
+        counts: dict[str, Any] = {}
         for batch in play_batches(env, table, key, games, _measure, common_deck=True):
             for name in [name for name in batch if name == _REPLIES or name.startswith(_KIND)]:
                 counts[name] = counts.get(name, 0) + batch.pop(name).sum(axis=0, dtype=np.int64)

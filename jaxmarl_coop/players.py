@@ -14,7 +14,7 @@ from .settings import user_path
 
 def each_seed(names: Sequence[str]) -> list[str]:
     """`names`, with every run of several seeds replaced by its seeds' folders."""
-    return [str(one) for name in names for one in seed_folders(user_path(name)) or [name]]
+    return [one for name in names for one in [*map(str, seed_folders(user_path(name)))] or [name]]
 
 
 def trained(name: str) -> Policy | None:

@@ -36,10 +36,10 @@ def heat_map(matrix: Any, labels: Sequence[str], title: str, rows: str, columns:
     figure = Figure(figsize=(side + 1, side), layout="constrained")
     axes = figure.subplots()
     image = _cells(axes, values, labels, min(values.min(), 0), values.max())
-    for place, value in np.ndenumerate(values) if len(labels) <= 24 else ():
+    for (row, column), value in np.ndenumerate(values) if len(labels) <= 24 else ():
         colour = "black" if image.norm(value) > 0.6 else "white"
         text = f"{value:.1f}" if abs(value) < 100 else f"{value:.0f}"
-        axes.text(*place[::-1], text, ha="center", va="center", color=colour)
+        axes.text(column, row, text, ha="center", va="center", color=colour)
     axes.set(xlabel=columns, ylabel=rows)
     axes.set_title(title, parse_math=False)
     figure.colorbar(image, ax=axes, label="score", shrink=0.8)

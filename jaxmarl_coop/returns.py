@@ -41,7 +41,7 @@ def lambda_returns(
     chex.assert_equal_shape([reward, discount, next_value, next_valid])
     carried = discount * jnp.where(next_valid, lam, 0.0)
     own = reward + (discount - carried) * next_value
-    return jax.lax.stop_gradient(_add_backwards(own, carried, next_value[-1]))
+    return jax.lax.stop_gradient(add_backwards(own, carried, next_value[-1]))
 
 
 def vtrace(
@@ -55,11 +55,11 @@ def vtrace(
     chex.assert_equal_shape([reward, discount, value, next_value, next_valid, ratio])
     weight = jnp.minimum(ratio, 1.0)
     own = weight * (reward + discount * next_value - value)
-    advantage = _add_backwards(own, weight * discount * next_valid, jnp.zeros_like(own[0]))
+    advantage = add_backwards(own, weight * discount * next_valid, jnp.zeros_like(own[0]))
     return jax.lax.stop_gradient((value + advantage, advantage))
 
 
-def _add_backwards(own: Array, carried: Array, last: Array) -> Array:
+def add_backwards(own: Array, carried: Array, last: Array) -> Array:
     """x_t = own_t + carried_t·x_{t+1}, from x_T = `last`."""
 
     def step(later: Array, terms: tuple[Array, Array]) -> tuple[Array, Array]:

@@ -70,7 +70,7 @@ def collect(
         memory, outputs = think(setup, params, actors.memory, sight, noise, table=True)
         return memory, jax.tree.map(lambda x: x[0], outputs)
 
-    def turn(before: Actors, keys: Array) -> tuple[Actors, tuple[tuple[Step, Outputs], Any]]:
+    def turn(before: Actors, keys: Array) -> tuple[Actors, tuple[Any, Trace]]:
         memory, outputs = consider(before, keys[0, 2])
         chosen = choose(keys[0, :2], before, outputs)
         execute = jax.vmap(functools.partial(executed, setup))
@@ -84,7 +84,8 @@ def collect(
 
     # One split outside the loop is one kernel. Row 0 is for choosing, and the rest for the games.
     keys = jax.random.split(key, (setup.config.rollout_length, 1 + setup.games, 3))
-    after, (played, trace) = jax.lax.scan(turn, actors, keys)
+    after, recorded = jax.lax.scan(turn, actors, keys)
+    played, trace = recorded
     last = unmoved(setup, after.sight), consider(after, None)[1]
     steps, outputs = jax.tree.map(lambda x, y: jnp.concatenate([x, y[None]]), played, last)
     return after, Window(steps, outputs, actors.memory[None], trace if setup.imagines else None)

@@ -140,10 +140,9 @@ class Pool(Company):
                 asked.append(group)
                 continue
             act = jax.vmap(jax.vmap(functools.partial(_act, setup.env, rests), (None, 0, 0)))
-            given = jax.tree.map(lambda x, own=own: x[own], (games, seat))
-            memory, actions = act(
-                group.policies, group.memory, (jax.random.split(key, own.shape), *given)
-            )
+            game, learner = jax.tree.map(lambda x, own=own: x[own], (games, seat))
+            given = jax.random.split(key, own.shape), game, learner
+            memory, actions = act(group.policies, group.memory, given)
             memory = memory if going is None else select(going[own], memory, group.memory)
             asked.append(group._replace(memory=memory))
             answers.append(actions.reshape(own.size, *actions.shape[2:]))

@@ -14,6 +14,7 @@ from jax.typing import ArrayLike
 
 from jaxmarl_coop.env import select
 from jaxmarl_coop.networks import Outputs
+from jaxmarl_coop.returns import add_backwards
 
 from .._core.actors import Temperament, executed, look_from
 from .._core.company import Result, play
@@ -42,16 +43,16 @@ def imagine(
     key: Array,
     gamma: ArrayLike,
     penalty_share: ArrayLike,
-) -> Array:
-    """f32[n]: the target of each scene's action, by the online and target `networks`.
+) -> tuple[Array, Array]:
+    """f32[n] each: the target of each scene's action, by the online and target `networks`, and the
+    discount on the value that it ends with.
 
     Where every seat steps, one move is imagined, and the seat's own value follows it. Where only
     the mover does, a whole round is: its move, the others' replies without epsilon, its next turn.
     """
     game, memory, mover_of = scenes.game, scenes.memory, jax.vmap(setup.env.mover)
     total, weight = jnp.zeros(len(scenes.seat)), jnp.ones(len(scenes.seat))
-    length = setup.env.num_agents if setup.mover_only else 1
-    for move, keys in enumerate(jax.random.split(key, (length, 3))):
+    for move, keys in enumerate(jax.random.split(key, (backup_length(setup), 3))):
         mover, action = mover_of(game), scenes.action
         if move or not setup.mover_only:
             sight = _look(setup, game, scenes.temperament, mover)
@@ -68,7 +69,31 @@ def imagine(
         game, weight = result.game, jnp.where(result.terminated, 0.0, weight * gamma)
     viewer = mover_of(game) if setup.mover_only else scenes.seat
     sight = _look(setup, game, scenes.temperament, viewer)
-    return total + weight * next_value(setup, networks, memory, sight)
+    return total + weight * next_value(setup, networks, memory, sight), weight
+
+
+def backup_length(setup: ValueSetup) -> int:
+    """The moves in one fiction."""
+    return setup.env.num_agents if setup.mover_only else 1
+
+
+def later_errors(error: Array, carried: Array, first: Array, stride: int) -> Array:
+    """What λ adds to a target: x_t = carried_t·(error_{t+stride} + x_{t+stride}), within a game.
+
+    A fiction is not played on, so the errors of the fictions along the real game stand in for those
+    that would follow it. Each has mean 0 once the values are right, so they leave that fixed point
+    where it is, and only carry news back faster. All arrays are [T, ...].
+    """
+    length, game = len(error), jnp.cumsum(first, axis=0)
+
+    def by_round(x: Array) -> Array:
+        padded = jnp.pad(x, [(0, -length % stride + stride)] + [(0, 0)] * (x.ndim - 1))
+        return padded.reshape(-1, stride, *x.shape[1:])
+
+    error, carried, game = map(by_round, (error, carried, game))
+    carried = jnp.where(game[1:] == game[:-1], carried[:-1], 0.0)
+    added = add_backwards(carried * error[1:], carried, jnp.zeros_like(carried[0]))
+    return jax.lax.collapse(added, 0, 2)[:length]
 
 
 def next_value(setup: ValueSetup, networks: tuple[Any, Any], memory: Array, sight: Sight) -> Array:

@@ -45,6 +45,9 @@ class OffBeliefConfig(PassesConfig, LevelsConfig):
         high=1,
         traced=True,
     )
+    q_lambda: float = setting(
+        0.0, "How much of the seat's later errors is added to a target", low=0, high=1, traced=True
+    )
     replay: bool = setting(
         False, "Store the targets for replay, or fit each rollout once, with no target network"
     )

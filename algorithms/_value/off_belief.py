@@ -14,16 +14,17 @@ from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.evaluation import made_for
 from jaxmarl_coop.exploration import epsilon_greedy
 from jaxmarl_coop.learner import Metrics
-from jaxmarl_coop.losses import masked_mean
+from jaxmarl_coop.losses import masked_mean, q_of
 from jaxmarl_coop.unseen import draw_grounded, first_fitting
 
 from .._core.learner import State
-from .._core.steps import Trace, Window, legal_actions, moves
-from .fiction import Scenes, imagine, scene_memory
+from .._core.steps import Sight, Trace, Window, legal_actions, moves
+from .fiction import Scenes, backup_length, imagine, later_errors, scene_memory
 from .from_replay import ReplayLearner
 from .learner import ValueLearner
 from .level_config import OffBeliefConfig
 from .online import OnlineLearner
+from .values import q_values
 
 
 class Believing(NamedTuple):
@@ -76,67 +77,69 @@ class OffBelief(ValueLearner):
     def _play(self, state: State, key: Array) -> tuple[State, Window]:
         play_key, draw_key, action_key, fiction_key = jax.random.split(key, 4)
         state, window = super()._play(state, play_key)
-        trace, played = cast(Trace, window.trace), moves(window.steps)
-        sight, shape = played.sight, played.sight.seat.shape
-
-        def per_scene(tree: Any, own_axes: int = 2) -> Any:
-            """[T, games, ...] or, with 3 own axes, [T, games, S, ...] -> [T·games·S, ...]."""
-            repeats = shape[2] if own_axes == 2 else 1
-            return jax.tree.map(
-                lambda x: jnp.repeat(jax.lax.collapse(x, 0, own_axes), repeats, 0), tree
-            )
-
-        state, context = self._read_belief(state, trace, sight.first[..., 0], sight.seat)
-        seat = sight.seat.ravel()
-        game, usable = self._redraw(
-            state, draw_key, per_scene(trace.game), seat, per_scene(context, 3)
+        setup, hyper, played = self.setup, state.hyper, moves(window.steps)
+        trace, sight, legal = (
+            cast(Trace, window.trace),
+            played.sight,
+            legal_actions(setup, played.sight),
         )
-        legal = legal_actions(self.setup, sight)
-        action = epsilon_greedy(action_key, played.action, legal, state.hyper["fiction_epsilon"])
-        epsilon = self._seat_epsilons(state, trace.temperament)
-        epsilon = per_scene(jnp.broadcast_to(epsilon, (*shape[:2], self.env.num_agents)))
-        memory = scene_memory(*per_scene(trace[2:]), sight.first.ravel(), seat)
-        scenes = Scenes(game, per_scene(trace.temperament), epsilon, seat, action.ravel(), memory)
+        action = epsilon_greedy(action_key, played.action, legal, hyper["fiction_epsilon"])
+        state, context = self._read_belief(state, trace, sight)
+        scenes = self._scenes(state, trace, sight, action)
+        redrawn, fitted = self._redraw(state, draw_key, scenes, context)
 
         (online, _), (target, _) = self._acting(state)
-        objective = state.hyper["gamma"], self._penalty_share(state)
-        value = imagine(self._endless, (online, target), scenes, fiction_key, *objective)
-        played = played._replace(
-            action=action, target=value.reshape(shape), usable=usable.reshape(shape)
+        endless = dataclasses.replace(setup, env=cast(Any, self.env).without_time_limit())
+        objective = hyper["gamma"], self._penalty_share(state)
+        imagined = imagine(endless, (online, target), redrawn, fiction_key, *objective)
+        value, discount, usable = (x.reshape(action.shape) for x in (*imagined, fitted))
+
+        expected = q_of(q_values(setup, moves(window.outputs), legal), action)
+        error = jnp.where(usable & sight.valid & (action == played.action), value - expected, 0.0)
+        value += later_errors(
+            error, hyper["q_lambda"] * discount, sight.first, backup_length(setup)
         )
+        played = played._replace(action=action, target=value, usable=usable)
         steps = jax.tree.map(lambda x, old: old.at[:-1].set(x), played, window.steps)
         return state, window._replace(steps=steps, trace=None)
 
-    @property
-    def _endless(self) -> Any:
-        """The setup of imagined games, which no time limit ends."""
-        return dataclasses.replace(self.setup, env=cast(Any, self.env).without_time_limit())
+    def _scenes(self, state: State, trace: Trace, sight: Sight, action: Array) -> Scenes:
+        """One for each of the [T, games, S] sights, still in the real game."""
+        length, games, seats = action.shape
+        epsilon = self._seat_epsilons(state, trace.temperament)
+        epsilon = jnp.broadcast_to(epsilon, (length, games, self.env.num_agents))
+        trace, epsilon = jax.tree.map(
+            lambda x: jnp.repeat(jax.lax.collapse(x, 0, 2), seats, axis=0), (trace, epsilon)
+        )
+        seat = sight.seat.ravel()
+        memory = scene_memory(trace.memory_before, trace.memory_after, sight.first.ravel(), seat)
+        return Scenes(trace.game, trace.temperament, epsilon, seat, action.ravel(), memory)
 
-    def _read_belief(
-        self, state: State, trace: Trace, first: Array, seats: Array
-    ) -> tuple[State, Array | None]:
-        """A learned belief's f32[T, games, S, size] contexts, for int32[T, games, S] `seats`."""
+    def _read_belief(self, state: State, trace: Trace, sight: Sight) -> tuple[State, Array | None]:
+        """A learned belief's context for each scene."""
         if state.belief is None:
             return state, None
-        memory, _, context = state.belief.model.read(state.belief.memory, trace.game, first)
-        if context.shape[2] > seats.shape[2]:
-            context = jnp.take_along_axis(context, seats[..., None], axis=2)
-        return state._replace(belief=state.belief._replace(memory=memory)), context
+        model, memory = state.belief
+        memory, _, context = model.read(memory, trace.game, sight.first[..., 0])
+        if context.shape[2] > sight.seat.shape[2]:
+            context = jnp.take_along_axis(context, sight.seat[..., None], axis=2)
+        return state._replace(belief=Believing(model, memory)), jax.lax.collapse(context, 0, 3)
 
     def _redraw(
-        self, state: State, key: Array, games: Any, seat: Array, context: Array | None
-    ) -> tuple[Any, Array]:
-        """[n] games with each seat's hidden items drawn anew, and whether a draw fitted."""
+        self, state: State, key: Array, scenes: Scenes, context: Array | None
+    ) -> tuple[Scenes, Array]:
+        """The scenes with their seats' hidden items drawn anew, and whether a draw fitted."""
         env = cast(can.Redraws, self.env)
-        unseen = jax.vmap(env.unseen)(games, seat)
+        unseen = jax.vmap(env.unseen)(scenes.game, scenes.seat)
 
         def draw(key: Array) -> tuple[Array, Array]:
             if state.belief is None:
                 return draw_grounded(key, unseen)
-            return state.belief.model.draw(key, context, unseen), jnp.ones(len(seat), bool)
+            return state.belief.model.draw(key, context, unseen), jnp.ones_like(scenes.seat, bool)
 
         items, fitted = first_fitting(draw, key, unseen, self.config.samples)
-        return jax.vmap(env.with_unseen)(games, seat, items), fitted
+        games = jax.vmap(env.with_unseen)(scenes.game, scenes.seat, items)
+        return scenes._replace(game=games), fitted
 
     def _learn(self, state: State, window: Window, key: Array) -> tuple[State, Metrics]:
         state, metrics = cast(Any, super())._learn(state, window, key)
@@ -148,5 +151,5 @@ class OnlineOffBelief(OffBelief, OnlineLearner):
     """Fits each rollout's targets once."""
 
 
-class ReplayOffBelief(OffBelief, ReplayLearner):
+class ReplayOffBelief(OffBelief, ReplayLearner):  # type: ignore[misc]
     """Stores the targets, which then age in the buffer."""

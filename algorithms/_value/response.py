@@ -52,7 +52,8 @@ class ResponseLearner(ReplayLearner):
 
     def score(self, product: Policy, key: Array, games: int) -> Evaluation:
         """The games are shared evenly among the partners and the learner's seats."""
-        env, batches = self.env.standard(), []
+        env = self.env.standard()
+        batches: list[Any] = []
         tables = [
             [product if place == seat else partner for place in range(env.num_agents)]
             for partner in self.partners

@@ -68,7 +68,8 @@ class _Tensors:
 
     def layer(self, ours: str, shape: tuple[int, int]) -> dict[str, np.ndarray]:
         if ours.startswith("lstm"):
-            return self._lstm(*ours.split("_")[1:], shape)
+            _, side, number = ours.split("_")
+            return self._lstm(side, number, shape)
         flax, torch = (_PLAIN | _UNPLAYED)[ours]
         kernel, bias = (
             (f"params,{flax},kernel", f"params,{flax},bias")

@@ -34,7 +34,8 @@ def follow(run: Run, folder: RunFolder, finish: Finish, display: Display) -> dic
     """Finish every stage of each seed in turn. The last stage's policy is the chain's."""
     summaries, rows = [], []
     for seed in run.seeds:
-        home, steps, seconds, own = _home(run, folder.path, seed), 0, 0.0, []
+        home, steps, seconds = _home(run, folder.path, seed), 0, 0.0
+        own: list[dict[str, Any]] = []
         for algorithm, values in _stages(run, folder.path, seed):
             stage = RunFolder(Path(values["out"]))
             own.append(finish(algorithm, values) | {"stage": stage.path.name})

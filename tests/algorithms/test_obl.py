@@ -9,7 +9,7 @@ import pytest
 
 from algorithms import belief, obl
 from algorithms._core.steps import Sight
-from algorithms._value.fiction import next_value
+from algorithms._value.fiction import later_errors, next_value
 from envs.tiny_hanabi.game import PAYOFFS
 from jaxmarl_coop import UserError, make
 from jaxmarl_coop.bits import pack_bits
@@ -37,6 +37,13 @@ def test_the_recorded_fictitious_targets():
     value = jax.jit(next_value, static_argnums=0)(setup, (online, target), memory, sight)
     found = fict["reward"] + case["gamma"] * (1 - fict["terminal"]) * value
     np.testing.assert_allclose(found, fict["expect_target"], atol=1e-4)
+
+
+def test_lambda_adds_the_seats_later_errors_within_its_game():
+    error, first = np.array([1, 2, 4, 8, 16, 32, 64], "f"), np.arange(7) == 5
+    carried = np.array([0.5, 0, 0.5, 0.5, 0.5, 0.5, 0.5], "f")
+    found = jax.jit(later_errors, static_argnums=3)(error, carried, first, 2)
+    assert found.tolist() == [0.5 * (4 + 0.5 * 16), 0, 0.5 * 16, 0, 0, 0, 0]
 
 
 @slow
@@ -117,7 +124,7 @@ class Solitaire(Exam, Redraws):
 def test_the_contract_of_a_learner(tmp_path):
     """A time limit is no ending in a fiction either."""
     sizes = {"games": 16, "rollout_length": 8, "hidden": [16], "gamma": 0.9, "lr": 1e-2}
-    config = obl.Config(**sizes, minibatch_size=64, steps=600 * 128)
+    config = obl.Config(**sizes, minibatch_size=64, q_lambda=0.5, steps=600 * 128)
     assert_contract(trained_on(obl.build(Solitaire(), config)), True, tmp_path)
 
 
