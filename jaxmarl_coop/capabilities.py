@@ -218,6 +218,16 @@ class Diagnosed(Capability):
         """bool[] for each kind, by name. A move is of one kind at most."""
 
 
+class Solved(Capability):
+    """The best possible score is known."""
+
+    description = "an exact solver"
+
+    @abc.abstractmethod
+    def optimum(self) -> float:
+        """The highest expected score of any team. Runs on the host."""
+
+
 def require(env: object, capability: type[C], asker: str) -> C:
     """`env` as `capability`, or an error that names both."""
     if not isinstance(env, capability):

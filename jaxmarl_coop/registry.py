@@ -51,6 +51,14 @@ GAMES = {
         "Eight pursuers surround thirty evaders on a grid",
         players={"corner-posts": "envs.pursuit.corner_posts:CornerPosts"},
     ),
+    "org": Game(
+        "envs.org:Org",
+        "Work for yourself or the group, with its health half hidden",
+        players={
+            "always-balance": "envs.org.players:AlwaysBalance",
+            "optimal": "envs.org.players:Optimal",
+        },
+    ),
     "cat-or-dog": Game("envs.cat_or_dog:CatOrDog", "Signal with a light, or pay to show the pet"),
     "tiny-hanabi": Game("envs.tiny_hanabi:TinyHanabi", "Two cards, two moves, one best code"),
     "two-step": Game("envs.two_step:TwoStep", "Separates independent from joint values"),
@@ -64,7 +72,7 @@ ALIASES = {
     "ippo": ("ppo", {"critic": "local"}),
     "mappo": ("ppo", {"critic": "central"}),
 }
-_SELF_PLAY = ("r2d2", "dqn", "apex", "rainbow", "pqn", "ppo", "a2c", "impala")
+_SELF_PLAY = ("r2d2", "dqn", "apex", "rainbow", "pqn", "ppo", "a2c", "impala", "ia2c")
 _WITH_OTHERS = ("obl", "belief", "best_response", "clone")
 LEARNERS = {name: f"algorithms.{name}" for name in (*_SELF_PLAY, *_WITH_OTHERS, *ALIASES)}
 ADAPTERS = {"hle": "envs.hanabi.hle:Agent"}

@@ -63,3 +63,17 @@ def train(learner, seed=0):
         return jax.lax.scan(lambda s, _: learner.update(s), learner.init(key), length=updates)[0]
 
     return jax.jit(run)(jax.random.key(seed))
+
+
+def seeds_of(learner, count):
+    """The policy of each of `count` seeds, and their [seeds, updates] metrics."""
+
+    def run(key):
+        updates = learner.config.steps // learner.steps_per_update
+        state, metrics = jax.lax.scan(
+            lambda s, _: learner.update(s), learner.init(key), length=updates
+        )
+        return learner.policy(state), metrics
+
+    policies, metrics = raw(jax.jit(jax.vmap(run))(jax.random.split(jax.random.key(0), count)))
+    return [jax.tree.map(lambda x, i=i: x[i], policies) for i in range(count)], metrics

@@ -45,6 +45,7 @@ OWN_PAGES = {
     "belief": ["off-belief", "partners"],
     "best_response": ["value-learners", "partners"],
     "clone": ["partners"],
+    "ia2c": ["ia2c"],
 }
 
 

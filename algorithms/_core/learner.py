@@ -34,6 +34,12 @@ class Model(NamedTuple):
     optimizer: Any
     gradient_steps: Array  # int32[]
 
+    def moved(self, optimizer: optax.GradientTransformation, grads: Any) -> "Model":
+        """After one gradient step."""
+        changes, moments = optimizer.update(grads, self.optimizer, self.params)
+        params = optax.apply_updates(self.params, changes)
+        return Model(params, self.target_params, moments, self.gradient_steps + 1)
+
 
 class Models(NamedTuple):
     """The network that plays, and any that serves training alone: a mixer or a critic."""
@@ -69,6 +75,8 @@ class State(NamedTuple):
     replay: Replay | None = None
     kl_scale: Array | None = None  # f32[], what the adaptive penalty has been multiplied by
     belief: Any = None  # a frozen belief and its memory of the games in play
+    filters: Any = None  # each seat's belief about how the others act
+    gradient_sum: Any = None  # of all earlier gradients, where they are never cleared
 
     @property
     def models(self) -> Models:
@@ -154,7 +162,7 @@ class CoreLearner(Learner[State]):
         metrics["reward"] = masked_mean(window.steps.reward, window.steps.sight.valid)
         metrics = jax.tree.map(jnp.mean, metrics)
         if not self.config.aux_weight:
-            del metrics["aux_loss"]
+            metrics.pop("aux_loss", None)
         return learned._replace(updates=state.updates + 1), setup.axis.mean(metrics)
 
     def policy(self, state: State) -> NetworkPolicy:
@@ -182,7 +190,7 @@ class CoreLearner(Learner[State]):
         if independent:
             ours["sharing"], theirs["sharing"] = self.config.sharing, "independent"
         for name in ("net", *ours):
-            if ours[name] != theirs.get(name) and name != "head_gain":
+            if ours[name] != theirs.get(name) and name not in ("head_gain", "first_weights"):
                 raise UserError(
                     f"the {self.product_kind} given as init has {name}={theirs.get(name)}, "
                     f"but this run has {name}={ours[name]}."
@@ -229,9 +237,7 @@ class CoreLearner(Learner[State]):
         optimizer = self._optimizer(state.hyper, self._progress(state))
 
         def move(model: Model, grads: Any) -> Model:
-            changes, moments = optimizer.update(grads, model.optimizer, model.params)
-            params = optax.apply_updates(model.params, changes)
-            return Model(params, model.target_params, moments, model.gradient_steps + 1)
+            return model.moved(optimizer, grads)
 
         (value, beside), grads = jax.value_and_grad(loss, has_aux=True)(models.params)
         grads = self.setup.axis.mean(grads)

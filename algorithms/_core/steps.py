@@ -46,6 +46,7 @@ class Step(NamedTuple):
     terminated: Array  # bool[S]
     target: Array | None = None  # f32[S], fixed when acting; it stands in for the real return
     usable: Array | None = None  # bool[S], whether `target` could be made
+    guess: Any = None  # [S, ...], what the seat takes the others to have done
 
 
 class Trace(NamedTuple):

@@ -106,7 +106,7 @@ class BeliefLearner(SupervisedLearner):
         _, outputs = think(self.setup, params[0], memory, steps.sight)
         unseen = cast(Unseen, steps.sight.unseen)
         losses = per_item(self._model(params[0]), outputs.advantage, unseen, steps.sight.valid)
-        return losses.pop("loss"), losses | {"aux_loss": jnp.zeros(())}
+        return losses.pop("loss"), losses
 
 
 def per_item(model: BeliefModel, context: Array, unseen: Unseen, valid: Array) -> Metrics:

@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 from .. import registry
+from ..capabilities import Solved
 from ..errors import UserError
 from ..evaluation import evaluate
 from ..runner.program import LATER, seed_key
@@ -28,8 +29,10 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
     env, table = seat(arguments.words, settings, arguments.values)
     result = evaluate(env, table, seed_key(settings.seed, LATER), settings.games)
 
+    known = {"optimum": env.optimum()} if isinstance(env, Solved) else {}
     if not arguments.json:
-        print(f"score {result.score:.2f} +- {result.error:.2f} over {result.games:,} games")
+        best = f"; the optimum is {known['optimum']:.2f}" if known else ""
+        print(f"score {result.score:.2f} +- {result.error:.2f} over {result.games:,} games{best}")
         print("  ".join(f"{name} {value:.3g}" for name, value in result.metrics.items()))
     game, options = registry.describe(env)
-    return dataclasses.asdict(result) | {"env": game, "options": options}
+    return dataclasses.asdict(result) | known | {"env": game, "options": options}

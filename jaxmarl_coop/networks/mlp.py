@@ -1,5 +1,6 @@
 """A feed-forward network, with the heads that DQN, Ape-X and Rainbow differ in."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,6 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from .base import Network, Outputs, read_labels
+from .lstm import linear
 
 Initializer = Callable[..., Array]
 
@@ -54,6 +56,7 @@ class Mlp(Network, kw_only=True):
         noisy: the first spread of the heads' noisy weights; 0: plain weights.
         atoms: of a categorical value, evenly spaced over `support`; 0: a plain one. The two heads
             are then combined for each atom, and `advantage` holds the expected Q-values.
+        first_weights: "uniform" starts plain weights and biases in ±1/√inputs, with no gain.
     """
 
     hidden: tuple[int, ...]
@@ -65,18 +68,21 @@ class Mlp(Network, kw_only=True):
     noisy: float = 0.0
     atoms: int = 0
     support: tuple[float, ...] = (0.0, 1.0)
+    first_weights: str = "glorot"
 
     def setup(self) -> None:
         outputs, labels = max(self.atoms, 1), math.prod(self.label_shape)
-        self.trunk = [nn.Dense(width, kernel_init=_glorot(1)) for width in self.hidden]
+        sizes = self.inputs, *self.hidden
+        self.trunk = [self._dense(*pair, _glorot(1)) for pair in itertools.pairwise(sizes)]
         self.norms = [nn.LayerNorm() for _ in self.hidden] if self.layer_norm else []
-        linear = self.linear_width
-        self.linear = nn.Dense(linear, kernel_init=_glorot(1)) if linear else None
-        value_init = (_glorot if self.head_width else _unit_columns)(self.head_gain)
-        self.value = self._head(outputs, value_init) if self.has_value else []
+        width = self.linear_width
+        self.linear = self._dense(sizes[-1], width, _glorot(1)) if width else None
+        top, gain = width or sizes[-1], self.head_gain
+        value_init = (_glorot if self.head_width else _unit_columns)(gain)
+        self.value = self._head(top, outputs, value_init) if self.has_value else []
         actions = self.actions * outputs
-        self.advantage = self._head(actions, _glorot(self.head_gain)) if actions else []
-        self.labels = nn.Dense(labels, kernel_init=_glorot(self.head_gain)) if labels else None
+        self.advantage = self._head(top, actions, _glorot(gain)) if actions else []
+        self.labels = self._dense(top, labels, _glorot(gain)) if labels else None
 
     def embed(self, obs: Array) -> tuple[Array, None]:
         x = obs
@@ -98,11 +104,18 @@ class Mlp(Network, kw_only=True):
         return Outputs(jnp.zeros(batch), q, labels, logits)
 
     @nn.nowrap
-    def _head(self, outputs: int, init: Initializer) -> list[nn.Module]:
-        layers = [(self.head_width, _glorot(1))] * (self.head_width > 0) + [(outputs, init)]
+    def _head(self, inputs: int, outputs: int, init: Initializer) -> list[nn.Module]:
+        width = self.head_width
+        layers = [(inputs, width, _glorot(1))] * (width > 0) + [(width or inputs, outputs, init)]
         if self.noisy:
-            return [NoisyDense(width, self.noisy, init) for width, init in layers]
-        return [nn.Dense(width, kernel_init=init) for width, init in layers]
+            return [NoisyDense(size, self.noisy, init) for _, size, init in layers]
+        return [self._dense(*layer) for layer in layers]
+
+    @nn.nowrap
+    def _dense(self, inputs: int, outputs: int, init: Initializer) -> nn.Dense:
+        if self.first_weights == "uniform":
+            return linear(inputs, outputs)
+        return nn.Dense(outputs, kernel_init=init)
 
 
 def _through(layers: Sequence[nn.Module], x: Array) -> Array:

@@ -26,6 +26,7 @@ EVERY = [name for name in registry.LEARNERS if name not in registry.ALIASES]
 NEEDS = {"obl": Redraws, "belief": Redraws, "clone": Recorded}  # Their own tests train them.
 LEARNERS = [name for name in EVERY if name not in NEEDS]
 ACTOR_CRITICS = ("ppo", "a2c", "impala")
+SAMPLERS = (*ACTOR_CRITICS, "ia2c")
 SIZES = {"games": 16, "rollout_length": 8, "hidden": [16], "width": 16, "gamma": 0.9, "lr": 1e-2}
 REPLAY = {"capacity": 2048, "warmup": 0, "batch_size": 32, "gradient_steps": 2, "target_rate": 0.2}
 OWN = {
@@ -37,6 +38,7 @@ OWN = {
     "rainbow": REPLAY | {"atoms": 23, "value_min": 0, "value_max": 11, "boost_end": 0.3},
     "pqn": {"epsilon": 0, "boost_end": 0.3, "minibatch_size": 64},
     "ppo": {"minibatch_size": 128},
+    "ia2c": {"critic_lr": 2e-2},
     "a2c": {"lr": 2e-2},
     "impala": {"lr": 2e-2},
 }
@@ -45,7 +47,7 @@ CASES = [
         case, id="-".join(case), marks=[pytest.mark.slow] * (case[0] not in ("dqn", "a2c"))
     )
     for case in [(name, "shared") for name in LEARNERS]
-    + [(name, "independent") for name in ("apex", "pqn", "ppo", "impala")]
+    + [(name, "independent") for name in ("apex", "pqn", "ppo", "impala", "ia2c")]
 ]
 
 
@@ -100,6 +102,12 @@ def values(run):
     setup, params = run.learner.setup, raw(run.state.model.params)
     if setup.config.independent:
         params = jax.tree.map(lambda x: x[0], params)
+    if hasattr(setup, "pair"):
+        critic = raw(run.state.critic.params)
+        critic = jax.tree.map(lambda x: x[0], critic) if setup.config.independent else critic
+        q = jax.jit(setup.critic.apply)(critic, None, np.eye(4))[1].advantage.reshape(4, 3, 3)
+        answers = np.array([setup.env.answers(State(tag, 0, 0.0)) for tag in range(4)])
+        return q[np.arange(4), *answers.T]
     memory, legal = np.zeros((4, setup.network.memory_size)), np.tile([True, True, False], (4, 1))
     _, outputs = jax.jit(setup.network.apply)(params, memory, np.eye(4))
     if hasattr(setup.config, "critic"):
@@ -109,7 +117,7 @@ def values(run):
 
 @pytest.mark.parametrize("case", CASES)
 def test_the_contract_of_a_learner(case, tmp_path):
-    assert_contract(trained(*case), case[0] not in ACTOR_CRITICS, tmp_path)
+    assert_contract(trained(*case), case[0] not in SAMPLERS, tmp_path)
 
 
 def assert_contract(run, greedy, tmp_path):
@@ -151,7 +159,10 @@ def built(name, game, **values):
 @pytest.mark.parametrize("game", registry.GAMES)
 @pytest.mark.parametrize("name", EVERY)
 def test_every_learner_runs_on_every_game(name, game):
-    if isinstance(make(game), NEEDS.get(name, object)):
+    if name == "ia2c" and make(game).turn_based:
+        with pytest.raises(UserError, match="ia2c needs simultaneous moves"):
+            built(name, game)
+    elif isinstance(make(game), NEEDS.get(name, object)):
         assert traces(
             built(name, game), check_keys=game == ("hanabi" if name in NEEDS else "pursuit")
         )

@@ -20,7 +20,7 @@ from jaxmarl_coop.runner.run import resolve
 from jaxmarl_coop.unseen import Unseen
 from tests.algorithms.test_every_learner import assert_contract, traces, trained_on
 from tests.algorithms.test_r2d2_loss import CASES, arguments
-from tests.helpers import assert_same, raw
+from tests.helpers import assert_same, raw, seeds_of
 from tests.toy_games import Exam
 
 KEY, slow = jax.random.key(0), pytest.mark.slow
@@ -126,18 +126,6 @@ def test_the_contract_of_a_learner(tmp_path):
     sizes = {"games": 16, "rollout_length": 8, "hidden": [16], "gamma": 0.9, "lr": 1e-2}
     config = obl.Config(**sizes, minibatch_size=64, q_lambda=0.5, steps=600 * 128)
     assert_contract(trained_on(obl.build(Solitaire(), config)), True, tmp_path)
-
-
-def seeds_of(learner, count):
-    def run(key):
-        updates = learner.config.steps // learner.steps_per_update
-        state, metrics = jax.lax.scan(
-            lambda s, _: learner.update(s), learner.init(key), length=updates
-        )
-        return learner.policy(state), metrics
-
-    policies, metrics = raw(jax.jit(jax.vmap(run))(jax.random.split(KEY, count)))
-    return [jax.tree.map(lambda x, i=i: x[i], policies) for i in range(count)], metrics
 
 
 def q_after(policy, *moves):

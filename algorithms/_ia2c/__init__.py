@@ -1,0 +1,1 @@
+"""IA2C: actor-critics that each filter what the others do."""

@@ -1,0 +1,101 @@
+"""The settings of IA2C."""
+
+import dataclasses
+from typing import Self
+
+from jaxmarl_coop.errors import UserError
+from jaxmarl_coop.settings import setting
+
+from .._core.config import WIDEST, CoreConfig
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Ia2cConfig(CoreConfig):
+    """The defaults are the corrected learner's. Each fault of the original is a switch."""
+
+    learner = "_ia2c.learner:Ia2cLearner"
+
+    form: str = setting(
+        "auto",
+        "Filter one partner over models, or all the others by their counts (IA2C++); "
+        "auto: pair for two agents",
+        choices=("auto", "pair", "population"),
+    )
+    sharing: str = setting(
+        "auto",
+        "One actor and critic for all seats, or one each; auto: independent for a pair",
+        choices=("auto", "shared", "independent"),
+    )
+    rollout_length: int = setting(
+        16, "Steps of each game in one update; the last only gives a value", low=2, high=WIDEST
+    )
+    first_weights: str = setting(
+        "glorot", "How weights start; uniform: as in PyTorch (mlp)", choices=("glorot", "uniform")
+    )
+    critic_lr: float = setting(1e-2, "The critic's learning rate at the start", low=0, traced=True)
+    entropy: float = setting(0.01, "Weight of the entropy bonus", low=0, traced=True)
+    greedy: bool = setting(False, "The saved policy plays its likeliest action, not a sample")
+
+    predictor: str = setting(
+        "filter",
+        "Where the others' actions come from; the last two are ablations",
+        choices=("filter", "uniform", "true"),
+    )
+    noise: float = setting(0.2, "The chance that an action is seen as another", low=0, high=1)
+    models: str = setting(
+        "spanning",
+        "The partner's models: one for each action and a uniform one, random ones, or the paper's",
+        choices=("spanning", "random", "paper"),
+    )
+    model_count: int = setting(5, "How many, if they are random", low=1, high=1024)
+    model_rows: tuple[float, ...] = setting(
+        (), "Your own models' chances, row after row, in place of those", low=0, high=1
+    )
+
+    baseline: str = setting(
+        "mean",
+        "What an advantage subtracts: Q's mean over own actions, Q of the action taken (the "
+        "original), or a value of the observation alone",
+        choices=("mean", "taken", "state"),
+    )
+    together: float = setting(
+        0.0,
+        "How often all seats sample with one random number, at the start",
+        low=0,
+        high=1,
+        traced=True,
+    )
+    together_end: float = setting(
+        0.8, "Share of the run over which that fades", low=0, high=1, traced=True
+    )
+
+    corrupt: bool = setting(True, "Sightings really have the noise that the filter assumes")
+    prediction: str = setting(
+        "posterior",
+        "Guess the action just seen by its posterior, or by the models' forecast (pair)",
+        choices=("posterior", "forecast"),
+    )
+    round_belief: bool = setting(False, "Round the belief to two decimals at every step (pair)")
+    fit_at: str = setting(
+        "predicted",
+        "The others' actions at which the critic is fitted",
+        choices=("predicted", "true"),
+    )
+    residual: bool = setting(False, "The critic's gradient also flows through its target")
+    accumulate: bool = setting(False, "The actor's gradients are added up and never cleared")
+    final_observation: str = setting(
+        "final",
+        "What a time limit bootstraps from: the game's last observation, or the next game's first",
+        choices=("final", "reset"),
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.aux_weight or self.other_play:
+            raise UserError("ia2c has no auxiliary loss and no other-play: leave those keys out.")
+
+    def for_agents(self, agents: int) -> Self:
+        """With every `auto` decided."""
+        form = self.form.replace("auto", "pair" if agents == 2 else "population")
+        sharing = self.sharing.replace("auto", "independent" if form == "pair" else "shared")
+        return dataclasses.replace(self, form=form, sharing=sharing)

@@ -1,0 +1,113 @@
+"""One update of IA2C: play, guess what the others did, fit the critic, then step the actor."""
+
+import functools
+from typing import Any, cast
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from jaxmarl_coop.env import Env, select
+from jaxmarl_coop.learner import Hyper, Metrics
+from jaxmarl_coop.losses import masked_mean
+from jaxmarl_coop.networks import Outputs
+from jaxmarl_coop.optimizers import ramp
+from jaxmarl_coop.parallel import DeviceAxis
+from jaxmarl_coop.unseen import pick
+
+from .._core.actors import Actors
+from .._core.learner import CoreLearner, Model, Models, State
+from .._core.steps import Sight, Step, Window, legal_actions, moves
+from . import filters
+from .config import Ia2cConfig
+from .loss import actor_loss, critic_loss
+from .setup import Ia2cSetup
+
+
+class Ia2cLearner(CoreLearner):
+    """IA2C for a pair, or IA2C++ for a population."""
+
+    config: Ia2cConfig
+    setup: Ia2cSetup
+
+    def __init__(self, env: Env[Any], config: Ia2cConfig, axis_name: str | None = None) -> None:
+        super().__init__(Ia2cSetup(env, config.for_agents(env.num_agents), DeviceAxis(axis_name)))
+
+    @property
+    def _plays_greedily(self) -> bool:
+        return self.config.greedy
+
+    def init(self, key: Array, hyper: Hyper | None = None) -> State:
+        key, models_key = jax.random.split(key)
+        state = super().init(key, hyper)
+        total = jax.tree.map(jnp.zeros_like, state.model.params) if self.config.accumulate else None
+        return state._replace(filters=filters.init(self.setup, models_key), gradient_sum=total)
+
+    def _init_critic(self, key: Array) -> Any:
+        return self.setup.critic.init_params(key)
+
+    def _choose(
+        self, state: State, keys: Array, playing: Actors, outputs: Outputs
+    ) -> tuple[Array, Array]:
+        action = self._sample(state, keys[0], playing.sight, outputs)
+        return action, action
+
+    def _sample(self, state: State, key: Array, sight: Sight, outputs: Outputs) -> Array:
+        """Each seat follows its own policy exactly. `together` only couples their draws."""
+        hyper, legal = state.hyper, legal_actions(self.setup, sight)
+        *games, seats = sight.seat.shape
+        draws = jax.random.uniform(key, (*games, seats + 1))
+        share = hyper["together"] * (1 - ramp(self._progress(state), 0, hyper["together_end"]))
+        draw = jnp.where(draws[..., -1:] < share, draws[..., :1], draws[..., :-1])
+        return pick(draw, jax.nn.softmax(outputs.advantage, where=legal))
+
+    def _play(self, state: State, key: Array) -> tuple[State, Window]:
+        """A cut game's last step has an action that is never played, which its value needs."""
+        play_key, reset_key, guess_key = jax.random.split(key, 3)
+        state, window = super()._play(state, play_key)
+        steps = moves(window.steps)
+        valid, first = steps.sight.valid, steps.sight.first
+        acting = steps.sight.acting | ~valid
+        if self.config.final_observation == "reset":
+            sight, outputs = jax.tree.map(lambda x: x[1:], (window.steps.sight, window.outputs))
+            again = self._sample(state, reset_key, sight, outputs)
+            obs, action = select(valid, (steps.sight.obs, steps.action), (sight.obs, again))
+            steps = steps._replace(sight=steps.sight._replace(obs=obs), action=action)
+        own, guess = filters.guess(
+            self.setup, state.filters, guess_key, steps.action, acting, first
+        )
+        played = Window(steps._replace(guess=guess), moves(window.outputs), window.memory)
+        return state._replace(filters=own), played
+
+    def _learn(self, state: State, window: Window, key: Array) -> tuple[State, Metrics]:
+        train = self.setup.each_learner(functools.partial(self._train, state))
+        models, total, metrics = train(
+            state.models, state.gradient_sum, window.steps, window.memory
+        )
+        right = jnp.sum(jnp.minimum(*window.steps.guess), axis=-1)
+        metrics["prediction_accuracy"] = masked_mean(right, window.steps.sight.valid)
+        return state.with_models(models)._replace(gradient_sum=total), metrics
+
+    def _train(
+        self, state: State, models: Models, total: Any, steps: Step, memory: Array
+    ) -> tuple[Models, Any, Metrics]:
+        """One learner's two gradient steps. `total` is the sum of the actor's earlier gradients."""
+        setup, hyper, progress = self.setup, state.hyper, self._progress(state)
+        objective = hyper | {"penalty_share": self._penalty_share(state)}
+        actor, critic = models.model, cast(Model, models.critic)
+
+        of_critic = functools.partial(critic_loss, setup, steps, objective)
+        value_loss, grads = jax.value_and_grad(of_critic)(critic.params)
+        optimizer = self._optimizer(hyper | {"lr": hyper["critic_lr"]}, progress)
+        critic = critic.moved(optimizer, setup.axis.mean(grads))
+
+        of_actor = functools.partial(actor_loss, setup, steps, memory[0], objective, critic.params)
+        (policy_loss, metrics), grads = jax.value_and_grad(of_actor, has_aux=True)(actor.params)
+        grads = setup.axis.mean(grads)
+        if total is not None:
+            grads = total = optax.tree.add(total, grads)
+        actor = actor.moved(self._optimizer(hyper, progress), grads)
+        metrics |= {"policy_loss": policy_loss, "value_loss": value_loss}
+        metrics |= {"loss": policy_loss + value_loss, "grad_norm": optax.tree.norm(grads)}
+        return Models(actor, critic), total, metrics
