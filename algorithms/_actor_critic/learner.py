@@ -75,7 +75,7 @@ class ActorCriticLearner(CoreLearner):
     def _objective(self, state: State, kl_scale: Array) -> Objective:
         hyper = state.hyper
         return hyper | {
-            "entropy": hyper["entropy"] * (1 - self._progress(state) * (1 - hyper["entropy_end"])),
+            "entropy": self._entropy_weight(state),
             "kl_weight": hyper["kl_weight"] * kl_scale,
             "penalty_share": self._penalty_share(state),
         }

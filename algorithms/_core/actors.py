@@ -39,7 +39,8 @@ class Actors(NamedTuple):
     others: Any = None
 
 
-# Two keys, the actors and their [games, S, ...] outputs -> the actions, and the greedy ones.
+# Two keys (or what `draw` made of them), the actors and their [games, S, ...] outputs
+# -> the actions, and the greedy ones.
 Choose = Callable[[Array, Actors, Outputs], tuple[Array, Array]]
 
 
@@ -61,18 +62,27 @@ def init(setup: Setup, key: Array) -> Actors:
 
 
 def collect(
-    setup: Setup, params: Any, choose: Choose, actors: Actors, key: Array
+    setup: Setup,
+    params: Any,
+    choose: Choose,
+    actors: Actors,
+    key: Array,
+    draw: Callable[[Array], Array] = lambda keys: keys,
 ) -> tuple[Actors, Window]:
-    """Play `rollout_length` steps of every game. What a learner leaves unread is never computed."""
+    """Play `rollout_length` steps of every game. What a learner leaves unread is never computed.
+
+    `draw` runs for all steps at once. With few games, random bits are most of a step's cost.
+    """
 
     def consider(actors: Actors, noise: Array | None) -> tuple[Array, Outputs]:
         sight = jax.tree.map(lambda x: x[None], actors.sight)
         memory, outputs = think(setup, params, actors.memory, sight, noise, table=True)
         return memory, jax.tree.map(lambda x: x[0], outputs)
 
-    def turn(before: Actors, keys: Array) -> tuple[Actors, tuple[Any, Trace]]:
+    def turn(before: Actors, chance: tuple[Array, Array]) -> tuple[Actors, tuple[Any, Trace]]:
+        drawn, keys = chance
         memory, outputs = consider(before, keys[0, 2])
-        chosen = choose(keys[0, :2], before, outputs)
+        chosen = choose(drawn, before, outputs)
         execute = jax.vmap(functools.partial(executed, setup))
         actions, shown = (execute(before.temperament, before.sight.seat, x) for x in chosen)
         moved, result = setup.company.move(setup, keys[1:, 0], before, actions, shown)
@@ -84,7 +94,7 @@ def collect(
 
     # One split outside the loop is one kernel. Row 0 is for choosing, and the rest for the games.
     keys = jax.random.split(key, (setup.config.rollout_length, 1 + setup.games, 3))
-    after, recorded = jax.lax.scan(turn, actors, keys)
+    after, recorded = jax.lax.scan(turn, actors, (jax.vmap(draw)(keys[:, 0, :2]), keys))
     played, trace = recorded
     last = unmoved(setup, after.sight), consider(after, None)[1]
     steps, outputs = jax.tree.map(lambda x, y: jnp.concatenate([x, y[None]]), played, last)

@@ -123,9 +123,13 @@ class CoreLearner(Learner[State]):
     def _acting_params(self, state: State) -> Any:
         return state.model.params
 
+    def _draw(self, keys: Array) -> Array:
+        """What `_choose` gets for one step's two keys."""
+        return keys
+
     def _play(self, state: State, key: Array) -> tuple[State, Window]:
         params, choose = self._acting_params(state), functools.partial(self._choose, state)
-        playing, window = actors.collect(self.setup, params, choose, state.actors, key)
+        playing, window = actors.collect(self.setup, params, choose, state.actors, key, self._draw)
         return state._replace(actors=playing), window
 
     @property
@@ -214,6 +218,11 @@ class CoreLearner(Learner[State]):
 
     def _penalty_share(self, state: State) -> Array:
         return ramp(self._progress(state), state.hyper["penalty_start"], state.hyper["penalty_end"])
+
+    def _entropy_weight(self, state: State) -> Array:
+        """For the learners that have an entropy bonus."""
+        hyper = state.hyper
+        return hyper["entropy"] * (1 - self._progress(state) * (1 - hyper["entropy_end"]))
 
     def _optimizer(self, hyper: dict[str, Array], progress: Array) -> optax.GradientTransformation:
         config = self.config

@@ -33,7 +33,10 @@ class Ia2cConfig(CoreConfig):
         "glorot", "How weights start; uniform: as in PyTorch (mlp)", choices=("glorot", "uniform")
     )
     critic_lr: float = setting(1e-2, "The critic's learning rate at the start", low=0, traced=True)
-    entropy: float = setting(0.01, "Weight of the entropy bonus", low=0, traced=True)
+    entropy: float = setting(0.01, "Weight of the entropy bonus at the start", low=0, traced=True)
+    entropy_end: float = setting(
+        1.0, "The share of it left at the end of a linear fall", low=0, high=1, traced=True
+    )
     greedy: bool = setting(False, "The saved policy plays its likeliest action, not a sample")
 
     predictor: str = setting(
@@ -59,14 +62,7 @@ class Ia2cConfig(CoreConfig):
         choices=("mean", "taken", "state"),
     )
     together: float = setting(
-        0.0,
-        "How often all seats sample with one random number, at the start",
-        low=0,
-        high=1,
-        traced=True,
-    )
-    together_end: float = setting(
-        0.8, "Share of the run over which that fades", low=0, high=1, traced=True
+        0.0, "Share of steps on which all seats sample with one number", low=0, high=1, traced=True
     )
 
     corrupt: bool = setting(True, "Sightings really have the noise that the filter assumes")

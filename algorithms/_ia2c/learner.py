@@ -12,7 +12,6 @@ from jaxmarl_coop.env import Env, select
 from jaxmarl_coop.learner import Hyper, Metrics
 from jaxmarl_coop.losses import masked_mean
 from jaxmarl_coop.networks import Outputs
-from jaxmarl_coop.optimizers import ramp
 from jaxmarl_coop.parallel import DeviceAxis
 from jaxmarl_coop.unseen import pick
 
@@ -47,18 +46,19 @@ class Ia2cLearner(CoreLearner):
     def _init_critic(self, key: Array) -> Any:
         return self.setup.critic.init_params(key)
 
+    def _draw(self, keys: Array) -> Array:
+        """f32[games, seats + 1]: one for each seat, and whether they all take the first."""
+        return jax.random.uniform(keys[0], (self.setup.games, self.env.num_agents + 1))
+
     def _choose(
         self, state: State, keys: Array, playing: Actors, outputs: Outputs
     ) -> tuple[Array, Array]:
-        action = self._sample(state, keys[0], playing.sight, outputs)
+        action = self._sample(state, keys, playing.sight, outputs)
         return action, action
 
-    def _sample(self, state: State, key: Array, sight: Sight, outputs: Outputs) -> Array:
+    def _sample(self, state: State, draws: Array, sight: Sight, outputs: Outputs) -> Array:
         """Each seat follows its own policy exactly. `together` only couples their draws."""
-        hyper, legal = state.hyper, legal_actions(self.setup, sight)
-        *games, seats = sight.seat.shape
-        draws = jax.random.uniform(key, (*games, seats + 1))
-        share = hyper["together"] * (1 - ramp(self._progress(state), 0, hyper["together_end"]))
+        share, legal = state.hyper["together"], legal_actions(self.setup, sight)
         draw = jnp.where(draws[..., -1:] < share, draws[..., :1], draws[..., :-1])
         return pick(draw, jax.nn.softmax(outputs.advantage, where=legal))
 
@@ -71,7 +71,8 @@ class Ia2cLearner(CoreLearner):
         acting = steps.sight.acting | ~valid
         if self.config.final_observation == "reset":
             sight, outputs = jax.tree.map(lambda x: x[1:], (window.steps.sight, window.outputs))
-            again = self._sample(state, reset_key, sight, outputs)
+            draws = jax.vmap(self._draw)(jax.random.split(reset_key, (len(valid), 1)))
+            again = self._sample(state, draws, sight, outputs)
             obs, action = select(valid, (steps.sight.obs, steps.action), (sight.obs, again))
             steps = steps._replace(sight=steps.sight._replace(obs=obs), action=action)
         own, guess = filters.guess(
@@ -94,7 +95,10 @@ class Ia2cLearner(CoreLearner):
     ) -> tuple[Models, Any, Metrics]:
         """One learner's two gradient steps. `total` is the sum of the actor's earlier gradients."""
         setup, hyper, progress = self.setup, state.hyper, self._progress(state)
-        objective = hyper | {"penalty_share": self._penalty_share(state)}
+        objective = hyper | {
+            "entropy": self._entropy_weight(state),
+            "penalty_share": self._penalty_share(state),
+        }
         actor, critic = models.model, cast(Model, models.critic)
 
         of_critic = functools.partial(critic_loss, setup, steps, objective)
