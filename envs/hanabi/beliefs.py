@@ -19,14 +19,18 @@ from .state import HINTED_AT, POSSIBLE_AT, RANKS_AT, State, bit, hands_from
 
 def grouped_v0(game: Options, layout: Layout, rows: Array) -> Array:
     """f32[..., C, row_size]: colour rows with V0 in place of the possible cards."""
-    board = slice(layout.row_span("stacks").start, layout.row_span("pile").stop)
     span, held = layout.row_span("possible"), game.players * game.slots
-    copies = np.tile(np.array(game.copies, np.float32), held)
-    gone = np.tile(np.vstack(_ranks_gone(game)), held)
-    weights = rows[..., span] * (copies - rows[..., board] @ gone)
+    weights = rows[..., span] * copies_left(game, layout, rows, held)
     same_slot = np.kron(np.eye(held), np.ones((game.ranks, game.ranks))).astype(np.float32)
     belief = weights * reciprocal(weights.sum(-2) @ same_slot)[..., None, :]
     return jnp.concatenate([rows[..., : span.start], belief, rows[..., span.stop :]], -1)
+
+
+def copies_left(game: Options, layout: Layout, rows: Array, times: int = 1) -> Array:
+    """f32[..., times·R]: `public_counts` of each colour row's own cards, repeated."""
+    board = slice(layout.row_span("stacks").start, layout.row_span("pile").stop)
+    copies = np.tile(np.array(game.copies, np.float32), times)
+    return copies - rows[..., board] @ np.tile(np.vstack(_ranks_gone(game)), times)
 
 
 def public_counts(game: Options, state: State) -> Array:

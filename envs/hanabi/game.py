@@ -33,6 +33,7 @@ from jaxmarl_coop.unseen import Unseen
 from . import beliefs, deck, record_files, rules, text, unseen, views
 from . import symmetry as colour_symmetry
 from .layout import layout_of
+from .odds import odds_size
 from .options import Options, View
 from .state import State, face_of
 
@@ -57,7 +58,7 @@ class Hanabi(
 
     Observation: f32[size] in [0, 1], by default the reference engine's canonical bits (658 for
         two players). A view is `canonical`, `v0`, `minimal` or `seer`, then any of `+sad`,
-        `+hide_action` and `+grouped`.
+        `+hide_action`, `+grouped` and `+odds`.
     Action: discard a slot, play a slot, hint a colour, hint a rank, and last the no-op of the
         seats off turn. An illegal action is flagged, and discards the mover's oldest card.
     Reward: the change in the score, for every seat. On move `max_len` it is minus the score
@@ -176,7 +177,8 @@ class Hanabi(
     # Observing
 
     def view_spec(self, view: str | None = None) -> Box:
-        return Box((layout_of(self, self._view(view)).size,), 0.0, 1.0)
+        parsed = self._view(view)
+        return Box((layout_of(self, parsed).size + parsed.odds * odds_size(self),), 0.0, 1.0)
 
     def observe(self, state: State, view: str | None = None) -> Array:
         seats = np.arange(self.players)
@@ -236,14 +238,15 @@ class Hanabi(
         layout = layout_of(self, grouped)
         hints = range(self.first_colour_hint, self.first_rank_hint)
         actions = tuple(tuple(hints[colour :: self.colors]) for colour in range(self.colors))
-        return FeatureGroups(str(grouped), self.colors, layout.row_size, layout.rest_size, actions)
+        rest = layout.rest_size + grouped.odds * odds_size(self)
+        return FeatureGroups(str(grouped), self.colors, layout.row_size, rest, actions)
 
     def public_start(self, view: str | None = None) -> int:
         parsed = self._view(view)
         if parsed.grouped:
             raise UserError(
                 f"the view {str(parsed)!r} has private cards in every row, so no public part. "
-                f"Use {str(self._view(view, grouped=False))!r}."
+                f"Use {str(self._view(view, grouped=False, odds=False))!r}."
             )
         return layout_of(self, parsed).span("cards").stop
 

@@ -7,7 +7,7 @@ from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.settings import check_settings, setting
 
 BASES = ("canonical", "v0", "minimal", "seer")
-MODIFIERS = ("sad", "hide_action", "grouped")
+MODIFIERS = ("sad", "hide_action", "grouped", "odds")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,6 +18,7 @@ class View:
     sad: bool = False
     hide_action: bool = False
     grouped: bool = False
+    odds: bool = False
 
     @classmethod
     def parse(cls, name: str) -> Self:
@@ -30,6 +31,10 @@ class View:
         for modifier in modifiers:
             if modifier not in MODIFIERS:
                 raise unknown("observation modifier", modifier, MODIFIERS)
+        if "odds" in modifiers:
+            if base == "minimal":
+                raise UserError("+odds needs the hints, which the view 'minimal' leaves out.")
+            modifiers.append("grouped")
         return cls(base, **dict.fromkeys(modifiers, True))
 
     def __str__(self) -> str:

@@ -13,6 +13,7 @@ from jaxmarl_coop.bits import pack_bits, unpack_bits
 from . import beliefs
 from .flat_v0 import unpack_v0
 from .layout import Feature, Layout, layout_of
+from .odds import odds
 from .options import Options, View
 from .state import (
     COLOUR_HINT,
@@ -55,10 +56,11 @@ def unpack(game: Options, packed: Array, view: View) -> Array:
         return unpack_bits(packed, layout.size) if plain else unpack_v0(game, layout, packed)
     batch, split = packed.shape[:-1], game.colors * word_count(layout.row_size)
     rows = unpack_bits(packed[..., :split].reshape(*batch, game.colors, -1), layout.row_size)
+    added = [odds(game, layout, rows)] if view.odds else []
     if not plain:
         rows = beliefs.grouped_v0(game, layout, rows)
     rest = unpack_bits(packed[..., split:], layout.rest_size)
-    return jnp.concatenate([rows.reshape(*batch, -1), rest], axis=-1)
+    return jnp.concatenate([rows.reshape(*batch, -1), rest, *added], axis=-1)
 
 
 def from_engine(game: Options, bits: Array, view: View) -> Array:
@@ -69,9 +71,11 @@ def from_engine(game: Options, bits: Array, view: View) -> Array:
         bits = jnp.append(bits, bits[last_move])
     if view.hide_action:
         bits = bits.at[last_move].set(0)
+    rows = bits[layout.grouping[: game.colors * layout.row_size]].reshape(game.colors, -1)
     if view.base == "v0":
         bits = unpack_v0(game, layout, pack_bits(bits > 0))
-    return bits[layout.grouping] if view.grouped else bits
+    bits = bits[layout.grouping] if view.grouped else bits
+    return jnp.append(bits, odds(game, layout, rows)) if view.odds else bits
 
 
 def _features(game: Options, state: State, seat: ArrayLike, view: View) -> dict[str, Array]:

@@ -2,17 +2,18 @@
 # grounded belief follows from one observation. One draw is enough, as both the grounded belief and
 # a learned one that builds on it keep to Hanabi's hints and counts.
 fast:
-  env.observation: v0
-  steps: 3.6e7
-  later_steps: 1.2e7
+  env.observation: v0+odds
+  steps: 1e7
+  later_steps: 4e6
+  belief_steps: 1.5e6
   reports: 10
   net: equivariant
   width: 160
   row_width: 48
   memory_width: 0
-  games: 256
+  games: 128
   rollout_length: 32
-  minibatch_size: 2048
+  minibatch_size: 1024
   samples: 1
   q_lambda: 0.6
   gamma: 0.999
@@ -28,6 +29,7 @@ gpu:
   extends: fast
   steps: 1e9
   later_steps: 5e8
+  belief_steps: 2e8
   report_games: 5000
   width: 512
   row_width: 128

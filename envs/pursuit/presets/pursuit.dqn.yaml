@@ -1,7 +1,7 @@
 # A greedy policy can walk in circles, so its score swings from report to report, and most of all
 # once epsilon or the rate nears 0.
 fast:
-  steps: 3e6
+  steps: 8e6
   reports: 20
   eval_games: 1000
   stagger: true
@@ -24,7 +24,7 @@ fast:
   epsilon: 0.02
   boost_end: 0.8
   epsilon_boost: 0.05
-  lr_end: 0.1
+  lr_end: 0.02
   keep: best
 
 gpu:
