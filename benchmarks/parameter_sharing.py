@@ -8,21 +8,19 @@ import dataclasses
 import io
 import sys
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import jaxmarl_coop
 from jaxmarl_coop.cli import run_command
-from jaxmarl_coop.cli.arguments import Arguments, key_table, refuse_extra
+from jaxmarl_coop.cli.arguments import Arguments, key_table
 from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.runner.display import clock, short
-from jaxmarl_coop.runner.folder import CONFIG, RunFolder
-from jaxmarl_coop.runner.launch import check_run
-from jaxmarl_coop.runner.run import Run, resolve
-from jaxmarl_coop.settings import from_values, setting, user_path, values_of
+from jaxmarl_coop.settings import setting, user_path
 from jaxmarl_coop.tensor_file import write_atomically
+
+from .runs import Planned, own_keys, plan
 
 USAGE = "usage: python -m benchmarks.parameter_sharing [key=value ...] [--json]"
 LEARNERS = ("ppo", "a2c", "impala", "dqn", "apex", "rainbow")
@@ -75,23 +73,17 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
     if arguments.help:
         print(f"{USAGE}\n\n{__doc__}{key_table('Keys', Config)}")
         return None
-    refuse_extra(arguments.words)
-    passed_on = dict(arguments.values)
-    config = from_values(
-        Config, {k: passed_on.pop(k) for k in values_of(Config()) if k in passed_on}
-    )
+    config, passed_on = own_keys(Config, arguments)
     if not (config.learners and config.sharing):
         raise UserError("learners and sharing must each list at least one choice.")
     if passed_on.setdefault("env", "pursuit").lower() != "pursuit":
         raise unknown("game of this benchmark", passed_on["env"], ["pursuit"])
-    out, plan = user_path(config.out), {}
+    out, runs = user_path(config.out), {}
     for sharing in config.sharing:
-        for learner in config.learners:  # Every mistake is found before the first run.
+        for learner in config.learners:
             values = passed_on | {"sharing": sharing, "out": str(out / f"{learner}-{sharing}")}
-            _check_folder(run := resolve(learner, values))
-            check_run(run)
-            plan[learner, sharing] = values, run
-    results = [_result(run, values, arguments) for values, run in plan.values()]
+            runs[learner, sharing] = plan(learner, values)
+    results = [_result(planned, arguments) for planned in runs.values()]
 
     text = table(results)
     write_atomically(out / "table.md", text.encode())
@@ -105,33 +97,11 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
     }
 
 
-def _check_folder(run: Run) -> None:
-    """Refuse to show a run with other settings under this one's name."""
-    file = Path(str(run.settings.out), CONFIG)
-    if not file.exists():
-        return
-    old = resolve(run.algorithm, {"config": str(file)})
-    chosen_later = {"config", "out"} | ({"steps", "minutes"} if run.settings.minutes else set())
-    chosen_later |= set() if run.settings.devices else {"devices"}
-    for part in ("env", "settings", "config"):
-        ours, theirs = (values_of(getattr(x, part)) for x in (run, old))
-        for key in (key for key in ours if key not in chosen_later and ours[key] != theirs[key]):
-            raise UserError(
-                f"{file.parent} holds a run with {key}={theirs[key]}, not {ours[key]}. "
-                "Choose another out=."
-            )
-
-
-def _result(run: Run, values: Mapping[str, Any], arguments: Arguments) -> Result:
-    folder = RunFolder(Path(values["out"]))
-    if (folder.path / CONFIG).exists():
-        print(f"Using the run in {folder.path}, at the length it was given.", file=arguments.stream)
-        summary = folder.read_summary() or jaxmarl_coop.resume(folder.path, stream=arguments.stream)
-    else:
-        summary = jaxmarl_coop.train(run.algorithm, values, arguments.stream)
-    sharing = values["sharing"].lower()
+def _result(planned: Planned, arguments: Arguments) -> Result:
+    run, summary = planned.run, planned.finish(arguments.stream)
+    sharing = planned.values["sharing"].lower()
     study = STUDY.get((run.algorithm, sharing)) if run.env == jaxmarl_coop.make("pursuit") else None
-    return Result(run.algorithm, sharing, summary, folder.read_metrics(), study)
+    return Result(run.algorithm, sharing, summary, planned.folder.read_metrics(), study)
 
 
 def table(results: Sequence[Result]) -> str:

@@ -5,11 +5,13 @@ import abc
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from .calibration import Calibration
 from .env import Box
 from .errors import UserError
 from .records import Records
@@ -226,6 +228,79 @@ class Solved(Capability):
     @abc.abstractmethod
     def optimum(self) -> float:
         """The highest expected score of any team. Runs on the host."""
+
+
+class Graph(Capability):
+    """The seats are the nodes of a graph."""
+
+    description = "a graph of its seats"
+
+    @abc.abstractmethod
+    def edges(self) -> np.ndarray:
+        """int[edges, 2]: pairs of seats, from and to."""
+
+
+class Calibrated(Capability):
+    """The game knows where each seat's observations and good actions lie."""
+
+    description = "a calibration of its seats"
+
+    @abc.abstractmethod
+    def calibration(self) -> Calibration:
+        """For the default view, and actions that are continuous. Runs on the host."""
+
+
+class ReadsFiles(Capability):
+    """Options may name files, which runs and policies must outlive."""
+
+    description = "options that name files"
+
+    @abc.abstractmethod
+    def self_contained(self) -> Self:
+        """An equal game, whose options hold all that it read."""
+
+    @abc.abstractmethod
+    def file_copies(self) -> tuple[dict[str, Path], dict[Path, bytes]]:
+        """The options that name files, and all files that it read, by paths within one folder."""
+
+
+class Itemised(Capability):
+    """Each seat keeps accounts that an analyst would read."""
+
+    description = "accounts for each seat"
+
+    @abc.abstractmethod
+    def seat_names(self) -> list[str]:
+        """One for each seat."""
+
+    @abc.abstractmethod
+    def items(self, state: Any) -> dict[str, Array]:
+        """f32[agents] by name, of the step that led to `state`."""
+
+    @abc.abstractmethod
+    def item_summary(self, totals: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """A report's float[agents] columns, from the items' sums over a mean game."""
+
+    @abc.abstractmethod
+    def plotted_items(self) -> tuple[str, ...]:
+        """The items to draw over a game."""
+
+
+class Fixed(NamedTuple):
+    """One continuous action for each seat, to be played on every step."""
+
+    actions: np.ndarray  # f32[agents, k]
+    columns: dict[str, list[int]]  # what they mean, for each seat
+
+
+class Searched(Capability):
+    """The best fixed actions are a baseline, and the game can search for them."""
+
+    description = "a search for a fixed baseline"
+
+    @abc.abstractmethod
+    def search(self, key: Array, rounds: int) -> Fixed:
+        """The best that it finds, on the games that training sees. Time grows with `rounds`."""
 
 
 def require(env: object, capability: type[C], asker: str) -> C:

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from .calibration import Calibration
 from .capabilities import Dealt
 from .env import Discrete, Env, Outcome
 from .errors import UserError
@@ -150,7 +151,8 @@ def made_for(env: Env[Any], model: Any) -> bool:
     own = getattr(model, "env", env)
     fits = isinstance(env, type(own)) or isinstance(own, type(env))
     fits = fits and own.action_spec == env.action_spec
-    if getattr(model, "independent", False):  # It has parameters for so many seats.
+    calibrated = getattr(model, "calibration", Calibration()).per_seat
+    if calibrated or getattr(model, "independent", False):  # It has values for so many seats.
         fits = fits and own.num_agents == env.num_agents
     return fits and own.view_spec(model.view) == env.view_spec(model.view)
 

@@ -12,7 +12,7 @@ from jax.typing import ArrayLike
 from .env import Box, Env
 from .policy import Policy, from_pytree, random_legal
 
-_FIRST_STD = 0.5  # of an untrained network, where the bounds are at -1 and 1
+FIRST_STD = 0.5  # of an untrained network, where the bounds are at -1 and 1
 _LOG_STD_RANGE = (-5.0, 2.0)
 
 
@@ -85,7 +85,7 @@ class Exploring(Policy):
 def gaussian(outputs: Array) -> tuple[Array, Array]:
     """The means and standard deviations in a network's outputs. [..., 2k] -> [..., k]."""
     mean, log_std = jnp.split(outputs, 2, axis=-1)
-    return mean, jnp.exp(jnp.clip(log_std + math.log(_FIRST_STD), *_LOG_STD_RANGE))
+    return mean, jnp.exp(jnp.clip(log_std + math.log(FIRST_STD), *_LOG_STD_RANGE))
 
 
 def into_box(action: Array, box: Box) -> Array:

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from .calibration import Calibration
 from .env import Box, Env
 from .exploration import boltzmann, gaussian, into_box
 from .losses import legal_argmax
@@ -27,6 +28,7 @@ class NetworkPolicy(Policy):
         greedy: if false, it samples from the softmax of its outputs, or from their Gaussian.
         independent: whether each seat has parameters of its own, along their first axis.
         temperature: divides the outputs before that softmax.
+        calibration: each seat's own units of observations and actions.
     """
 
     params: Any
@@ -37,6 +39,7 @@ class NetworkPolicy(Policy):
     greedy: bool = dataclasses.field(default=True, metadata=_STATIC)
     independent: bool = dataclasses.field(default=False, metadata=_STATIC)
     temperature: float = dataclasses.field(default=1.0, metadata=_STATIC)
+    calibration: Calibration = dataclasses.field(default=Calibration(), metadata=_STATIC)
 
     @property
     def rests(self) -> bool:
@@ -58,7 +61,7 @@ class NetworkPolicy(Policy):
         if isinstance(box := self.env.action_spec, Box):
             mean, std = gaussian(outputs)
             drawn = mean if self.greedy else mean + std * jax.random.normal(key, mean.shape)
-            return moved, into_box(drawn, box)
+            return moved, into_box(self.calibration.action(drawn, seat), box)
         if self.greedy:
             return moved, legal_argmax(outputs, legal)
         return moved, boltzmann(key, outputs, legal, jnp.float32(self.temperature))
@@ -70,7 +73,8 @@ class NetworkPolicy(Policy):
         params = self.params
         if self.independent:
             params = jax.tree.map(lambda x: jnp.asarray(x)[seat], params)
-        result: Any = self.network.apply(params, memory, jnp.ravel(obs))
+        seen = self.calibration.inputs(jnp.ravel(obs), seat)
+        result: Any = self.network.apply(params, memory, seen)
         moved, outputs = result
         if self.own_turns_only:
             moved = jnp.where(acting, moved, memory)

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+_MOST_SEATS = 24
+
 
 def learning_curve(rows: Sequence[Mapping[str, Any]], title: str) -> bytes:
     """A PNG of score against steps, one line a seed, from the rows of `metrics.jsonl`."""
@@ -62,6 +64,26 @@ def reply_maps(matrices: Mapping[str, Any], actions: Sequence[str]) -> bytes:
     for axes in panels[len(matrices) :]:
         axes.set_visible(False)
     figure.colorbar(image, ax=panels, label="share of replies", shrink=0.6)
+    return _png(figure)
+
+
+def seat_panels(players: Mapping[str, Mapping[str, Any]], names: Sequence[str]) -> bytes:
+    """A PNG of float[steps, seats] items over a game: a row a seat, and a column a player."""
+    from matplotlib.figure import Figure
+
+    rows = min(len(names), _MOST_SEATS)
+    figure = Figure(figsize=(5.5 * len(players), 0.9 + 1.4 * rows), layout="constrained")
+    panels = figure.subplots(rows, len(players), sharex=True, sharey="row", squeeze=False)
+    for column, (player, items) in zip(panels.T, players.items(), strict=True):
+        for seat, axes in enumerate(column):
+            for item, values in items.items():
+                axes.step(np.arange(len(values)) + 1, values[:, seat], where="mid", label=item)
+            axes.set_title(f"{names[seat][:40]} ({player})", fontsize=10, parse_math=False)
+            axes.grid(alpha=0.3)
+        column[-1].set_xlabel("period")
+    title = f"the first {rows} of {len(names)} seats" if rows < len(names) else None
+    lines = panels[0, 0].get_legend_handles_labels()
+    figure.legend(*lines, loc="outside upper center", ncols=4, title=title)
     return _png(figure)
 
 

@@ -1,5 +1,6 @@
 """Policy and belief files. Each holds all that it needs: game, view, network and weights."""
 
+import dataclasses
 import os
 import warnings
 from pathlib import Path
@@ -9,6 +10,8 @@ import jax
 
 from . import registry
 from .belief_model import BeliefModel
+from .calibration import Calibration
+from .capabilities import ReadsFiles
 from .errors import UserError
 from .network_policy import NetworkPolicy
 from .networks import build_network, describe_network
@@ -46,7 +49,8 @@ def save_model(model: Any, path: str | os.PathLike[str], kind: str) -> None:
     wanted, fields = _KINDS[kind]
     if not issubclass(type(model), wanted):
         raise UserError(f"only a trained {kind} can be saved, not {type(model).__name__}.")
-    game, options = registry.describe(model.env)
+    env: Any = model.env.self_contained() if isinstance(model.env, ReadsFiles) else model.env
+    game, options = registry.describe(env)
     header = {
         "game": game,
         "options": options,
@@ -55,6 +59,8 @@ def save_model(model: Any, path: str | os.PathLike[str], kind: str) -> None:
         "network": describe_network(model.network),
         **{name: getattr(model, name) for name in fields},
     }
+    if getattr(model, "calibration", Calibration()).per_seat:
+        header["calibration"] = dataclasses.asdict(model.calibration)
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     save_tree(Path(path), model.params, kind, FORMAT_VERSION, header)
 
@@ -77,6 +83,8 @@ def load_model(path: str | os.PathLike[str], kind: str) -> Any:
     params = jax.device_put(restore_tree(file, arrays, like))
     make, fields = _KINDS[kind]
     given = {name: header[name] for name in fields if name in header}
+    if "calibration" in header:
+        given["calibration"] = Calibration.of(**header["calibration"])
     return make(params, network, env, header["view"], **given)
 
 

@@ -59,6 +59,7 @@ GAMES = {
             "optimal": "envs.org.players:Optimal",
         },
     ),
+    "inventory": Game("envs.inventory:Inventory", "Each node of a supply network orders stock"),
     "cat-or-dog": Game("envs.cat_or_dog:CatOrDog", "Signal with a light, or pay to show the pet"),
     "tiny-hanabi": Game("envs.tiny_hanabi:TinyHanabi", "Two cards, two moves, one best code"),
     "two-step": Game("envs.two_step:TwoStep", "Separates independent from joint values"),
@@ -81,6 +82,7 @@ COMMANDS = {
     "resume": ("jaxmarl_coop.cli.train:resume", "Go on with a run from its checkpoint"),
     "eval": ("jaxmarl_coop.cli.evaluate:command", "Score policies on fresh games"),
     "crossplay": ("jaxmarl_coop.cli.crossplay:command", "Score every seating of several policies"),
+    "baseline": ("jaxmarl_coop.cli.baseline:command", "Search for the best fixed actions"),
     "import-obl": ("jaxmarl_coop.cli.import_obl:command", "Convert a released OBL checkpoint"),
     "list": ("jaxmarl_coop.cli.listing:command", "Show games, players, presets and learners"),
 }

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import setting
 
 from .._core.config import WIDEST, PassesConfig
@@ -15,17 +16,37 @@ class ActorCriticConfig(PassesConfig):
 
     critic: str = setting(
         "local",
-        "The value sees the seat's own observation, or also the whole game",
-        choices=("local", "central"),
+        "The value sees the seat's own observation, also the whole game, or all seats through "
+        "their graph: side by side, or as their mean",
+        choices=("local", "central", "graph", "graph-pool"),
+    )
+    critic_actions: bool = setting(False, "A central critic also sees the other seats' actions")
+    graph_hidden: tuple[int, ...] = setting(
+        (64, 64, 10), "Units in each layer of a graph critic's convolutions", low=1, high=WIDEST
+    )
+    graph_edges: str = setting(
+        "both", "The directions in which its messages follow an edge", choices=("both", "forward")
     )
     critic_hidden: tuple[int, ...] = setting(
         (),
         "Layers of a network of the critic's own; empty: a local one shares the actor's network, "
-        "and a central one takes `hidden`",
+        "and any other takes `hidden`",
         low=1,
         high=WIDEST,
     )
     greedy: bool = setting(False, "The saved policy plays its likeliest action, not a sample")
+    activation: str = setting("relu", "Of the hidden layers (mlp)", choices=("relu", "tanh"))
+    first_weights: str = setting(
+        "glorot",
+        "How weights start; unit: each unit's have norm 1 (mlp)",
+        choices=("glorot", "unit"),
+    )
+    first_std: float = setting(0.5, "A continuous policy's first spread (mlp)", low=0.01, high=7)
+    calibrate: bool = setting(
+        False, "Use the game's units for each seat's observations and actions"
+    )
+    seat_ids: bool = setting(False, "Tell the network its seat")
+    team_reward: bool = setting(False, "Every seat learns from the team's reward, not its own")
 
     estimator: str = setting(
         "gae",
@@ -48,6 +69,11 @@ class ActorCriticConfig(PassesConfig):
     value_clip: float = setting(
         0.0, "How far a value may leave the one seen in play; 0: any distance", low=0, traced=True
     )
+    value_cap: float = setting(0.0, "The largest squared value error; 0: no cap", low=0)
+    value_noise: float = setting(0.0, "Deviation of the noise on every value output", low=0)
+    standardize_values: bool = setting(
+        False, "Values are learned in units of their targets' running mean and deviation"
+    )
     entropy: float = setting(0.01, "Weight of the entropy bonus at the start", low=0, traced=True)
     entropy_end: float = setting(
         0.2, "The share of it left at the end of a linear fall", low=0, high=1, traced=True
@@ -57,3 +83,15 @@ class ActorCriticConfig(PassesConfig):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check_depth("critic_hidden")
+        self._check_depth("graph_hidden")
+        if not self.graph_hidden:
+            raise UserError("graph_hidden needs at least one layer.")
+        if self.critic_actions and self.state == "global":
+            raise UserError(
+                "with critic_actions a critic sees observations: leave out state=global."
+            )
+
+    @property
+    def sees_actions(self) -> bool:
+        """Only a central critic can."""
+        return self.critic_actions and self.critic == "central"

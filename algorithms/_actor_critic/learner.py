@@ -1,7 +1,8 @@
 """One update of an actor-critic learner: play by sampling, then passes over what was played."""
 
 import functools
-from typing import Any, cast
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -17,12 +18,22 @@ from jaxmarl_coop.parallel import DeviceAxis
 from .._core.actors import Actors
 from .._core.learner import CoreLearner, Models, State
 from .._core.passes import passes
-from .._core.steps import Window, legal_actions
+from .._core.steps import Sight, Window, by_game, legal_actions
 from .config import ActorCriticConfig
-from .loss import Objective, Samples, loss, prepare
+from .loss import Objective, Samples, loss, prepare, returns
 from .setup import ActorCriticSetup
+from .table_critic import Table
+from .value_units import ValueUnits
 
 _KL_SCALES = (1e-12, 1e6)  # Neither 0 nor infinite, so that the weight can always come back.
+
+
+class _Own(NamedTuple):
+    """What a learner's passes change."""
+
+    models: Models
+    kl_scale: Array
+    value_units: ValueUnits | None
 
 
 class ActorCriticLearner(CoreLearner):
@@ -41,10 +52,12 @@ class ActorCriticLearner(CoreLearner):
         return self.config.greedy
 
     def _init_critic(self, key: Array) -> Any:
-        return None if self.setup.critic is None else self.setup.critic.init_params(key)
+        return self.setup.init_critic(key)
 
     def _complete(self, state: State) -> State:
-        return state._replace(kl_scale=jnp.ones(state.model.gradient_steps.shape))
+        ones = jnp.ones(state.model.gradient_steps.shape)
+        units = ValueUnits(0 * ones, ones) if self.config.standardize_values else None
+        return state._replace(kl_scale=ones, value_units=units)
 
     def _stale(self, models: Models) -> Any:
         """The parameters at the start of the last `lag` updates, the oldest first."""
@@ -58,19 +71,27 @@ class ActorCriticLearner(CoreLearner):
     def _choose(
         self, state: State, keys: Array, playing: Actors, outputs: Outputs
     ) -> tuple[Array, Array]:
-        legal = legal_actions(self.setup, playing.sight)
-        policy = action_distribution(self.env.action_spec, outputs.advantage, legal)
-        action = jnp.asarray(policy.sample(seed=keys[0]))
+        action = self._sample(keys[0], playing.sight, outputs)
         return action, action
 
+    def _sample(self, key: Array, sight: Sight, outputs: Outputs) -> Array:
+        legal = legal_actions(self.setup, sight)
+        policy = action_distribution(self.env.action_spec, outputs.advantage, legal)
+        return jnp.asarray(policy.sample(seed=key))
+
     def _learn(self, state: State, window: Window, key: Array) -> tuple[State, Metrics]:
-        train = self.setup.each_learner(functools.partial(self._train, state))
-        keys = self.setup.learner_keys(key)
-        models, kl_scale, metrics = train(state.models, cast(Array, state.kl_scale), window, keys)
+        table = None
+        if self.setup.reads_tables:
+            key, table_key = jax.random.split(key)
+            table = self._table(window, table_key)
+        train = self.setup.each_learner(functools.partial(self._train, state, table))
+        own = _Own(state.models, cast(Array, state.kl_scale), state.value_units)
+        (models, kl_scale, units), metrics = train(own, window, self.setup.learner_keys(key))
         stale = state.stale and jax.tree.map(
             lambda past, x: jnp.concatenate([past[1:], x[None]]), state.stale, state.model.params
         )
-        return state.with_models(models)._replace(stale=stale, kl_scale=kl_scale), metrics
+        learned = state._replace(stale=stale, kl_scale=kl_scale, value_units=units)
+        return learned.with_models(models), metrics
 
     def _objective(self, state: State, kl_scale: Array) -> Objective:
         hyper = state.hyper
@@ -80,20 +101,57 @@ class ActorCriticLearner(CoreLearner):
             "penalty_share": self._penalty_share(state),
         }
 
+    def _table(self, window: Window, key: Array) -> Table:
+        """All seats of each game, from a window laid out `by_learner`."""
+        steps, outputs = by_game(self.setup, (window.steps, window.outputs))
+        # The last step was never played, so the actions that its value depends on are drawn here.
+        last = self._sample(key, *jax.tree.map(lambda x: x[-1], (steps.sight, outputs)))
+        return self.setup.table(steps.sight, steps.action.at[-1].set(last))
+
     def _train(
-        self, state: State, models: Models, kl_scale: Array, window: Window, key: Array
-    ) -> tuple[Models, Array, Metrics]:
+        self, state: State, table: Table | None, own: _Own, window: Window, key: Array
+    ) -> tuple[_Own, Metrics]:
         """One learner's passes. The KL of the last one adapts the penalty."""
-        setup, objective = self.setup, self._objective(state, kl_scale)
+        setup, config, units = self.setup, self.config, own.value_units
+        objective = {**self._objective(state, own.kl_scale), "value_units": units}
+        if config.value_noise:
+            key, objective["noise_key"], noise_key = jax.random.split(key, 3)
+        samples = prepare(setup, own.models.params[1], window, objective, table)
+        if units is not None:
+            target, valid = samples.target, window.steps.sight.valid[:-1, :, 0]
+            target = returns(window.steps, samples.value, objective) if target is None else target
+            objective["value_units"] = units = units.after(target, valid, state.updates, setup.axis)
+
+        # The seats of a game stay together in a minibatch, so that their table is read once.
+        seats = self.env.num_agents if table is not None and not setup.separate else 1
 
         def step(models: Models, samples: Samples, memory: Array) -> tuple[Models, Metrics]:
-            of_params = functools.partial(loss, setup, samples, memory, objective)
+            now = dict(objective)
+            if config.value_noise:
+                now["noise_key"] = jax.random.fold_in(noise_key, models.model.gradient_steps)
+            samples, memory = _regroup(
+                samples, memory, lambda x: x.reshape(len(x), x.shape[1] * seats, *x.shape[3:])
+            )
+            of_params = functools.partial(loss, setup, samples, memory, now)
             models, metrics, beside = self._descend(state, models, of_params)
             return models, metrics | beside
 
-        samples = prepare(setup, models.params[1], window, objective)
-        ordered = samples.target is None
-        models, metrics = passes(setup, step, models, samples, window.memory[0], key, ordered)
+        grouped = _regroup(
+            samples,
+            window.memory[0],
+            lambda x: x.reshape(len(x), x.shape[1] // seats, seats, *x.shape[2:]),
+        )
+        models, metrics = passes(
+            setup, step, own.models, *grouped, key, samples.target is None, seats
+        )
         factor = kl_weight_factor(setup.axis.mean(metrics["kl"][-1].mean()), objective["kl_target"])
         metrics["kl_weight"] = jnp.asarray(objective["kl_weight"])
-        return models, jnp.clip(kl_scale * factor, *_KL_SCALES), metrics
+        return _Own(models, jnp.clip(own.kl_scale * factor, *_KL_SCALES), units), metrics
+
+
+def _regroup(
+    samples: Samples, memory: Array, reshape: Callable[[Array], Array]
+) -> tuple[Samples, Array]:
+    """`reshape` the [T, N, ...] arrays of each seat. The table has no such axis."""
+    seatwise = jax.tree.map(reshape, samples._replace(table=None))
+    return seatwise._replace(table=samples.table), reshape(memory[None])[0]

@@ -3,21 +3,25 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.typing import ArrayLike
 
 from jaxmarl_coop import losses
 from jaxmarl_coop.distributions import action_distribution
 from jaxmarl_coop.learner import Metrics
 from jaxmarl_coop.losses import masked_mean
+from jaxmarl_coop.networks import Outputs
 from jaxmarl_coop.returns import lambda_returns, vtrace
 
-from .._core.steps import Step, Window, aux_loss, chose, legal_actions, moves, rewards, think
+from .._core.steps import Sight, Step, Window, aux_loss, chose, legal_actions, moves, rewards, think
 from .setup import ActorCriticSetup
+from .table_critic import Table
+from .value_units import pooled_mean
 
-# The traced settings, with "entropy" and "kl_weight" as they now stand, and "penalty_share".
-Objective = Mapping[str, ArrayLike]
+# The traced settings, with "entropy" and "kl_weight" as they now stand, and "penalty_share";
+# where those are on, also "value_units" and a "noise_key".
+Objective = Mapping[str, Any]
 
 
 class Samples(NamedTuple):
@@ -28,21 +32,31 @@ class Samples(NamedTuple):
     value: Array  # f32[T, N], before learning
     target: Array | None  # f32[T, N]
     advantage: Array | None  # f32[T, N]
+    table: Table | None = None  # [T, games, ...], for a critic that reads whole tables
 
 
 def prepare(
-    setup: ActorCriticSetup, critic_params: Any, window: Window, objective: Objective
+    setup: ActorCriticSetup,
+    critic_params: Any,
+    window: Window,
+    objective: Objective,
+    table: Table | None = None,
 ) -> Samples:
     """All that stays fixed while a rollout is learned from."""
     steps, acted = window.steps, window.outputs.advantage
-    value = setup.values(critic_params, window.outputs, steps.sight)
+    value = _values(setup, critic_params, window.outputs, steps.sight, table, objective)
     if setup.config.estimator == "vtrace":
-        return Samples(steps, acted, value, None, None)
-    played, next_valid = moves(steps), steps.sight.valid[1:, :, 0]
-    reward, discount = rewards(played, objective["gamma"], objective["penalty_share"])
-    target = lambda_returns(reward, discount, value[1:], next_valid, objective["gae_lambda"])
+        return Samples(steps, acted, value, None, None, table)
+    played, target = moves(steps), returns(steps, value, objective)
     advantage = _standardized(setup, target - value[:-1], chose(played.sight))
-    return Samples(played, acted[:-1], value[:-1], target, advantage)
+    return Samples(played, acted[:-1], value[:-1], target, advantage, moves(table))
+
+
+def returns(steps: Step, value: Array, objective: Objective) -> Array:
+    """f32[T, N]: the lambda-returns of a window's T + 1 steps and values."""
+    reward, discount = rewards(moves(steps), objective["gamma"], objective["penalty_share"])
+    next_valid = steps.sight.valid[1:, :, 0]
+    return lambda_returns(reward, discount, value[1:], next_valid, objective["gae_lambda"])
 
 
 def loss(
@@ -55,7 +69,8 @@ def loss(
     """The policy learns from the steps on which a seat chose, and the value from all of them."""
     config, sight = setup.config, samples.steps.sight
     _, outputs = think(setup, params[0], memory, sight)
-    value, legal = setup.values(params[1], outputs, sight), legal_actions(setup, sight)[:, :, 0]
+    value = _values(setup, params[1], outputs, sight, samples.table, objective)
+    legal = legal_actions(setup, sight)[:, :, 0]
     new, old = (
         action_distribution(setup.env.action_spec, x[:, :, 0], legal)
         for x in (outputs.advantage, samples.acted)
@@ -71,7 +86,12 @@ def loss(
         policy_loss = losses.clipped_surrogate(ratio, advantage, objective["clip"])
     else:
         policy_loss = -log_prob * advantage
-    value_loss = losses.clipped_value_loss(value, samples.value, target, objective["value_clip"])
+    unit = objective["value_units"].deviation if config.standardize_values else 1
+    value_loss = losses.clipped_value_loss(
+        value / unit, samples.value / unit, target / unit, objective["value_clip"]
+    )
+    if config.value_cap:
+        value_loss = jnp.minimum(value_loss, config.value_cap)
     metrics = {
         "policy_loss": masked_mean(policy_loss, counted),
         "value_loss": masked_mean(value_loss, valid),
@@ -93,6 +113,23 @@ def loss(
     return total, metrics | {"explained_variance": jnp.maximum(1 - unexplained, -1)}
 
 
+def _values(
+    setup: ActorCriticSetup,
+    critic_params: Any,
+    outputs: Outputs,
+    sight: Sight,
+    table: Table | None,
+    objective: Objective,
+) -> Array:
+    """f32[T, N], in the units of the rewards."""
+    value = setup.values(critic_params, outputs, sight, table)
+    if setup.config.value_noise:
+        value += setup.config.value_noise * jax.random.normal(objective["noise_key"], value.shape)
+    if setup.config.standardize_values:
+        return objective["value_units"].mean + objective["value_units"].deviation * value
+    return value
+
+
 def _vtrace(
     setup: ActorCriticSetup, steps: Step, value: Array, ratio: Array, objective: Objective
 ) -> tuple[Array, Array]:
@@ -108,10 +145,6 @@ def _standardized(setup: ActorCriticSetup, advantage: Array, counted: Array) -> 
     """By the statistics of all devices."""
     if not setup.config.standardize:
         return advantage
-
-    def mean(x: Array) -> Array:
-        total, count = setup.axis.mean((jnp.sum(x, where=counted), jnp.sum(counted, dtype=x.dtype)))
-        return total / jnp.maximum(count, 1e-6)
-
-    centred = advantage - mean(advantage)
-    return centred / jnp.maximum(jnp.sqrt(mean(jnp.square(centred))), 1e-4)
+    centred = advantage - pooled_mean(advantage, counted, setup.axis)
+    variance = pooled_mean(jnp.square(centred), counted, setup.axis)
+    return centred / jnp.maximum(jnp.sqrt(variance), 1e-4)

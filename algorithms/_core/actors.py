@@ -137,7 +137,7 @@ def executed(setup: Setup, temperament: Temperament, seats: Array, action: Array
         symmetry = temperament.symmetry[seats]
         action = jax.vmap(cast(can.Symmetric, setup.env).true_action)(action, symmetry)
     if isinstance(setup.env.action_spec, Box):
-        action = into_box(action, setup.env.action_spec)
+        action = into_box(setup.calibration.action(action, seats), setup.env.action_spec)
     return jnp.broadcast_to(action, (setup.env.num_agents, *action.shape[1:]))
 
 

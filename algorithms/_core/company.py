@@ -29,7 +29,7 @@ def result_of(setup: "Setup", before: Any, reached: Any, outcome: Outcome) -> Re
     """Of one step of one game."""
     env, config = setup.env, setup.config
     # A value that passes from seat to seat, or joins them, is the team's.
-    reward = env.joint_reward(outcome) if setup.mover_only or setup.joint else outcome.reward
+    reward = env.joint_reward(outcome) if setup.mover_only or setup.team_reward else outcome.reward
     penalty = env.penalty(before, reached) if isinstance(env, can.PhasedPenalty) else 0.0
     paid = [jnp.sign(reward) if config.sign_rewards else reward, penalty]
     reward, penalty = (jnp.float32(x) * config.reward_scale for x in paid)

@@ -25,6 +25,8 @@ from .config import CoreConfig
 from .setup import Setup
 from .steps import Step, Window, by_learner
 
+_ONLY_AT_FIRST = ("head_gain", "first_weights", "first_log_std")
+
 
 class Model(NamedTuple):
     """A network and what gradient steps change with it. It is the same on every device."""
@@ -77,6 +79,7 @@ class State(NamedTuple):
     belief: Any = None  # a frozen belief and its memory of the games in play
     filters: Any = None  # each seat's belief about how the others act
     gradient_sum: Any = None  # of all earlier gradients, where they are never cleared
+    value_units: Any = None  # of the critic's outputs, where those are standardised
 
     @property
     def models(self) -> Models:
@@ -179,12 +182,18 @@ class CoreLearner(Learner[State]):
             own_turns_only=setup.mover_only,
             greedy=self._plays_greedily,
             independent=self.config.independent,
+            calibration=setup.calibration,
         )
 
     def warm_start(self, state: State, policy: Policy) -> State:
         """Independent seats may all start from one shared policy."""
         if not isinstance(policy, NetworkPolicy):
             raise UserError(f"init needs a trained policy, not {type(policy).__name__}.")
+        if policy.calibration != self.setup.calibration:
+            raise UserError(
+                "the policy given as init has other units for its seats: it differs from this run "
+                "in calibrate, in seat_ids, or in the game that it was calibrated on."
+            )
         return self._start_from(state, policy, policy.independent)
 
     def _start_from(self, state: State, saved: Any, independent: bool = False) -> State:
@@ -194,7 +203,7 @@ class CoreLearner(Learner[State]):
         if independent:
             ours["sharing"], theirs["sharing"] = self.config.sharing, "independent"
         for name in ("net", *ours):
-            if ours[name] != theirs.get(name) and name not in ("head_gain", "first_weights"):
+            if ours[name] != theirs.get(name) and name not in _ONLY_AT_FIRST:
                 raise UserError(
                     f"the {self.product_kind} given as init has {name}={theirs.get(name)}, "
                     f"but this run has {name}={ours[name]}."

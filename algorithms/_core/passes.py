@@ -23,16 +23,17 @@ def passes(
     memory: Array,
     key: Array,
     ordered: bool = False,
+    seats: int = 1,
 ) -> tuple[Carry, Metrics]:
     """Call `step(carry, samples, memory)` on each minibatch. The metrics are [epochs, minibatches].
 
     `samples` are [T, N, ...] and `memory` is [N, seats, memory_size]. Single steps are shuffled,
     or whole sequences if they must stay `ordered` or the network has a memory. What does not fill a
-    minibatch is left out of that pass.
+    minibatch is left out of that pass. Each of the N counts for so many `seats`.
     """
     config = cast(PassesConfig, setup.config)
     length, count = jax.tree.leaves(samples)[0].shape[:2]
-    rows = config.rollout_length * setup.size_divisor  # what one sequence counts for
+    rows = config.rollout_length * setup.size_divisor * seats  # what one sequence counts for
     if not (ordered or setup.network.memory_size):
         count, rows = length * count, rows // config.rollout_length
         samples = jax.tree.map(lambda x: x.reshape(1, count, *x.shape[2:]), samples)

@@ -10,6 +10,7 @@ import jax
 from jax import Array
 
 from jaxmarl_coop import capabilities as can
+from jaxmarl_coop.calibration import Calibration
 from jaxmarl_coop.env import Env
 from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.networks import Network, build_network
@@ -61,6 +62,16 @@ class Setup:
     def guesses(self) -> bool:
         """Whether a step records what its seats could not see."""
         return False
+
+    @property
+    def team_reward(self) -> bool:
+        """Whether every seat learns from the team's reward, in place of its own."""
+        return self.joint
+
+    @property
+    def calibration(self) -> Calibration:
+        """Each seat's own units of observations and actions."""
+        return Calibration()
 
     def network_options(self) -> dict[str, Any]:
         """The number of `actions`, and whatever else the core asks of its network."""
@@ -123,7 +134,12 @@ class Setup:
         """Features of the whole game."""
         if self.global_state:
             return math.prod(cast(can.GlobalState, self.env).global_state_spec.shape)
-        return self.env.num_agents * self.network.inputs
+        return self.env.num_agents * self.features
+
+    @property
+    def features(self) -> int:
+        """Entries of one seat's observation."""
+        return math.prod(self.env.view_spec(self.view).shape)
 
     def each_learner(self, function: F) -> F:
         """`function` for one learner's data and model, mapped over seats that learn apart."""
@@ -155,7 +171,7 @@ class Setup:
         env, config, view = self.env, self.config, self.view
         sizes = {"net": net, **{name: getattr(config, name) for name in _KEYS[net]}}
         sizes["input_scale"] = config.input_scale or env.observation_scale(view)
-        sizes["inputs"] = math.prod(env.view_spec(view).shape)
+        sizes["inputs"] = self.features + self.calibration.seats
         sizes["label_shape"] = self._label_shape()
         if net == "publ-lstm":
             public = can.require(env, can.PublicPart, "net=publ-lstm")

@@ -91,6 +91,14 @@ def by_learner(setup: Setup, tree: Tree) -> Tree:
     return jax.tree.map(lambda x: x.reshape(len(x), x.shape[1] * x.shape[2], 1, *x.shape[3:]), tree)
 
 
+def by_game(setup: Setup, tree: Tree) -> Tree:
+    """The inverse of `by_learner`, for seats that step together but are valued alone."""
+    if setup.separate:
+        return jax.tree.map(lambda x: jnp.moveaxis(x[:, :, :, 0], 0, 2), tree)
+    seats = setup.env.num_agents
+    return jax.tree.map(lambda x: x.reshape(len(x), x.shape[1] // seats, seats, *x.shape[3:]), tree)
+
+
 def moves(tree: Tree) -> Tree:
     """All steps of a window but the last."""
     return jax.tree.map(lambda x: x[:-1], tree)
@@ -108,7 +116,12 @@ def chose(sight: Sight) -> Array:
 
 
 def observations(setup: Setup, sight: Sight) -> Array:
-    """f32[..., S, inputs]."""
+    """f32[..., S, inputs]: what the network is given."""
+    return setup.calibration.inputs(raw_observations(setup, sight), sight.seat)
+
+
+def raw_observations(setup: Setup, sight: Sight) -> Array:
+    """f32[..., S, features]."""
     obs = setup.env.unpack(sight.obs, setup.view)
     return obs.reshape(*sight.seat.shape, -1).astype(jnp.float32)
 
@@ -126,7 +139,9 @@ def whole_game(setup: Setup, sight: Sight) -> Array:
     if setup.global_state:
         state = cast(can.GlobalState, setup.env).unpack_global_state(packed)
     else:
-        state = setup.env.unpack(packed, setup.view) * setup.network.input_scale
+        seats = jnp.arange(setup.env.num_agents)
+        state = setup.env.unpack(packed, setup.view).reshape(*sight.seat.shape, len(seats), -1)
+        state = setup.calibration.scaled(state, seats) * setup.network.input_scale
     return state.reshape(*sight.seat.shape, -1).astype(jnp.float32)
 
 

@@ -2,30 +2,45 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, TextIO, TypeVar, cast
 
 from .. import registry
+from ..capabilities import Searched
 from ..env import Env
 from ..policy import Policy
 from ..runner.machine import enable_compile_cache
+from ..runner.program import SEARCH, seed_key
 from ..runner.run import env_options, game_name
 from ..settings import from_values, setting
 from .arguments import Arguments
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class TableSettings:
-    """The keys beside `env.<option>`."""
+class GamesSettings:
+    """Which games are played."""
 
     games: int = setting(5000, "Games to play at a table", low=1, high=10**7)
     seed: int = setting(
         0, "Decides the games; none of them was seen in training", low=0, high=2**31 - 1
     )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SearchSettings(GamesSettings):
+    """For the commands that may search for a baseline."""
+
+    rounds: int = setting(400, "The length of a search for fixed actions", low=1, high=10**6)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TableSettings(GamesSettings):
+    """The keys beside `env.<option>`."""
+
     env: str | None = setting(None, "The game; none: that of the first trained policy")
     greedy: bool | None = setting(None, "Play the best action, or sample; none: as saved")
 
 
-S = TypeVar("S", bound=TableSettings)
+S = TypeVar("S", bound=GamesSettings)
 
 
 def read_table_settings(kind: type[S], arguments: Arguments) -> S:
@@ -48,5 +63,19 @@ def seat(
         game, options = registry.describe(next(iter(found.values())).env.standard())
     else:
         game, options = game_name(settings.env), {}
-    env = registry.make(game, **options | env_options(game, values))
+    given = env_options(game, values)
+    env = registry.make(game, **options | given)
+    if env.standard() != env:
+        env = registry.make(game, **registry.describe(env.standard())[1] | given)
     return env, [found.get(name) or registry.make_player(name, env) for name in names]
+
+
+def search_baseline(
+    env: Env[Any], settings: SearchSettings, stream: TextIO
+) -> tuple[Policy, dict[str, list[int]]]:
+    """The best fixed actions that the game finds, as a policy and in the game's own terms."""
+    from ..baseline import fixed_policy  # Not above: `--help` should not wait for flax.
+
+    print(f"Searching for the best fixed actions, in {settings.rounds} rounds...", file=stream)
+    found = cast(Searched, env).search(seed_key(settings.seed, SEARCH), settings.rounds)
+    return fixed_policy(env, found.actions), found.columns

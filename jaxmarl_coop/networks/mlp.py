@@ -8,6 +8,7 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from .base import Network, Outputs, read_labels
@@ -44,19 +45,22 @@ class NoisyDense(nn.Module):
 
 
 class Mlp(Network, kw_only=True):
-    """ReLU layers, then a head for the value and one for the actions.
+    """Hidden layers, then a head for the value and one for the actions.
 
     Attributes:
         hidden: the widths of the shared layers.
-        layer_norm: whether each is normalised before its ReLU.
+        layer_norm: whether each is normalised before its activation.
         linear_width: of a layer with no activation after them; 0: none.
-        head_width: of a ReLU layer in each head; 0: none.
+        head_width: of a hidden layer in each head; 0: none.
         head_gain: scales the first weights of the outputs.
         has_value: without it the value is 0.
         noisy: the first spread of the heads' noisy weights; 0: plain weights.
         atoms: of a categorical value, evenly spaced over `support`; 0: a plain one. The two heads
             are then combined for each atom, and `advantage` holds the expected Q-values.
-        first_weights: "uniform" starts plain weights and biases in ±1/√inputs, with no gain.
+        first_weights: "uniform" starts plain weights and biases in ±1/√inputs, with no gain; "unit"
+            gives each unit's weights the norm 1, or `head_gain` for an output.
+        activation: "relu" or "tanh".
+        first_log_std: the first bias of the second half of `advantage`, a Gaussian's spread.
     """
 
     hidden: tuple[int, ...]
@@ -69,32 +73,37 @@ class Mlp(Network, kw_only=True):
     atoms: int = 0
     support: tuple[float, ...] = (0.0, 1.0)
     first_weights: str = "glorot"
+    activation: str = "relu"
+    first_log_std: float = 0.0
 
     def setup(self) -> None:
         outputs, labels = max(self.atoms, 1), math.prod(self.label_shape)
         sizes = self.inputs, *self.hidden
-        self.trunk = [self._dense(*pair, _glorot(1)) for pair in itertools.pairwise(sizes)]
+        first = self._first
+        self.trunk = [self._dense(*pair, first(1)) for pair in itertools.pairwise(sizes)]
         self.norms = [nn.LayerNorm() for _ in self.hidden] if self.layer_norm else []
         width = self.linear_width
-        self.linear = self._dense(sizes[-1], width, _glorot(1)) if width else None
+        self.linear = self._dense(sizes[-1], width, first(1)) if width else None
         top, gain = width or sizes[-1], self.head_gain
-        value_init = (_glorot if self.head_width else _unit_columns)(gain)
+        value_init = (first if self.head_width else _unit_columns)(gain)
         self.value = self._head(top, outputs, value_init) if self.has_value else []
         actions = self.actions * outputs
-        self.advantage = self._head(top, actions, _glorot(gain)) if actions else []
-        self.labels = self._dense(top, labels, _glorot(gain)) if labels else None
+        self.advantage = (
+            self._head(top, actions, first(gain), self.first_log_std) if actions else []
+        )
+        self.labels = self._dense(top, labels, first(gain)) if labels else None
 
     def embed(self, obs: Array) -> tuple[Array, None]:
         x = obs
         for i, layer in enumerate(self.trunk):
-            x = nn.relu(self.norms[i](layer(x)) if self.layer_norm else layer(x))
+            x = self._activate(self.norms[i](layer(x)) if self.layer_norm else layer(x))
         return x if self.linear is None else self.linear(x), None
 
     def heads(self, bypass: None, recalled: Array) -> Outputs:
         batch = recalled.shape[:-1]
         labels = read_labels(self.labels, recalled, self.label_shape)
-        value = _through(self.value, recalled) if self.value else jnp.zeros((*batch, 1))
-        advantage = _through(self.advantage, recalled) if self.advantage else recalled[..., :0]
+        value = self._through(self.value, recalled) if self.value else jnp.zeros((*batch, 1))
+        advantage = self._through(self.advantage, recalled) if self.advantage else recalled[..., :0]
         if not self.atoms:
             return Outputs(value[..., 0], advantage, labels)
         logits = advantage.reshape(*batch, self.actions, self.atoms)
@@ -104,24 +113,39 @@ class Mlp(Network, kw_only=True):
         return Outputs(jnp.zeros(batch), q, labels, logits)
 
     @nn.nowrap
-    def _head(self, inputs: int, outputs: int, init: Initializer) -> list[nn.Module]:
+    def _head(
+        self, inputs: int, outputs: int, init: Initializer, log_std: float = 0.0
+    ) -> list[nn.Module]:
         width = self.head_width
-        layers = [(inputs, width, _glorot(1))] * (width > 0) + [(width or inputs, outputs, init)]
+        *layers, last = [(inputs, width, self._first(1))] * (width > 0) + [
+            (width or inputs, outputs, init)
+        ]
         if self.noisy:
-            return [NoisyDense(size, self.noisy, init) for _, size, init in layers]
-        return [self._dense(*layer) for layer in layers]
+            return [NoisyDense(size, self.noisy, init) for _, size, init in (*layers, last)]
+        return [*(self._dense(*layer) for layer in layers), self._dense(*last, log_std)]
 
     @nn.nowrap
-    def _dense(self, inputs: int, outputs: int, init: Initializer) -> nn.Dense:
+    def _dense(
+        self, inputs: int, outputs: int, init: Initializer, log_std: float = 0.0
+    ) -> nn.Dense:
         if self.first_weights == "uniform":
             return linear(inputs, outputs)
-        return nn.Dense(outputs, kernel_init=init)
+        bias = np.where(np.arange(outputs) < outputs // 2, 0, np.float32(log_std))
+        return nn.Dense(outputs, kernel_init=init, bias_init=nn.initializers.constant(bias))
 
+    @nn.nowrap
+    def _first(self, gain: float) -> Initializer:
+        return (_unit_columns if self.first_weights == "unit" else _glorot)(gain)
 
-def _through(layers: Sequence[nn.Module], x: Array) -> Array:
-    for layer in layers[:-1]:
-        x = nn.relu(layer(x))
-    return layers[-1](x)
+    @nn.nowrap
+    def _activate(self, x: Array) -> Array:
+        return jnp.tanh(x) if self.activation == "tanh" else nn.relu(x)
+
+    @nn.nowrap
+    def _through(self, layers: Sequence[nn.Module], x: Array) -> Array:
+        for layer in layers[:-1]:
+            x = self._activate(layer(x))
+        return layers[-1](x)
 
 
 def _glorot(gain: float) -> Initializer:

@@ -5,6 +5,7 @@ import dataclasses
 import itertools
 import json
 import os
+import shutil
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from ..capabilities import ReadsFiles
 from ..errors import UserError
 from ..plots import learning_curve
 from ..policy import Policy
@@ -23,6 +25,7 @@ from .run import Run
 
 CHECKPOINT_VERSION = 1
 CONFIG = "config.yaml"
+_INPUTS = Path("inputs")
 
 
 @dataclasses.dataclass
@@ -101,8 +104,18 @@ class RunFolder:
             os.close(handle)
 
     def write_config(self, run: Run) -> None:
-        """Record the settings."""
-        write_atomically(self.path / CONFIG, run.to_yaml().encode())
+        """Record the settings, with copies of the files that the game has read."""
+        options, files = run.env.file_copies() if isinstance(run.env, ReadsFiles) else ({}, {})
+        for name, content in files.items():
+            (self.path / _INPUTS / name).parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(self.path / _INPUTS / name, content)
+        copies = {option: (_INPUTS / name).as_posix() for option, name in options.items()}
+        write_atomically(self.path / CONFIG, run.to_yaml(copies).encode())
+
+    def remove_config(self) -> None:
+        """Undo `write_config`, in a folder that was empty before it."""
+        (self.path / CONFIG).unlink()
+        shutil.rmtree(self.path / _INPUTS, ignore_errors=True)
 
     def write_checkpoint(self, state: Any, ledger: Ledger) -> None:
         """Replace the checkpoint."""

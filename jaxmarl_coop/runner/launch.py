@@ -57,7 +57,7 @@ def train(
             return _sit(run, program, folder, Display(stream), started)
         except UserError:  # Only compiling showed that it cannot fit. Leave the folder free.
             if not folder.checkpoint.exists():
-                (folder.path / CONFIG).unlink()
+                folder.remove_config()
             raise
 
 

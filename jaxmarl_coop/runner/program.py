@@ -22,7 +22,7 @@ AXIS = "devices"
 _RUNS_ONCE = {"xla_backend_optimization_level": 0}  # Compiles in a quarter of the time.
 
 # What a seed's key is folded with. Games that score a policy are never games that trained it.
-TRAINING, REPORTS, FINAL, LATER = range(4)
+TRAINING, REPORTS, FINAL, LATER, SEARCH = range(5)
 
 
 def seed_key(seed: int | Array, purpose: int) -> Array:

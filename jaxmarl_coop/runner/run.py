@@ -2,10 +2,10 @@
 
 import contextlib
 import dataclasses
+import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
-
-import yaml
 
 from .. import registry
 from ..env import Env
@@ -21,6 +21,7 @@ from ..settings import (
     values_of,
     with_absolute_paths,
 )
+from ..yaml_file import as_yaml
 from .config_file import normal_key, read_preset, read_settings
 
 
@@ -79,10 +80,10 @@ class Run:
             settings=dataclasses.replace(self.settings, **own),
         )
 
-    def to_yaml(self) -> str:
-        """A file that repeats the run."""
-        values = {"algorithm": self.algorithm, **self.values()}
-        return yaml.safe_dump(values, sort_keys=False, allow_unicode=True)
+    def to_yaml(self, options: Mapping[str, Any] | None = None) -> str:
+        """A file that repeats the run, with these `options` of the game spelt otherwise."""
+        respelt = {f"env.{name}": value for name, value in (options or {}).items()}
+        return as_yaml({"algorithm": self.algorithm, **self.values(), **respelt})
 
     def values(self) -> dict[str, Any]:
         """The keys that repeat the run. They leave `out` out, as a run folder is never reused."""
@@ -111,6 +112,9 @@ def resolve(algorithm: str, given: Mapping[str, Any]) -> Run:
             raise _unknown_key(key, [*own, *learners], (from_file | given).get("env"))
     values = _layer(_layer({}, from_file), given)
     values["env"] = game = game_name(values.get("env"))
+    if file:
+        own_keys = {key: values[key] for key in from_file if key in values and key not in given}
+        values |= _files_beside(user_path(file).parent, game, own_keys)
     values["preset"] = read_setting(RunSettings, "preset", values.get("preset", "fast")).lower()
     preset = read_preset(registry.preset_file(game, algorithm), values["preset"])
     values = _layer(preset, values | _implied(algorithm, config_class, values))
@@ -138,6 +142,14 @@ def env_options(game: str, values: Mapping[str, Any]) -> dict[str, Any]:
     spelling = {normal_key(field.name): field.name for field in declared(registry.game_class(game))}
     options = {k.removeprefix("env."): v for k, v in values.items() if k.startswith("env.")}
     return {spelling.get(name, name): value for name, value in options.items()}
+
+
+def _files_beside(folder: Path, game: str, values: Mapping[str, Any]) -> dict[str, str]:
+    """The options among a file's `values` that name a file beside it, spelt in full."""
+    fields = declared(registry.game_class(game))
+    keys = [f"env.{normal_key(field.name)}" for field in fields if field.metadata.get("path")]
+    found = {key: folder / values[key] for key in keys if isinstance(values.get(key), str)}
+    return {key: str(path) for key, path in found.items() if os.path.isfile(path)}  # noqa: PTH113
 
 
 def _implied(algorithm: str, config_class: type, values: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from algorithms._value.values import q_values
-from jaxmarl_coop import UserError, load_policy, make, registry, save_policy
+from jaxmarl_coop import Box, UserError, load_policy, make, registry, save_policy
 from jaxmarl_coop.capabilities import Recorded, Redraws
 from jaxmarl_coop.records import Records
 from jaxmarl_coop.runner.config_file import preset_names
@@ -161,6 +161,9 @@ def built(name, game, **values):
 def test_every_learner_runs_on_every_game(name, game):
     if name == "ia2c" and make(game).turn_based:
         with pytest.raises(UserError, match="ia2c needs simultaneous moves"):
+            built(name, game)
+    elif isinstance(make(game).action_spec, Box) and name not in ACTOR_CRITICS:
+        with pytest.raises(UserError, match=r"discrete actions|needs a game with"):
             built(name, game)
     elif isinstance(make(game), NEEDS.get(name, object)):
         assert traces(

@@ -1,0 +1,101 @@
+"""Five critics for PPO on supply networks, over several seeds.
+
+It trains what `out` does not hold yet and resumes what was stopped. Then it writes table.md there.
+Any other key goes to every run, as in preset=paper, steps=1e6 or sharing=independent.
+"""
+
+import dataclasses
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxmarl_coop.cli import run_command
+from jaxmarl_coop.cli.arguments import Arguments, key_table
+from jaxmarl_coop.errors import UserError, unknown
+from jaxmarl_coop.runner.display import clock, short
+from jaxmarl_coop.settings import setting, user_path
+from jaxmarl_coop.statistics import interval
+from jaxmarl_coop.tensor_file import write_atomically
+
+from .runs import Planned, own_keys, plan
+
+USAGE = "usage: python -m benchmarks.inventory_critics [key=value ...] [--json]"
+CRITICS: dict[str, dict[str, Any]] = {
+    "local": {"critic": "local"},
+    "central": {"critic": "central", "critic_actions": True},
+    "graph": {"critic": "graph"},
+    "graph-pool": {"critic": "graph-pool"},
+    "noisy-graph-pool": {"critic": "graph-pool", "value_noise": 0.2},
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    """The benchmark's own keys."""
+
+    critics: tuple[str, ...] = setting(tuple(CRITICS), "The critics")
+    networks: tuple[int, ...] = setting((6, 24), "The built-in networks")
+    seeds: int = setting(3, "Seeds of each run", low=2, high=4096)
+    out: str = setting("runs/inventory-critics", "The folder of the runs and the table")
+
+
+def command(arguments: Arguments) -> dict[str, Any] | None:
+    """Train the runs, and compare them."""
+    if arguments.help:
+        print(f"{USAGE}\n\n{__doc__}{key_table('Keys', Config)}")
+        return None
+    config, passed_on = own_keys(Config, arguments)
+    if not (config.critics and config.networks):
+        raise UserError("critics and networks must each list at least one choice.")
+    for key in {"env", "env.network", "critic"} & set(passed_on):
+        raise UserError(f"this benchmark sets {key} itself. Choose with critics= and networks=.")
+    out, runs = user_path(config.out), {}
+    for network in config.networks:
+        for critic in map(str.lower, config.critics):
+            if critic not in CRITICS:
+                raise unknown("critic", critic, CRITICS)
+            values = {"env": "inventory", "env.network": network, "seeds": config.seeds}
+            values |= CRITICS[critic] | passed_on | {"out": str(Path(out, f"{network}-{critic}"))}
+            runs[network, critic] = plan("ppo", values)
+    rows = [_row(*names, planned, arguments) for names, planned in runs.items()]
+    write_atomically(out / "table.md", (text := table(rows)).encode())
+    print(f"\n{text}\nThe table is in {out}", file=arguments.stream)
+    return {"runs": rows}
+
+
+def _row(network: int, critic: str, planned: Planned, arguments: Arguments) -> dict[str, Any]:
+    summary, reports = planned.finish(arguments.stream), planned.folder.read_metrics()
+    last = [row["explained_variance"] for row in reports if row["step"] == reports[-1]["step"]]
+    return summary | {
+        "network": network,
+        "critic": critic,
+        "interval": interval(summary["score"], summary["error"], len(summary["seeds"])),
+        "explained_variance": float(np.mean(last)),
+    }
+
+
+def table(rows: Sequence[Mapping[str, Any]]) -> str:
+    """Markdown. Explained variance is of the lambda-returns, over the last report's updates."""
+    lines = [
+        "| Nodes | Critic | Profit | 95% over seeds | Explained variance | Steps | Time |",
+        "|--:|---|--:|--:|--:|--:|--:|",
+    ]
+    for row in rows:
+        cells = [
+            str(row["network"]),
+            f"`{row['critic']}`",
+            f"{row['score']:,.0f}",
+            "{:,.0f} to {:,.0f}".format(*row["interval"]),
+            f"{row['explained_variance']:.3f}",
+            short(row["steps"]),
+            clock(row["seconds"]),
+        ]
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    sys.exit(run_command(command, sys.argv[1:]))

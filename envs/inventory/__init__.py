@@ -1,0 +1,6 @@
+"""Multi-echelon inventory control, on built-in supply networks or your own."""
+
+from .game import Inventory as Inventory
+from .rules import State as State
+
+__all__ = ["Inventory", "State"]

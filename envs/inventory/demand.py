@@ -1,0 +1,192 @@
+"""Customer demand: distributions and recorded histories, and drawing from all of them at once."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxmarl_coop.errors import UserError
+
+MAX_QUANTITY = 10**6
+MAX_VALUES = 2**22  # in all tables of distributions, and again in all histories
+_REACH = 8  # Standard deviations; what lies further is too rare for 32 random bits.
+
+
+@dataclasses.dataclass(frozen=True)
+class Distribution:
+    """Independent demand in each period.
+
+    The parameters are (mean,) for `poisson`, (mean, sd) for `negative_binomial` and `normal`,
+    (low, high) for `uniform`, and (n,) for `constant`.
+    """
+
+    kind: str
+    parameters: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        first, last = self.parameters[0], self.parameters[-1]
+        if self.kind == "uniform" and first > last:
+            raise UserError(f"uniform is [low, high], and {first:g} exceeds {last:g}.")
+        if self.kind == "negative_binomial" and not 0 < first < last**2:
+            raise UserError(
+                "negative_binomial needs a mean above 0, and sd squared above the mean. "
+                "For less spread, use poisson or normal."
+            )
+        if self.span[1] > MAX_QUANTITY:
+            raise UserError(
+                f"this {self.kind} demand can exceed {MAX_QUANTITY:,} units a period, the limit. "
+                "Count in larger units, such as cases."
+            )
+
+    @property
+    def span(self) -> tuple[int, int]:
+        """The least and the largest value that is ever drawn."""
+        mean, last = self.parameters[0], self.parameters[-1]
+        if self.kind in ("uniform", "constant") or not last:
+            return round(mean), round(max(mean, last))
+        sd = math.sqrt(mean) if self.kind == "poisson" else last
+        tail = 0 if self.kind == "normal" else 24 * sd**2 / mean
+        return max(math.floor(mean - _REACH * sd), 0), math.ceil(mean + _REACH * sd + tail)
+
+    @functools.cached_property
+    def cumulative(self) -> np.ndarray:
+        """float[values]: the chance of at most each value of the span."""
+        (low, high), mean, last = self.span, self.parameters[0], self.parameters[-1]
+        values = np.arange(low, high + 1)
+        if low == high or self.kind == "uniform":
+            return (values - low + 1) / len(values)
+        if self.kind == "normal":
+            chances = np.vectorize(math.erfc)((mean - values - 0.5) / (last * math.sqrt(2)))
+            return chances / chances[-1]
+        # Each chance over the one before it.
+        ratio = mean / values[1:]
+        if self.kind == "negative_binomial":
+            successes = mean**2 / (last**2 - mean)
+            ratio = (values[1:] - 1 + successes) / values[1:] * (1 - mean / last**2)
+        logs = np.append(0, np.cumsum(np.log(ratio)))
+        chances = np.cumsum(np.exp(logs - logs.max()))
+        return chances / chances[-1]
+
+    def moments(self) -> tuple[float, float]:
+        """The mean and the variance."""
+        chances = np.diff(self.cumulative, prepend=0)
+        values = self.span[0] + np.arange(len(chances))
+        mean = float(chances @ values)
+        return mean, float(chances @ (values - mean) ** 2)
+
+
+@dataclasses.dataclass(frozen=True)
+class History:
+    """One column of recorded demand. Columns of one `source` are drawn at the same rows."""
+
+    source: int
+    data: bytes = dataclasses.field(repr=False)  # int32[rows], hashable
+    sample: str = "window"
+    holdout: float = 0.0
+
+    @property
+    def values(self) -> np.ndarray:
+        """int32[rows]."""
+        return np.frombuffer(self.data, np.int32)
+
+    def rows(self, held_out: bool) -> range:
+        """The rows for training, or for evaluation. Without a holdout, both are all of them."""
+        count = len(self.values)
+        first_held = count - round(self.holdout * count)
+        return range(first_held, count) if held_out and self.holdout else range(first_held)
+
+    def moments(self) -> tuple[float, float]:
+        """The mean and the variance of the training rows."""
+        values = self.values[: len(self.rows(False))]
+        return float(values.mean()), float(values.var())
+
+
+Demand = Distribution | History
+
+
+class Sampler:
+    """Draws every retailer's demand with a few array operations, whatever their kinds."""
+
+    def __init__(self, demands: Sequence[Demand], horizon: int) -> None:
+        self._horizon = horizon
+        self._drawn = [d for d in demands if isinstance(d, Distribution)]
+        self._columns = [d for d in demands if isinstance(d, History)]
+        self.sources = list({column.source: column for column in self._columns}.values())
+        kinds = [isinstance(demand, History) for demand in demands]
+        self._places = np.argsort(np.argsort(kinds, kind="stable"))
+        sizes = (
+            sum(high - low + 1 for low, high in (d.span for d in set(self._drawn))),
+            sum(len(column.values) for column in self._columns),
+        )
+        if max(sizes) > MAX_VALUES:
+            raise UserError(
+                f"the demands have {max(sizes):,} possible or recorded values in all, and the "
+                f"limit is {MAX_VALUES:,}. Count in larger units, or use fewer rows."
+            )
+
+    @property
+    def most(self) -> int:
+        """The largest total demand of a period."""
+        recorded = sum(int(column.values.max()) for column in self._columns)
+        return recorded + sum(demand.span[1] for demand in self._drawn)
+
+    @property
+    def words(self) -> int:
+        """The random words that `draw` takes."""
+        return len(self._drawn) + len(self.sources)
+
+    def start(self, key: Array, held_out: bool) -> Array:
+        """int32[sources]: the row at which each history's window begins."""
+        if not self.sources:
+            return jnp.zeros(0, jnp.int32)
+        first, end = self._bounds(held_out)
+        return jax.random.randint(key, first.shape, first, end - self._horizon + 1)
+
+    def draw(self, words: Array, rows: Array, held_out: bool) -> Array:
+        """int32[retailers], from uint32[words] and the int32[sources] rows of the windows."""
+        parts = []
+        if self._drawn:
+            parts.append(self._from_tables(words[: len(self._drawn)]))
+        if self.sources:
+            first, end = self._bounds(held_out)
+            anywhere = (words[len(self._drawn) :] % np.uint32(end - first)).astype(jnp.int32)
+            windows = np.array([source.sample == "window" for source in self.sources])
+            rows = jnp.where(windows, jnp.minimum(rows, end - 1), first + anywhere)
+            numbers = {source.source: number for number, source in enumerate(self.sources)}
+            own = rows[np.array([numbers[column.source] for column in self._columns])]
+            values, starts = _end_to_end([column.values for column in self._columns])
+            parts.append(jnp.asarray(values)[starts + own])
+        return parts[0] if len(parts) == 1 else jnp.concatenate(parts)[self._places]
+
+    def _bounds(self, held_out: bool) -> np.ndarray:
+        rows = [source.rows(held_out) for source in self.sources]
+        return np.array([(own.start, own.stop) for own in rows], np.int32).T
+
+    def _from_tables(self, words: Array) -> Array:
+        """Inverts each distribution by binary search. `jax.random.poisson` loops on rejections."""
+        tables = {demand: _thresholds(demand) for demand in dict.fromkeys(self._drawn)}
+        flat, starts = _end_to_end(list(tables.values()))
+        start_of = dict(zip(tables, starts, strict=True))
+        first = np.array([start_of[demand] for demand in self._drawn], np.int32)
+        last = np.array([len(tables[demand]) - 1 for demand in self._drawn], np.int32)
+        passed = jnp.zeros(len(first), jnp.int32)
+        for bit in reversed(range(int(last.max()).bit_length())):
+            at = first + jnp.minimum(passed + (1 << bit) - 1, last)
+            passed += (jnp.asarray(flat).at[at].get(mode="promise_in_bounds") < words) << bit
+        return passed + np.array([demand.span[0] for demand in self._drawn], np.int32)
+
+
+def _thresholds(demand: Distribution) -> np.ndarray:
+    """uint32[values]: the largest word that gives each value or a lower one."""
+    words = np.round(demand.cumulative * (2**32 - 1)).astype(np.uint32)
+    return words[: np.argmax(words) + 1]
+
+
+def _end_to_end(arrays: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """One array, and where each begins in it."""
+    return np.concatenate(arrays), np.cumsum([0, *map(len, arrays[:-1])], dtype=np.int32)

@@ -1,0 +1,151 @@
+"""A supply network as plain, hashable data, and the checks that make it playable."""
+
+import dataclasses
+import functools
+import graphlib
+from typing import Any
+
+import numpy as np
+
+from jaxmarl_coop.errors import UserError
+from jaxmarl_coop.settings import check_settings, setting
+
+from .demand import MAX_QUANTITY, Demand, Sampler
+
+OUTSIDE = -1  # The supplier with unlimited stock.
+MAX_NODES, MAX_LINKS, MAX_LEAD_TIME, MAX_HORIZON = 1000, 5000, 128, 10_000
+MAX_GOODS = 10**9  # Debts are 32-bit integers, and `split` needs room for twice the largest.
+_MAX_MONEY = 10**9
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Node:
+    """One agent's stock point. Costs are per unit; holding and backlog also per period."""
+
+    name: str
+    capacity: int = setting(100, "The highest order-up-to level", low=1, high=MAX_QUANTITY)
+    max_order: int = setting(100, "The largest order", low=1, high=MAX_QUANTITY)
+    initial: int = setting(0, "Opening stock", low=0, high=MAX_QUANTITY)
+    holding_cost: float = setting(0.0, "Of stock on hand", low=0, high=_MAX_MONEY)
+    backlog_cost: float = setting(0.0, "Of unmet customer demand", low=0, high=_MAX_MONEY)
+    unit_cost: float = setting(0.0, "Of each unit ordered", low=0, high=_MAX_MONEY)
+    price: float = setting(0.0, "What a customer pays", low=0, high=_MAX_MONEY)
+    unmet: str = setting("backlog", "Customers wait, or leave", choices=("backlog", "lost"))
+    demand: Any = None  # a `Demand`, if it has customers
+
+    def __post_init__(self) -> None:
+        check_settings(self)
+        if self.initial > self.capacity:
+            raise UserError(f"initial={self.initial} exceeds capacity={self.capacity}.")
+
+
+@dataclasses.dataclass(frozen=True)
+class Link:
+    """A route for goods, between nodes by their numbers."""
+
+    supplier: int
+    receiver: int
+    lead_time: int = setting(1, "Periods in transit", low=1, high=MAX_LEAD_TIME)
+    share: int = setting(1, "Its weight in the receiver's orders", low=1, high=100_000)
+    late_prob: float = setting(0.0, "The chance that due goods wait a period", low=0, high=1)
+
+    def __post_init__(self) -> None:
+        check_settings(self)
+        if self.late_prob == 1:
+            raise UserError("late_prob must be below 1, or nothing would ever arrive.")
+
+
+@dataclasses.dataclass(frozen=True)
+class Network:
+    """Nodes in the agents' order, and links in the order in which goods are split."""
+
+    nodes: tuple[Node, ...]
+    links: tuple[Link, ...]
+    horizon: int = setting(50, "Periods in an episode", low=1, high=MAX_HORIZON)
+
+    def __post_init__(self) -> None:
+        check_settings(self)
+        check_size(len(self.nodes), len(self.links))
+        self._check_links()
+        goods = sum(node.capacity for node in self.nodes) + self.horizon * self.sampler.most
+        if goods > MAX_GOODS:
+            raise UserError(
+                f"all capacities plus the largest demand of an episode come to {goods:,} units, "
+                f"and the limit is {MAX_GOODS:,}. Count in larger units, such as cases."
+            )
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @functools.cached_property
+    def _hash(self) -> int:
+        return hash((self.nodes, self.links, self.horizon))
+
+    def of_nodes(self, field: str, dtype: Any = np.int32) -> np.ndarray:
+        """[nodes]: one field of each."""
+        return np.array([getattr(node, field) for node in self.nodes], dtype)
+
+    def of_links(self, field: str, dtype: Any = np.int32) -> np.ndarray:
+        """[links]: one field of each."""
+        return np.array([getattr(link, field) for link in self.links], dtype)
+
+    @functools.cached_property
+    def retailers(self) -> np.ndarray:
+        """int[retailers]: the nodes that have customers."""
+        return np.flatnonzero([node.demand is not None for node in self.nodes])
+
+    @property
+    def demands(self) -> list[Demand]:
+        """Those nodes' demands."""
+        return [self.nodes[number].demand for number in self.retailers]
+
+    @functools.cached_property
+    def sampler(self) -> Sampler:
+        """What draws them."""
+        return Sampler(self.demands, self.horizon)
+
+    @property
+    def slots(self) -> int:
+        """The length of a pipeline."""
+        return max(link.lead_time for link in self.links)
+
+    @functools.cached_property
+    def downstream_first(self) -> tuple[int, ...]:
+        """The nodes, each before its suppliers."""
+        order: graphlib.TopologicalSorter[int] = graphlib.TopologicalSorter()
+        for link in self.links:
+            order.add(link.supplier, link.receiver)
+        try:
+            return tuple(node for node in order.static_order() if node != OUTSIDE)
+        except graphlib.CycleError as error:
+            path = " -> ".join(self.name(node) for node in reversed(error.args[1]))
+            raise UserError(f"the edges form a cycle: {path}.") from None
+
+    def name(self, number: int) -> str:
+        """A node's name, or `outside`."""
+        return "outside" if number == OUTSIDE else self.nodes[number].name
+
+    def _check_links(self) -> None:
+        seen = set()
+        for link in self.links:
+            if (ends := (link.supplier, link.receiver)) in seen:
+                raise UserError(
+                    "the edge from {!r} to {!r} is given twice.".format(*map(self.name, ends))
+                )
+            seen.add(ends)
+        _ = self.downstream_first
+        suppliers, receivers = ({ends[side] for ends in seen} for side in (0, 1))
+        for number, node in enumerate(self.nodes):
+            # Without a cycle, following suppliers upstream must end at `outside`.
+            if number not in receivers:
+                raise UserError(f"no edge leads to {node.name!r}, so 'outside' cannot reach it.")
+            if number not in suppliers and node.demand is None:
+                raise UserError(f"{node.name!r} has neither demand nor an outgoing edge.")
+
+
+def check_size(nodes: int, links: int) -> None:
+    """Refuse a network past the limits."""
+    if not 1 <= nodes <= MAX_NODES:
+        raise UserError(f"there must be 1 to {MAX_NODES:,} nodes, not {nodes:,}.")
+    if links > MAX_LINKS:
+        raise UserError(f"there may be at most {MAX_LINKS:,} edges, not {links:,}.")

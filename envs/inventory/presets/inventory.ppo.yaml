@@ -1,0 +1,62 @@
+fast:
+  steps: 4e6
+  reports: 10
+  calibrate: true
+  seat_ids: true
+  team_reward: true
+  greedy: true
+  critic: central
+  standardize_values: true
+  hidden: [64, 32]
+  critic_hidden: [128, 64]
+  graph_hidden: [32, 16]
+  games: 128
+  rollout_length: 25
+  stagger: true
+  epochs: 1
+  minibatch_size: 4800
+  gamma: 0.97
+  gae_lambda: 0.8
+  entropy: 0
+  lr: 2e-3
+
+gpu:
+  extends: fast
+  steps: 2e8
+  report_games: 5000
+  hidden: [128, 128]
+  critic_hidden: [256, 256]
+  graph_hidden: [64, 64]
+  games: 4096
+  minibatch_size: 131072
+
+# The settings of arXiv:2410.18631: 60 iterations of 80 episodes. The cap keeps any critic from
+# learning.
+paper:
+  env.model: reference
+  steps: 2.4e5
+  reports: 6
+  eval_games: 1000
+  sharing: independent
+  sizes_per_seat: true
+  critic_actions: true
+  graph_edges: forward
+  hidden: [256, 256]
+  critic_hidden: [256, 256]
+  activation: tanh
+  first_weights: unit
+  head_gain: 0.01
+  first_std: 1
+  games: 80
+  rollout_length: 50
+  epochs: 30
+  minibatch_size: 128
+  lr: 5e-5
+  lr_end: 1
+  grad_clip: 1e30
+  gae_lambda: 1
+  clip: 0.3
+  kl_weight: 0.2
+  value_weight: 1
+  value_cap: 10
+  entropy: 0

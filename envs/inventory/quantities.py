@@ -1,0 +1,56 @@
+"""A whole quantity of goods, as spreadsheets of different countries write it."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from decimal import Decimal
+
+from jaxmarl_coop.errors import UserError
+
+from .demand import MAX_QUANTITY
+
+_MARKS = {"point": ".,", "comma": ",."}  # the decimal mark, and the one that groups thousands
+
+
+def quantity(cell: str, decimal: str | None) -> int:
+    """The number in `cell`, whose `decimal` mark is "point", "comma" or unknown."""
+    if not cell:
+        raise UserError("the demand is blank. Write 0 for a period without any.")
+    if cell.isascii() and cell.isdigit() and len(cell) < len(str(MAX_QUANTITY)):
+        return int(cell)
+    readings = _readings(cell)
+    values = {value for mark, value in readings.items() if decimal in (None, mark)}
+    if not values:
+        raise UserError(
+            f"{cell[:40]!r} is not a number{f' with a decimal {decimal}' * bool(readings)}."
+        )
+    if len(values) > 1:
+        raise UserError(
+            f"{cell!r} may be {min(values).normalize():f} or {max(values):f}. Save it without a "
+            "thousands separator, or add 'decimal: point' or 'decimal: comma' beside 'csv'."
+        )
+    value = values.pop()
+    if not 0 <= value <= MAX_QUANTITY:
+        raise UserError(f"a demand must be from 0 to {MAX_QUANTITY:,}, not {cell[:40]}.")
+    if value != value.to_integral_value():
+        raise UserError(f"a demand must be a whole number, not {cell[:40]}.")
+    return int(value)
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark that some cells need and none rules out, as "12,0" needs the comma."""
+    readings = (_readings(cell) for cell in cells if not cell.isdigit())
+    needed = {next(iter(own)) for own in readings if len(own) == 1}
+    return needed.pop() if len(needed) == 1 else None
+
+
+def _readings(cell: str) -> dict[str, Decimal]:
+    """The cell's value under each decimal mark that it is well formed for."""
+    text, readings = unicodedata.normalize("NFKC", cell).replace("\u2212", "-"), {}
+    for name, (point, group) in _MARKS.items():
+        whole = rf"[1-9]\d{{0,2}}(?:[{group} '\u2019]\d{{3}})+|\d+"
+        if found := re.fullmatch(rf"([+-]?)({whole})(?:[{point}](\d*))?([eE][+-]?\d\d?)?", text):
+            sign, digits, fraction, exponent = found.groups("")
+            digits = re.sub(r"\D", "", digits)
+            readings[name] = Decimal(f"{sign}{digits}.{fraction}{exponent}")
+    return readings

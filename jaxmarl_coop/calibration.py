@@ -1,0 +1,65 @@
+"""Each seat's own units, between a game and a network that serves seats of different sizes."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+Rows = tuple[tuple[float, ...], ...]  # [seats, ...], hashable and ready for JSON
+
+
+@dataclasses.dataclass(frozen=True)
+class Calibration:
+    """A network sees (obs - centre)·scale, and its draw x is played as centre + reach·x.
+
+    Actions are in the units in which -1 and 1 are the game's bounds. Empty rows change nothing.
+
+    Attributes:
+        seats: if not 0, a one-hot code of the seat among so many follows the observation.
+    """
+
+    obs_centre: Rows = ()
+    obs_scale: Rows = ()
+    action_centre: Rows = ()
+    action_reach: Rows = ()
+    seats: int = 0
+
+    @classmethod
+    def of(
+        cls, obs_centre: Any, obs_scale: Any, action_centre: Any, action_reach: Any, seats: int = 0
+    ) -> "Calibration":
+        """From [seats, ...] arrays or lists."""
+        arrays = obs_centre, obs_scale, action_centre, action_reach
+        a, b, c, d = (tuple(map(tuple, np.asarray(x, np.float32).tolist())) for x in arrays)
+        return cls(a, b, c, d, seats)
+
+    @property
+    def per_seat(self) -> bool:
+        """Whether it fits only a game with as many seats as it was made for."""
+        return self != Calibration()
+
+    def scaled(self, obs: Array, seat: ArrayLike) -> Array:
+        """f32[..., features] observations of int[...] seats, in their own units."""
+        if not self.obs_centre:
+            return obs
+        return (obs - _own(self.obs_centre, seat)) * _own(self.obs_scale, seat)
+
+    def inputs(self, obs: Array, seat: ArrayLike) -> Array:
+        """f32[..., features + seats]: what a network sees."""
+        if not self.seats:
+            return self.scaled(obs, seat)
+        return jnp.concatenate([self.scaled(obs, seat), jax.nn.one_hot(seat, self.seats)], axis=-1)
+
+    def action(self, drawn: Array, seat: ArrayLike) -> Array:
+        """f32[..., k]: a network's draws, in the game's units."""
+        if not self.action_centre:
+            return drawn
+        return _own(self.action_centre, seat) + _own(self.action_reach, seat) * drawn
+
+
+def _own(rows: Rows, seat: ArrayLike) -> Array:
+    return jnp.asarray(np.array(rows, np.float32))[seat]

@@ -1,0 +1,60 @@
+"""`jaxmarl-coop baseline`."""
+
+import dataclasses
+from typing import Any
+
+from .. import registry
+from ..capabilities import Itemised, Searched, require
+from ..csv_file import as_csv
+from ..errors import UserError
+from ..evaluation import evaluate
+from ..runner.machine import enable_compile_cache
+from ..runner.program import LATER, seed_key
+from ..runner.run import env_options, game_name
+from ..settings import setting
+from ..tensor_file import write_atomically
+from .arguments import Arguments, key_table, refuse_extra
+from .report import as_columns
+from .table import SearchSettings, read_table_settings, search_baseline
+
+_USAGE = """usage: jaxmarl-coop baseline GAME [env.<option>=value ...] [key=value ...] [--json]
+
+Search for the best fixed actions, such as a supply network's static (s, S) levels, and score them
+on fresh games. It writes levels.csv and a policy, so the folder works like a run folder."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _Settings(SearchSettings):
+    env: str | None = setting(None, "The game, if it is not named as a word")
+    out: str | None = setting(None, "A new or empty folder for the results; none: one under runs/")
+
+
+def command(arguments: Arguments) -> dict[str, Any] | None:
+    """Search, score and save."""
+    if arguments.help:
+        print(_USAGE, key_table("Keys", _Settings), sep="\n")
+        return None
+    from ..policy_file import FILE_NAME, save_policy  # Not above: `--help` should not wait.
+    from ..runner.folder import RunFolder
+
+    settings = read_table_settings(_Settings, arguments)
+    names = [*arguments.words, *filter(None, [settings.env])]
+    if not names:
+        raise UserError("name a game, as in: jaxmarl-coop baseline inventory.")
+    refuse_extra(names[1:])
+    game = game_name(names[0])
+    env = registry.make(game, **env_options(game, arguments.values))
+    require(env, Searched, "baseline")
+    folder = RunFolder.new(settings.out, f"baseline-{game.rpartition(':')[2]}")
+    enable_compile_cache()
+    with folder.locked():
+        policy, columns = search_baseline(env, settings, arguments.stream)
+        result = evaluate(env.standard(), policy, seed_key(settings.seed, LATER), settings.games)
+        seats = env.seat_names() if isinstance(env, Itemised) else map(str, range(env.num_agents))
+        rows = [["name", *columns], *zip(seats, *columns.values(), strict=True)]
+        save_policy(policy, folder.path / FILE_NAME)
+        write_atomically(folder.path / "levels.csv", as_csv(rows))
+    score = f"score {result.score:.2f} +- {result.error:.2f} over {result.games:,} fresh games"
+    print(as_columns(rows), score, f"Saved in {folder.path}", sep="\n", file=arguments.stream)
+    levels = {row[0]: dict(zip(columns, row[1:], strict=True)) for row in rows[1:]}
+    return dataclasses.asdict(result) | {"levels": levels, "out": str(folder.path)}

@@ -1,0 +1,188 @@
+"""The critics that read a whole table, and the units of values and seats."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from algorithms import ppo
+from algorithms._actor_critic import loss as losses
+from algorithms._actor_critic.table_critic import Table
+from algorithms._actor_critic.value_units import ValueUnits
+from algorithms._core.steps import by_learner
+from jaxmarl_coop import UserError, evaluate, make
+from jaxmarl_coop.capabilities import Graph
+from jaxmarl_coop.networks import graph
+from jaxmarl_coop.parallel import DeviceAxis
+from jaxmarl_coop.runner.run import resolve
+from tests.algorithms.test_every_learner import SIZES, answers, traces
+from tests.envs.inventory.support import game
+from tests.helpers import train
+from tests.toy_games import Exam
+
+KEY, RNG = jax.random.key(0), np.random.default_rng(0)
+
+
+def built(**values):
+    run = resolve("ppo", {"env": "inventory", **values})
+    return ppo.build(run.env, run.config)
+
+
+def size(tree):
+    return sum(x.size for x in jax.tree.leaves(tree))
+
+
+def test_the_originals_propagation_matrix():
+    edges = built(preset="paper", critic="graph").setup.critic.graph.edges
+    wanted = np.diag([1, 0.5, 0.5, 0.5, 1 / 3, 0.5])
+    wanted[[1, 2, 3, 5, 4, 4], [0, 0, 1, 2, 1, 2]] = 0.7071, 0.7071, 0.5, 0.5, 0.4082, 0.4082
+    np.testing.assert_allclose(graph.propagate(edges, np.eye(6)[:, None])[:, 0], wanted, atol=1e-4)
+    both = graph.propagate(built(critic="graph").setup.critic.graph.edges, np.eye(6)[:, None])[:, 0]
+    np.testing.assert_allclose(both, both.T)
+    assert both[0, 1] == pytest.approx(1 / np.sqrt(3 * 4))
+
+
+def test_large_graphs_gather_the_same_sums(monkeypatch):
+    edges, x = ((0, 1), (1, 2), (0, 2), (3, 0)), jnp.asarray(RNG.normal(size=(4, 2, 3)))
+    dense = graph.propagate(edges, x)
+    monkeypatch.setattr(graph, "_MOST_DENSE", 0)
+    np.testing.assert_allclose(graph.propagate(edges, x), dense, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("critic", "count"),
+    [
+        ("local", 68_865),
+        ("central", 84_225),
+        ("graph", 5514 + 81_665),
+        ("graph-pool", 5514 + 68_865),
+    ],
+)
+def test_the_originals_parameter_counts(critic, count):
+    setup = built(preset="paper", critic=critic).setup
+    assert size(jax.eval_shape(setup.init_critic, KEY)) == count
+    actor = jax.eval_shape(setup.network.init_params, KEY)["params"]
+    assert size(actor) - size(actor["value_0"]) == 69_636, "without the head that nothing reads"
+
+
+def test_the_originals_first_policy_is_a_standard_normal():
+    network = built(preset="paper").setup.network
+    params = jax.jit(network.init_params)(KEY)
+    np.testing.assert_allclose(
+        np.linalg.norm(params["params"]["trunk_1"]["kernel"], axis=0), 1, 1e-5
+    )
+    outputs = network.apply(params, None, np.ones(10))[1].advantage
+    np.testing.assert_allclose(outputs, [0, 0, np.log(2), np.log(2)], atol=0.05)
+
+
+def test_a_central_critic_sees_every_action_but_the_seats_own():
+    setup = built(critic_actions=True).setup
+    params, obs = jax.jit(setup.init_critic)(KEY), RNG.normal(size=(1, 6, 9))
+
+    def values(actions):
+        return setup.critic.apply(params, Table(jnp.asarray(obs), actions), jnp.arange(6))[0]
+
+    moves = np.abs(jax.jit(jax.jacobian(values))(jnp.zeros((1, 6, 2)))).sum(axis=(1, 3))
+    np.testing.assert_array_equal(moves > 0, ~np.eye(6, dtype=bool))
+
+
+def test_value_units_follow_the_pooled_moments():
+    batches, units = RNG.normal([[5], [90], [-3]], 7, (3, 50)), ValueUnits(0.0, 1.0)
+    for updates, batch in enumerate(batches):
+        units = units.after(jnp.asarray(batch), np.ones(50, bool), updates, DeviceAxis(None))
+    np.testing.assert_allclose([units.mean, units.deviation], [batches.mean(), batches.std()], 1e-5)
+
+
+def test_the_value_loss_is_standardised_noisy_or_capped():
+    learner = built(games=2, rollout_length=3, critic="local", stagger=False)
+    state = jax.jit(learner.init)(KEY)
+    window = by_learner(learner.setup, jax.jit(learner._play)(state, KEY)[1])
+    objective = learner._objective(state, 1.0) | {"value_units": ValueUnits(3.0, 4.0)}
+    objective["noise_key"] = KEY
+    params = jax.tree.map(jnp.zeros_like, state.models.params)
+
+    def value_loss(**keys):
+        setup = dataclasses.replace(
+            learner.setup, config=dataclasses.replace(learner.config, **keys)
+        )
+        samples = losses.prepare(setup, params[1], window, objective)
+        samples = samples._replace(target=jnp.full((3, 12), 13.0))
+        return losses.loss(setup, samples, window.memory[0], objective, params)[1]["value_loss"]
+
+    def measure():
+        keys = {}, {"standardize_values": False}, {"value_cap": 10}, {"value_noise": 0.5}
+        return [value_loss(**own) for own in keys]
+
+    noise = 0.5 * jax.random.normal(KEY, (3, 12))
+    np.testing.assert_allclose(jax.jit(measure)(), [25, 169, 10, np.mean((5 - noise) ** 2)], 1e-5)
+
+
+@dataclasses.dataclass(frozen=True)
+class LinkedExam(Exam, Graph):
+    def edges(self):
+        return np.array([[0, 1]])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"critic": "graph-pool", "seat_ids": True, "standardize_values": True},
+        {"critic": "central", "critic_actions": True, "sharing": "independent"},
+    ],
+)
+def test_a_table_critic_learns_any_game_with_a_graph(keys):
+    config = ppo.Config(**SIZES, **keys, graph_hidden=[16], minibatch_size=128, steps=400 * 128)
+    learner = ppo.build(LinkedExam(secret=True), config)
+    assert answers(learner.policy(train(learner))).all()
+
+
+@pytest.mark.slow
+def test_the_default_preset_learns_the_newsvendors_level():
+    """Its first guess is 19, and with this cost of a backlog the best level is 15."""
+    shop = {"initial": 15, "backlog_cost": 0.5, "demand": {"poisson": 5}}
+    env = game({"shop": shop}, [("outside", "shop", 2)], horizon=100)
+    learner = built(**{"env.network": env.network}, steps=6e5, games=64, minibatch_size=800)
+    score = evaluate(env, learner.policy(train(learner)), KEY).score
+    assert score > -100 * 1.536 * 1.05, "within 5% of the optimum; the first guess costs 2.3"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"critic": "graph", "team_reward": False, "net": "lstm", "value_noise": 0.1},
+        {"critic": "graph", "sharing": "independent", "estimator": "vtrace"},
+        {"critic": "central", "team_reward": False},
+    ],
+)
+def test_components_combine(keys):
+    assert traces(built(**keys), check_keys="sharing" not in keys)
+
+
+def test_memory_grows_with_the_nodes_and_not_their_square():
+    def largest(nodes):
+        names = [f"n{i}" for i in range(nodes)]
+        env = game(
+            {n: {"demand": {"poisson": 5}} for n in names}, [("outside", n, 1) for n in names]
+        )
+        learner = built(**{"env.network": env.network}, critic="graph-pool")
+        return size(jax.eval_shape(learner.init, KEY).actors)
+
+    assert largest(40) <= 4 * largest(10)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"critic": "graph"}, "critic=graph needs a game with a graph"),
+        ({"calibrate": True}, "calibrate needs a game with a calibration"),
+        ({"critic": "central", "critic_actions": True, "stepping": "mover"}, "stepping=all"),
+        ({"graph_hidden": []}, "at least one layer"),
+    ],
+)
+def test_what_does_not_fit_is_refused(keys, message):
+    with pytest.raises(UserError, match=message):
+        ppo.build(make("cat-or-dog"), ppo.Config(**keys))

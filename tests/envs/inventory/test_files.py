@@ -1,0 +1,169 @@
+"""Network files and sales histories, as people write and save them."""
+
+import re
+
+import numpy as np
+import pytest
+
+from envs.inventory import Inventory
+from envs.inventory.history_file import MAX_ROWS, read_columns
+from jaxmarl_coop import UserError
+from tests.envs.inventory.support import episodes, static
+from tests.helpers import ROOT
+
+NETWORK = """horizon: 4
+defaults: {capacity: 200, holding_cost: 0.5, backlog_cost: 1}
+nodes:
+  plant: {initial: 50}
+  a: {demand: {csv: sales.csv, holdout: 0.25}}
+  c: {demand: {constant: 3}}
+  b: {demand: {csv: sales.csv, column: twice}}
+edges:
+  - {from: outside, to: plant, lead_time: 1}
+  - {from: plant, to: a, lead_time: 1}
+  - {from: plant, to: b, lead_time: 1}
+  - {from: plant, to: c, lead_time: 1}
+"""
+
+
+def load(folder, old="", new=""):
+    assert old in NETWORK
+    (folder / "sales.csv").write_text("a,twice\n" + "".join(f"{i},{2 * i}\n" for i in range(20)))
+    (folder / "my.yaml").write_text(NETWORK.replace(old, new, 1))
+    return Inventory(network=str(folder / "my.yaml"))
+
+
+def demands(env):
+    return episodes(env, static(env, [9] * 4), 300, lambda state: state.last.demand[1:])
+
+
+@pytest.mark.parametrize("sample", ["window", "bootstrap"])
+def test_training_never_sees_the_held_out_rows(sample, tmp_path):
+    env = load(tmp_path, "holdout", f"sample: {sample}, holdout")
+    for own, rows in ((env, range(15)), (env.standard(), range(15, 20))):
+        a, c, b = np.moveaxis(demands(own), -1, 0)
+        assert set(a.ravel()) == set(rows)
+        assert (b == 2 * a).all() and (c == 3).all(), "nodes on one file share their rows"
+        assert (np.diff(a) == 1).all() == (sample == "window")
+
+
+def test_the_calibration_ignores_the_held_out_rows(tmp_path):
+    before = load(tmp_path).calibration()
+    (tmp_path / "sales.csv").write_text((tmp_path / "sales.csv").read_text().replace("19,", "99,"))
+    assert Inventory(network=str(tmp_path / "my.yaml")).calibration() == before
+
+
+def test_a_game_is_its_content(tmp_path):
+    env = load(tmp_path)
+    assert env.self_contained() == env == Inventory(network=env.self_contained().network)
+    assert hash(env) == hash(load(tmp_path, "to: a, lead_time", "To: A, Lead Time"))
+    assert env == load(tmp_path, "{initial: 50}", "{<<: {initial: 9}, initial: 50.0}")
+    assert env != load(tmp_path, "initial: 50", "initial: 51")
+
+
+@pytest.mark.parametrize("name", ["depot", "seasonal"])
+def test_the_examples_load_without_a_warning(name, recwarn):
+    env = Inventory(network=name.upper())
+    assert Inventory(network=env.self_contained().network) == env
+    assert not recwarn.list
+
+
+def test_the_manuals_example(tmp_path):
+    page = (ROOT / "docs" / "network-files.md").read_text()
+    (tmp_path / "my.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
+    (tmp_path / "sales.csv").write_text("shop_b\n" + "7\n" * 260)
+    assert Inventory(network=str(tmp_path / "my.yaml")).edges().tolist() == [[0, 1], [0, 2]]
+
+
+def test_a_node_that_is_always_short_gets_a_warning(tmp_path):
+    with pytest.warns(UserWarning, match="'plant' has capacity 40, below the 48 units"):
+        load(tmp_path, "{initial: 50}", "{capacity: 40}")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("initial", "intial", "node 'plant': unknown key 'intial'. Did you mean 'initial'"),
+        ("initial: 50", "initial: 500", "initial=500 exceeds capacity=200"),
+        ("initial: 50", "price: -1", "price must be from 0"),
+        ("initial: 50", "price: 1,5", "a stray '5'"),
+        ("initial: 50", "capacity: 1e7", "capacity must be from 1 to 1000000"),
+        ("horizon: 4", "version: 2", "format version 2"),
+        ("horizon: 4", "", "'horizon' is required"),
+        ("horizon: 4", "horizon: 6", "leaves 5 for evaluation, but sample=window needs 6"),
+        (", backlog_cost: 1", "", "node 'a': 'backlog_cost' is required"),
+        ("  c:", "  Outside:", "that name is taken"),
+        ("to: a,", "to: aa,", "edge 2: unknown node under 'to': 'aa'"),
+        ("to: a,", "to: b,", "from 'plant' to 'b' is given twice"),
+        ("to: a,", "to: outside,", "'outside' only supplies"),
+        ("from: outside", "from: a", "cycle: (plant -> a -> plant|a -> plant -> a)"),
+        ("  - {from: outside, to: plant, lead_time: 1}\n", "", "no edge leads to 'plant'"),
+        ("{demand: {constant: 3}}", "", "'c' has neither demand nor an outgoing edge"),
+        ("lead_time: 1", "lead_time: 0", "edge 1: lead_time must be from 1"),
+        ("lead_time: 1", "lead_time: 1, late_prob: 1", "late_prob must be below 1"),
+        ("constant: 3", "constant: 2.5", "whole number"),
+        ("constant: 3", "constant: 3, poisson: 2", "exactly one of"),
+        ("constant: 3", "uniform: [5, 2]", "5 exceeds 2"),
+        ("constant: 3", "normal: 3", "normal takes mean and sd"),
+        ("constant: 3", "negative_binomial: {mean: 9, sd: 3}", "sd squared above the mean"),
+        ("constant: 3", "poisson: 999999", "can exceed 1,000,000"),
+        ("column: twice", "column: twic", "Did you mean 'twice'"),
+        ("column: twice", "column: twice, holdout: 0.5", "one holdout, not 0.25 and 0.5"),
+        ("sales.csv", "sale.csv", "cannot read"),
+        ("nodes:\n", "nodes:\n" + "".join(f"  n{i}:\n" for i in range(999)), "1 to 1,000 nodes"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_mistake_is_named(old, new, message, tmp_path):
+    with pytest.raises(UserError, match=f"my.yaml: .*{message}"):
+        load(tmp_path, old, new)
+
+
+def read(folder, content, decimal=None):
+    (path := folder / "s.csv").write_bytes(content if type(content) is bytes else content.encode())
+    return read_columns(path, ["shop_a"], decimal)["shop_a"].tolist()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "shop_a\n12\n0\n1200",
+        "\ufeffWoche;Shop A\r\n1;12,0\r\n2;0,0\r\n3;1.200,0\r\n;\r\n",
+        "shop_a\n12,0\n\n0,0\n1200,0\n",
+        'shop_a,b\n12.0,x\n0.0,y\n"1,200",z\n',
+        "Sales, 2024\nshop_a\n\ndate,SHOP_A\n2024-01-01,12\n2024-01-08,0\n2024-01-15,1.2E+03\n",
+        "sep=|\nweek|shop_a\n1| 12 \n2|0\n3|1\xa0200\nTotal|1212\nSource: the till\n",
+        "date\tshop_a\n01/02/2024\t1200\n25/01/2024\t0\n18/01/2024\t12\n".encode("utf-16"),
+        "d\xe9but;shop_a\n1;12\nd\xe9but;shop_a\n2;0\n3;1200\n".encode("cp1252"),
+    ],
+)
+def test_a_spreadsheets_file_reads_like_a_clean_one(content, tmp_path):
+    assert read(tmp_path, content) == [12, 0, 1200]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("w,shop_a\n1,5\n\n2,\n", "row 4, column 'shop_a': the demand is blank"),
+        ("w;shop_a\n1;2,5\n", "row 2, column 'shop_a': a demand must be a whole number"),
+        ("w,shop_a\n1,-2\n", "row 2, column 'shop_a': a demand must be from 0"),
+        ("w,shop_a\n1,n/a\n2,3\n", "row 2, column 'shop_a': 'n/a' is not a number"),
+        ("shop_a\n4\nno data\n", "row 3, column 'shop_a': 'no data' is not a number"),
+        ("w;shop_a\n1;1.000\n", "row 2, column 'shop_a': '1.000' may be 1 or 1000"),
+        ("w,shop_a\n1,12,5\n", "row 2: it has more cells than the header"),
+        ("shop_a,Shop_A\n1,2\n", "row 1: the column 'shop_a' stands twice"),
+        ("d,shop_a\n2024-01-01,1\n2024-01-02,1\n2024-01-02,1\n", "row 4, column 'd': the date"),
+        ("shop_a\n", "no rows below"),
+        ("", "is empty"),
+        ("PK\x03\x04", "Save the sheet as CSV"),
+        ("shop_a\n" + "1\n" * (MAX_ROWS + 1), "more than 100,000 rows"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_what_is_wrong_or_ambiguous_is_refused_by_its_place(content, message, tmp_path):
+    with pytest.raises(UserError, match=f"s.csv.*{message}"):
+        read(tmp_path, content)
+
+
+def test_the_decimal_mark_can_be_given(tmp_path):
+    assert [read(tmp_path, "shop_a\n1.000", mark) for mark in ("point", "comma")] == [[1], [1000]]
