@@ -13,7 +13,6 @@ from .capabilities import Itemised, require
 from .env import Env
 from .evaluation import Evaluation, Rollout, joined, measure_score, play_batches, summarize
 from .policy import Policy
-from .statistics import interval, standard_error
 
 _ITEM = "item: "
 
@@ -26,23 +25,6 @@ class Accounts:
     scores: np.ndarray  # float[games]
     by_seat: dict[str, np.ndarray]  # float[agents], the game's summary of a mean game
     episode: dict[str, np.ndarray]  # float[steps, agents], the items of the first game
-
-
-@dataclasses.dataclass(frozen=True)
-class Estimate:
-    """A mean over games."""
-
-    mean: float
-    error: float | None  # None for a single game
-    interval: tuple[float, float] | None  # 95%
-
-    @classmethod
-    def of(cls, values: np.ndarray) -> "Estimate":
-        """Of independent values, such as the differences between two tables' `scores`."""
-        mean = float(values.mean())
-        if len(values) < 2:
-            return cls(mean, None, None)
-        return cls(mean, error := standard_error(values), interval(mean, error, len(values)))
 
 
 def audit(

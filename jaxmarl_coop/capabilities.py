@@ -14,6 +14,7 @@ from jax.typing import ArrayLike
 from .calibration import Calibration
 from .env import Box
 from .errors import UserError
+from .policy import Policy
 from .records import Records
 from .unseen import Unseen
 
@@ -301,6 +302,32 @@ class Searched(Capability):
     @abc.abstractmethod
     def search(self, key: Array, rounds: int) -> Fixed:
         """The best that it finds, on the games that training sees. Time grows with `rounds`."""
+
+
+class Conventional(Capability):
+    """Rules and conventions can be told apart, and partners with known conventions exist."""
+
+    description = "hand-made partners"
+
+    @abc.abstractmethod
+    def hand_made(self, test: bool = False) -> list[Policy]:
+        """The partners of seat 0 to train with, or to test with."""
+
+    @abc.abstractmethod
+    def table_partner(self, digits: str) -> Policy:
+        """The partner whose convention is written so."""
+
+    @abc.abstractmethod
+    def inverted_task(self) -> Self:
+        """Other rules, under which the same conventions hold."""
+
+    @abc.abstractmethod
+    def with_optimal_mask(self) -> Self:
+        """The game in which seat 0 may only take actions that are optimal with some partner."""
+
+    @abc.abstractmethod
+    def marginal(self) -> tuple[np.ndarray, np.ndarray]:
+        """f32[n, ...] observations of seat 0, and float[n, actions]: the mean best response."""
 
 
 def require(env: object, capability: type[C], asker: str) -> C:

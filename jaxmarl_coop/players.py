@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from . import registry
+from .capabilities import Conventional, require
 from .env import Env
 from .errors import unknown
 from .evaluation import check_seating
 from .policy import Policy
 from .policy_file import load_policy, seed_folders
 from .settings import user_path
+
+_HAND_MADE, _TABLE = ("hand-made", "hand-made-test"), "table-"
 
 
 def each_seed(names: Sequence[str]) -> list[str]:
@@ -19,19 +22,38 @@ def each_seed(names: Sequence[str]) -> list[str]:
 
 def trained(name: str) -> Policy | None:
     """The trained policy at `name`, or None if that names a scripted player."""
-    scripted = sorted({player for game in registry.GAMES for player in registry.players(game)})
+    known = {player for game in registry.GAMES for player in registry.players(game)}
+    scripted = [*sorted(known), *_HAND_MADE]
     path = user_path(name)
     if name and path.exists():
         return load_policy(path)
-    if name in scripted:
+    if name in scripted or name.startswith(_TABLE):
         return None
     runs = sorted(str(config.parent) for config in path.parent.glob("*/config.yaml"))
     raise unknown("run folder, policy file or player", name, [*runs, *scripted])
 
 
+def scripted_players(name: str, env: Env[Any]) -> list[Policy]:
+    """One of the game's scripted players, a partner with a table, or a set of hand-made ones."""
+    if name.startswith(_TABLE):
+        return [require(env, Conventional, name).table_partner(name.removeprefix(_TABLE))]
+    if name in _HAND_MADE:
+        return require(env, Conventional, f"partners={name}").hand_made(name != _HAND_MADE[0])
+    return [registry.make_player(name, env)]
+
+
+def default_partners(env: Env[Any]) -> list[str]:
+    """The hand-made partners of a game that has them, or else its scripted players."""
+    if isinstance(env, Conventional):
+        return [_HAND_MADE[0]]
+    return list(registry.players(registry.describe(env)[0]))
+
+
 def players(names: Sequence[str], env: Env[Any]) -> list[Policy]:
     """The policies of `names`, one for each seed, checked to fit `env`."""
-    found = [trained(name) or registry.make_player(name, env) for name in each_seed(names)]
+    found = []
+    for name in each_seed(names):
+        found += [policy] if (policy := trained(name)) else scripted_players(name, env)
     for policy in found:
         check_seating(env, [policy])
     return found

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from .statistics import Estimate
+
 _MOST_SEATS = 24
 
 
@@ -84,6 +86,32 @@ def seat_panels(players: Mapping[str, Mapping[str, Any]], names: Sequence[str]) 
     title = f"the first {rows} of {len(names)} seats" if rows < len(names) else None
     lines = panels[0, 0].get_legend_handles_labels()
     figure.legend(*lines, loc="outside upper center", ncols=4, title=title)
+    return _png(figure)
+
+
+def mean_curves(panels: Mapping[str, Mapping[str, tuple[Any, Any]]]) -> bytes:
+    """A PNG of named panels of named curves: steps, and float[seeds, steps] scores.
+
+    Each is drawn as its mean, in a band of its 95% interval over seeds.
+    """
+    from matplotlib.figure import Figure
+
+    columns = min(len(panels), 3)
+    rows = -(-len(panels) // columns)
+    figure = Figure(figsize=(4.4 * columns + 0.6, 3.3 * rows + 0.5), layout="constrained")
+    labels, lines = list(dict.fromkeys(name for own in panels.values() for name in own)), {}
+    for place, (title, curves) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(rows, columns, place)
+        for label, (steps, scores) in curves.items():
+            points, colour = list(map(Estimate.of, np.transpose(scores))), f"C{labels.index(label)}"
+            (lines[label],) = axes.plot(steps, [point.mean for point in points], color=colour)
+            if len(scores) > 1:
+                low, high = np.array([point.interval for point in points]).T
+                axes.fill_between(steps, low, high, color=colour, alpha=0.15, linewidth=0)
+        axes.set(xlabel="steps", ylabel="score")
+        axes.set_title(title, parse_math=False)
+        axes.grid(alpha=0.3)
+    figure.legend(lines.values(), lines, loc="outside upper center", ncols=3 * columns)
     return _png(figure)
 
 

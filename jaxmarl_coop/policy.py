@@ -86,7 +86,7 @@ class _Static:
 
 def as_pytree(policy: Policy) -> Any:
     """A user's scripted player need not be a pytree. `from_pytree` gives the policy back."""
-    return _Static(policy) if jax.tree.leaves(policy) == [policy] else policy
+    return _Static(policy) if jax.tree_util.all_leaves([policy]) else policy
 
 
 def from_pytree(tree: Any) -> Policy:

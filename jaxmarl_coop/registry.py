@@ -46,6 +46,9 @@ GAMES = {
     "hanabi": _hanabi("The full card game, 2 to 5 players"),
     "hanabi-small": _hanabi("Two colours, two cards a hand, one life", colors=2, **_SMALL),
     "hanabi-very-small": _hanabi("One colour, two cards a hand, one life", colors=1, **_SMALL),
+    "hanabi-one-color": _hanabi(
+        "One colour, two cards a hand, three lives", colors=1, **_SMALL | {"max_life_tokens": 3}
+    ),
     "pursuit": Game(
         "envs.pursuit:Pursuit",
         "Eight pursuers surround thirty evaders on a grid",
@@ -60,6 +63,8 @@ GAMES = {
         },
     ),
     "inventory": Game("envs.inventory:Inventory", "Each node of a supply network orders stock"),
+    "arms": Game("envs.arms:Arms", "Pull the same good arm, by a rule or a convention"),
+    "blocks": Game("envs.blocks:Blocks", "Signal where the other's block belongs"),
     "cat-or-dog": Game("envs.cat_or_dog:CatOrDog", "Signal with a light, or pay to show the pet"),
     "tiny-hanabi": Game("envs.tiny_hanabi:TinyHanabi", "Two cards, two moves, one best code"),
     "two-step": Game("envs.two_step:TwoStep", "Separates independent from joint values"),
@@ -74,7 +79,7 @@ ALIASES = {
     "mappo": ("ppo", {"critic": "central"}),
 }
 _SELF_PLAY = ("r2d2", "dqn", "apex", "rainbow", "pqn", "ppo", "a2c", "impala", "ia2c")
-_WITH_OTHERS = ("obl", "belief", "best_response", "clone")
+_WITH_OTHERS = ("obl", "belief", "best_response", "clone", "modular")
 LEARNERS = {name: f"algorithms.{name}" for name in (*_SELF_PLAY, *_WITH_OTHERS, *ALIASES)}
 ADAPTERS = {"hle": "envs.hanabi.hle:Agent"}
 COMMANDS = {
@@ -83,6 +88,9 @@ COMMANDS = {
     "eval": ("jaxmarl_coop.cli.evaluate:command", "Score policies on fresh games"),
     "crossplay": ("jaxmarl_coop.cli.crossplay:command", "Score every seating of several policies"),
     "baseline": ("jaxmarl_coop.cli.baseline:command", "Search for the best fixed actions"),
+    "adapt": ("jaxmarl_coop.cli.conventions:adapt", "Adapt a modular run to new partners"),
+    "transfer": ("jaxmarl_coop.cli.conventions:transfer", "Move it to the inverted task"),
+    "distance": ("jaxmarl_coop.cli.conventions:distance", "Its distance to the true marginal"),
     "import-obl": ("jaxmarl_coop.cli.import_obl:command", "Convert a released OBL checkpoint"),
     "list": ("jaxmarl_coop.cli.listing:command", "Show games, players, presets and learners"),
 }

@@ -37,6 +37,10 @@ def test_the_example_of_the_learners_page():
     assert run_examples("docs/learners.md")["result"].score == 8
 
 
+def test_the_example_of_the_belief_filter():
+    assert run_examples("docs/ia2c.md")["shares"][0] == pytest.approx(0.892222)
+
+
 OWN_PAGES = {
     "r2d2": ["value-learners"],
     "pqn": ["value-learners"],
@@ -46,6 +50,7 @@ OWN_PAGES = {
     "best_response": ["value-learners", "partners"],
     "clone": ["partners"],
     "ia2c": ["ia2c"],
+    "modular": ["actor-critic", "conventions"],
 }
 
 

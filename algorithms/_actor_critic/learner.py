@@ -28,7 +28,7 @@ from .value_units import ValueUnits
 _KL_SCALES = (1e-12, 1e6)  # Neither 0 nor infinite, so that the weight can always come back.
 
 
-class _Own(NamedTuple):
+class Own(NamedTuple):
     """What a learner's passes change."""
 
     models: Models
@@ -41,6 +41,7 @@ class ActorCriticLearner(CoreLearner):
 
     config: ActorCriticConfig
     setup: ActorCriticSetup
+    _loss = staticmethod(loss)
 
     def __init__(
         self, env: Env[Any], config: ActorCriticConfig, axis_name: str | None = None
@@ -85,7 +86,7 @@ class ActorCriticLearner(CoreLearner):
             key, table_key = jax.random.split(key)
             table = self._table(window, table_key)
         train = self.setup.each_learner(functools.partial(self._train, state, table))
-        own = _Own(state.models, cast(Array, state.kl_scale), state.value_units)
+        own = Own(state.models, cast(Array, state.kl_scale), state.value_units)
         (models, kl_scale, units), metrics = train(own, window, self.setup.learner_keys(key))
         stale = state.stale and jax.tree.map(
             lambda past, x: jnp.concatenate([past[1:], x[None]]), state.stale, state.model.params
@@ -109,11 +110,17 @@ class ActorCriticLearner(CoreLearner):
         return self.setup.table(steps.sight, steps.action.at[-1].set(last))
 
     def _train(
-        self, state: State, table: Table | None, own: _Own, window: Window, key: Array
-    ) -> tuple[_Own, Metrics]:
+        self,
+        state: State,
+        table: Table | None,
+        own: Own,
+        window: Window,
+        key: Array,
+        **more: Any,
+    ) -> tuple[Own, Metrics]:
         """One learner's passes. The KL of the last one adapts the penalty."""
         setup, config, units = self.setup, self.config, own.value_units
-        objective = {**self._objective(state, own.kl_scale), "value_units": units}
+        objective = {**self._objective(state, own.kl_scale), "value_units": units, **more}
         if config.value_noise:
             key, objective["noise_key"], noise_key = jax.random.split(key, 3)
         samples = prepare(setup, own.models.params[1], window, objective, table)
@@ -132,7 +139,7 @@ class ActorCriticLearner(CoreLearner):
             samples, memory = _regroup(
                 samples, memory, lambda x: x.reshape(len(x), x.shape[1] * seats, *x.shape[3:])
             )
-            of_params = functools.partial(loss, setup, samples, memory, now)
+            of_params = functools.partial(self._loss, setup, samples, memory, now)
             models, metrics, beside = self._descend(state, models, of_params)
             return models, metrics | beside
 
@@ -146,7 +153,7 @@ class ActorCriticLearner(CoreLearner):
         )
         factor = kl_weight_factor(setup.axis.mean(metrics["kl"][-1].mean()), objective["kl_target"])
         metrics["kl_weight"] = jnp.asarray(objective["kl_weight"])
-        return _Own(models, jnp.clip(own.kl_scale * factor, *_KL_SCALES), units), metrics
+        return Own(models, jnp.clip(own.kl_scale * factor, *_KL_SCALES), units), metrics
 
 
 def _regroup(

@@ -143,7 +143,7 @@ def _vtrace(
 
 def _standardized(setup: ActorCriticSetup, advantage: Array, counted: Array) -> Array:
     """By the statistics of all devices."""
-    if not setup.config.standardize:
+    if not setup.standardizes_rollouts:
         return advantage
     centred = advantage - pooled_mean(advantage, counted, setup.axis)
     variance = pooled_mean(jnp.square(centred), counted, setup.axis)

@@ -59,6 +59,11 @@ class ActorCriticSetup(Setup):
     def team_reward(self) -> bool:
         return self.config.team_reward
 
+    @property
+    def standardizes_rollouts(self) -> bool:
+        """Whether advantages are standardised as soon as they are computed."""
+        return self.config.standardize
+
     @functools.cached_property
     def calibration(self) -> Calibration:
         own = Calibration()

@@ -16,7 +16,7 @@ from jaxmarl_coop.networks import Outputs
 
 from .company import Result
 from .setup import Setup
-from .steps import Sight, Step, Trace, Window, think, unmoved
+from .steps import Sight, Step, Trace, Window, unmoved
 
 
 class Temperament(NamedTuple):
@@ -42,6 +42,8 @@ class Actors(NamedTuple):
 # Two keys (or what `draw` made of them), the actors and their [games, S, ...] outputs
 # -> the actions, and the greedy ones.
 Choose = Callable[[Array, Actors, Outputs], tuple[Array, Array]]
+# `think` for all games, given all but its memory, sight and noise.
+Thinker = Callable[[Array, Sight, Array | None], tuple[Array, Outputs]]
 
 
 def init(setup: Setup, key: Array) -> Actors:
@@ -63,7 +65,7 @@ def init(setup: Setup, key: Array) -> Actors:
 
 def collect(
     setup: Setup,
-    params: Any,
+    thinker: Thinker,
     choose: Choose,
     actors: Actors,
     key: Array,
@@ -76,7 +78,7 @@ def collect(
 
     def consider(actors: Actors, noise: Array | None) -> tuple[Array, Outputs]:
         sight = jax.tree.map(lambda x: x[None], actors.sight)
-        memory, outputs = think(setup, params, actors.memory, sight, noise, table=True)
+        memory, outputs = thinker(actors.memory, sight, noise)
         return memory, jax.tree.map(lambda x: x[0], outputs)
 
     def turn(before: Actors, chance: tuple[Array, Array]) -> tuple[Actors, tuple[Any, Trace]]:

@@ -23,7 +23,7 @@ from jaxmarl_coop.replay import Replay
 from . import actors
 from .config import CoreConfig
 from .setup import Setup
-from .steps import Step, Window, by_learner
+from .steps import Step, Window, by_learner, think
 
 _ONLY_AT_FIRST = ("head_gain", "first_weights", "first_log_std")
 
@@ -131,8 +131,9 @@ class CoreLearner(Learner[State]):
         return keys
 
     def _play(self, state: State, key: Array) -> tuple[State, Window]:
-        params, choose = self._acting_params(state), functools.partial(self._choose, state)
-        playing, window = actors.collect(self.setup, params, choose, state.actors, key, self._draw)
+        thinker = functools.partial(think, self.setup, self._acting_params(state), table=True)
+        choose = functools.partial(self._choose, state)
+        playing, window = actors.collect(self.setup, thinker, choose, state.actors, key, self._draw)
         return state._replace(actors=playing), window
 
     @property

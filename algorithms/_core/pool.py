@@ -5,7 +5,7 @@ and the program does not grow with their number.
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -15,6 +15,7 @@ from jax import Array
 
 from jaxmarl_coop.env import Discrete, Env, select
 from jaxmarl_coop.errors import UserError
+from jaxmarl_coop.evaluation import Evaluation, joined, play_batches, summarize
 from jaxmarl_coop.policy import Policy, as_pytree, from_pytree
 
 from .actors import Actors
@@ -55,12 +56,30 @@ class Pool(Company):
                 f"device. It must be at least {least}."
             )
         groups = []
-        for members, games in zip(self._members, self._games(setup), strict=True):
-            policies = _stack([self.partners[number] for number in members])
+        for (members, policies), games in zip(self.groups(), self._games(setup), strict=True):
             rows = (games.shape[1], setup.env.num_agents - self.seats_learner)
             blank = jax.vmap(functools.partial(_blank, rows), axis_size=len(members))
             groups.append(Group(policies, blank(policies)))
         return groups
+
+    def groups(self) -> list[tuple[list[int], Any]]:
+        """The numbers of the partners of each structure, and those partners stacked."""
+        return [(own, _stack([self.partners[number] for number in own])) for own in self._members]
+
+    def score(
+        self, env: Env[Any], beside: Callable[[int], Policy], key: Array, games: int
+    ) -> Evaluation:
+        """Of the policy `beside` each partner, with the games shared among partners and seats."""
+        batches: list[Any] = []
+        tables = [
+            [beside(number) if place == seat else partner for place in range(env.num_agents)]
+            for number, partner in enumerate(self.partners)
+            for seat in self.seats
+        ]
+        for number, table in enumerate(tables):
+            own_key = jax.random.fold_in(key, number)
+            batches += play_batches(env, table, own_key, -(-games // len(tables)))
+        return summarize(joined(batches))
 
     def with_partners(self, groups: list[Group], partners: Sequence[Policy]) -> list[Group]:
         """`groups`, with any leading axes, holding newer weights of the same partners."""

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import jax
 from jax import Array
 
 from jaxmarl_coop.env import Env
 from jaxmarl_coop.errors import UserError
-from jaxmarl_coop.evaluation import Evaluation, check_seating, joined, play_batches, summarize
+from jaxmarl_coop.evaluation import Evaluation, check_seating
 from jaxmarl_coop.policy import Policy
 
 from .._core.learner import State
@@ -51,15 +50,4 @@ class ResponseLearner(ReplayLearner):
         return state
 
     def score(self, product: Policy, key: Array, games: int) -> Evaluation:
-        """The games are shared evenly among the partners and the learner's seats."""
-        env = self.env.standard()
-        batches: list[Any] = []
-        tables = [
-            [product if place == seat else partner for place in range(env.num_agents)]
-            for partner in self.partners
-            for seat in self.pool.seats
-        ]
-        for number, table in enumerate(tables):
-            own_key = jax.random.fold_in(key, number)
-            batches += play_batches(env, table, own_key, -(-games // len(tables)))
-        return summarize(joined(batches))
+        return self.pool.score(self.env.standard(), lambda _: product, key, games)

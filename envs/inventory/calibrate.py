@@ -24,9 +24,10 @@ def calibration(network: Network, reference: bool) -> Calibration:
     slots = [flow.mean * (slot < flow.lead_time) for slot in range(network.slots)]
     typical = [level - flow.cover, none, flow.mean * flow.lead_time, flow.mean, flow.mean, *slots]
     spread = [*[flow.spread] * 3, *[period] * (2 + network.slots)]
+    # The clock is centred late, since a policy has most to change near the end.
     return Calibration.of(
-        obs_centre=np.column_stack([np.column_stack(typical) * unit - 1, none]),
-        obs_scale=np.column_stack([0.5 / (np.column_stack(spread) * unit), none + 1.5]),
+        obs_centre=np.column_stack([np.column_stack(typical) * unit - 1, none + 0.6]),
+        obs_scale=np.column_stack([0.5 / (np.column_stack(spread) * unit), none + 3]),
         # With no fixed cost of an order, s is best out of the way: every period orders up to S.
         action_centre=np.column_stack([level + flow.spread, level]) * unit - 1,
         action_reach=np.column_stack([flow.spread] * 2) * unit,

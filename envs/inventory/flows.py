@@ -47,6 +47,16 @@ def first_levels(network: Network) -> np.ndarray:
     return np.minimum(flow.cover + safety * flow.spread, network.of_nodes("capacity"))
 
 
+def margins(network: Network) -> np.ndarray:
+    """float[retailers]: the price, less the mean cost of ordering a unit all the way there."""
+    cost, receivers = network.of_nodes("unit_cost", float), network.of_links("receiver")
+    for node in reversed(network.downstream_first):
+        links = [network.links[number] for number in np.flatnonzero(receivers == node)]
+        upstream = [0 if link.supplier == OUTSIDE else cost[link.supplier] for link in links]
+        cost[node] += np.average(upstream, weights=[link.share for link in links])
+    return (network.of_nodes("price", float) - cost)[network.retailers]
+
+
 def shortages(network: Network) -> list[str]:
     """A warning for each node that can never cover its demand, as capacity bounds its position."""
     return [

@@ -21,6 +21,7 @@ from jaxmarl_coop.settings import check_settings, setting
 from . import search, sources
 from .books import as_actions
 from .calibrate import calibration
+from .flows import margins
 from .groups import pick
 from .network import OUTSIDE, Network
 from .network_data import as_data
@@ -62,6 +63,9 @@ class Inventory(Env[State], can.Graph, can.Calibrated, can.ReadsFiles, can.Itemi
     )
     target: int = setting(0, "the stock that costs nothing to hold (reference)", low=0, high=100)
     held_out: bool = setting(False, "draw from the rows of a history that training never sees")
+    net_of_demand: bool = setting(
+        False, "a training aid: rewards leave out the margin that the period's demand could earn"
+    )
     # Games are equal if their networks are, wherever those were read from.
     source: sources.Source = dataclasses.field(init=False, repr=False)
 
@@ -78,7 +82,7 @@ class Inventory(Env[State], can.Graph, can.Calibrated, can.ReadsFiles, can.Itemi
         name = f"<{self.num_agents} nodes>" if self.source.inline else self.network
         return (
             f"Inventory(network={name!r}, model={self.model!r}, target={self.target}, "
-            f"held_out={self.held_out})"
+            f"held_out={self.held_out}, net_of_demand={self.net_of_demand})"
         )
 
     @functools.cached_property
@@ -111,9 +115,11 @@ class Inventory(Env[State], can.Graph, can.Calibrated, can.ReadsFiles, can.Itemi
 
     def standard(self) -> Self:
         """Scores come from the held-out rows, if the network has any."""
-        if self.held_out or not any(source.holdout for source in self.supply.sampler.sources):
-            return self
-        return self._with(held_out=True)
+        held_out = self.held_out or any(source.holdout for source in self.supply.sampler.sources)
+        return self._with(held_out=held_out, net_of_demand=False)
+
+    def joint_reward(self, outcome: Outcome) -> Array:
+        return outcome.reward[-1] * self.num_agents  # In both models, that is the whole team's.
 
     def reset(self, key: Array) -> State:
         return self.rules.reset(self.supply.sampler.start(key, self.held_out))
@@ -140,8 +146,14 @@ class Inventory(Env[State], can.Graph, can.Calibrated, can.ReadsFiles, can.Itemi
         missing, over = jnp.isnan(actions), state.time >= self.max_steps
         moved = self.rules.step(state, jnp.where(missing, -1, actions.clip(-1, 1)), demand, late)
         reached, profit = select(over, state, moved), jnp.where(over, 0, moved.last.profit)
+        reward = self.rules.rewards(profit)
+        if self.net_of_demand:
+            # No action changes demand, so this changes no ranking of policies. It is most of the
+            # noise in a return.
+            margin = jnp.sum(np.float32(self._margins) * demand) / self.num_agents
+            reward -= jnp.where(over, 0, margin)
         return reached, Outcome(
-            reward=self.rules.rewards(profit),
+            reward=reward,
             terminated=reached.time >= self.max_steps,
             truncated=jnp.bool_(False),
             team_reward=jnp.sum(profit),
@@ -210,6 +222,10 @@ class Inventory(Env[State], can.Graph, can.Calibrated, can.ReadsFiles, can.Itemi
         levels = search.best_levels(self._with(held_out=False), key, rounds)
         columns = {"s": levels[:, 0].tolist(), "S": levels[:, 1].tolist()}
         return can.Fixed(np.asarray(self.actions_for(levels)), columns)
+
+    @functools.cached_property
+    def _margins(self) -> np.ndarray:
+        return margins(self.supply)
 
     def _with(self, **options: Any) -> Self:
         """Other options for the same network, which is not read again."""

@@ -125,4 +125,4 @@ def _labels(names: Sequence[str]) -> list[str]:
     parts = [Path(name).parts for name in names]
     differ = [len(set(level)) > 1 for level in zip(*parts, strict=False)]
     shared = [*differ[:-1], True].index(True)
-    return [f"{number} {'/'.join(own[shared:])[-40:]}" for number, own in enumerate(parts)]
+    return [f"{number} {Path(*own[shared:]).as_posix()[-40:]}" for number, own in enumerate(parts)]

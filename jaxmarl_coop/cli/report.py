@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from .. import plots
-from ..accounts import Accounts, Estimate
+from ..accounts import Accounts
 from ..capabilities import Itemised
 from ..csv_file import as_csv
+from ..statistics import Estimate
 from ..tensor_file import write_atomically
 
 Tables = Mapping[str, Accounts]  # "policy", and "baseline" if there is one
@@ -35,12 +36,12 @@ def as_text(env: Itemised, tables: Tables) -> str:
     """Each table's score and seats, and then the verdict."""
     lines = []
     for label, accounts in tables.items():
-        lines += ["", f"{label}: {_estimate(Estimate.of(accounts.scores))}"]
+        lines += ["", f"{label}: {Estimate.of(accounts.scores).text(1)}"]
         lines.append(as_columns([["name", *accounts.by_seat], *_seats(env, accounts)]))
     if "baseline" in tables:
         low, high = (difference := _difference(tables)).interval or (0, 0)
         verdict = "ahead" if low > 0 else "behind" if high < 0 else "not clearly ahead or behind"
-        lines += ["", f"policy minus baseline, on the same games: {_estimate(difference)}"]
+        lines += ["", f"policy minus baseline, on the same games: {difference.text(1)}"]
         lines.append(f"The policy is {verdict}.")
     return "\n".join(lines)
 
@@ -78,8 +79,3 @@ def _seats(env: Itemised, accounts: Accounts) -> Iterator[tuple[Any, ...]]:
 
 def _difference(tables: Tables) -> Estimate:
     return Estimate.of(tables["policy"].scores - tables["baseline"].scores)
-
-
-def _estimate(estimate: Estimate) -> str:
-    spread = " (95%: {:,.1f} to {:,.1f})".format(*estimate.interval) if estimate.interval else ""
-    return f"{estimate.mean:,.1f}{spread}"

@@ -7,6 +7,7 @@ from typing import Any, TextIO, TypeVar, cast
 from .. import registry
 from ..capabilities import Searched
 from ..env import Env
+from ..errors import UserError
 from ..policy import Policy
 from ..runner.machine import enable_compile_cache
 from ..runner.program import SEARCH, seed_key
@@ -53,7 +54,7 @@ def seat(
     names: Sequence[str], settings: TableSettings, values: Mapping[str, str]
 ) -> tuple[Env[Any], list[Policy]]:
     """The game, under the standard rules unless an option says otherwise, and the policies."""
-    from ..players import trained  # Not above: `--help` should not wait for flax.
+    from ..players import scripted_players, trained  # Not above: `--help` should not wait for flax.
 
     enable_compile_cache()
     found: dict[str, Any] = {name: policy for name in names if (policy := trained(name))}
@@ -67,7 +68,11 @@ def seat(
     env = registry.make(game, **options | given)
     if env.standard() != env:
         env = registry.make(game, **registry.describe(env.standard())[1] | given)
-    return env, [found.get(name) or registry.make_player(name, env) for name in names]
+    table = [[found[name]] if name in found else scripted_players(name, env) for name in names]
+    for name, own in zip(names, table, strict=True):
+        if len(own) > 1:
+            raise UserError(f"{name} stands for {len(own)} partners. Name one, as table-DIGITS.")
+    return env, [own[0] for own in table]
 
 
 def search_baseline(

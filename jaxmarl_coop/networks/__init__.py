@@ -13,6 +13,7 @@ from .belief import EquivariantBelief, LstmBelief
 from .equivariant import Equivariant
 from .lstm import FeedForward, Lstm, PublicLstm
 from .mlp import Mlp
+from .modular import Modular as Modular
 
 NETWORKS: dict[str, type[Network]] = {
     "mlp": Mlp,
@@ -20,6 +21,7 @@ NETWORKS: dict[str, type[Network]] = {
     "publ-lstm": PublicLstm,
     "ffwd": FeedForward,
     "equivariant": Equivariant,
+    "modular": Modular,
     "belief-lstm": LstmBelief,
     "belief-equivariant": EquivariantBelief,
 }

@@ -13,7 +13,7 @@ from algorithms import a2c, impala, ppo
 from algorithms._actor_critic.loss import loss, prepare
 from algorithms._core import actors
 from algorithms._core.passes import passes
-from algorithms._core.steps import by_learner
+from algorithms._core.steps import by_learner, think
 from jaxmarl_coop import evaluate, load_policy, save_policy
 from tests.helpers import assert_same, raw, train
 from tests.toy_games import Counter, Exam, Recall, Steering
@@ -32,7 +32,8 @@ def played(config, env=Counter(length=4, spread=2, truncate=True, turns=True)): 
         init_key, play_key = jax.random.split(key)
         state = learner.init(init_key)
         choose, setup = functools.partial(learner._choose, state), learner.setup
-        _, window = actors.collect(setup, state.model.params, choose, state.actors, play_key)
+        thinker = functools.partial(think, setup, state.model.params, table=True)
+        _, window = actors.collect(setup, thinker, choose, state.actors, play_key)
         window, objective = by_learner(setup, window), learner._objective(state, 1.0)
         return state, objective, window, prepare(setup, state.models.params[1], window, objective)
 

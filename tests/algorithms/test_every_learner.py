@@ -24,7 +24,7 @@ from tests.toy_games import Exam, State, Steering
 KEY, UPDATES = jax.random.key(0), 600
 EVERY = [name for name in registry.LEARNERS if name not in registry.ALIASES]
 NEEDS = {"obl": Redraws, "belief": Redraws, "clone": Recorded}  # Their own tests train them.
-LEARNERS = [name for name in EVERY if name not in NEEDS]
+LEARNERS = [name for name in EVERY if name not in (*NEEDS, "modular")]
 ACTOR_CRITICS = ("ppo", "a2c", "impala")
 SAMPLERS = (*ACTOR_CRITICS, "ia2c")
 SIZES = {"games": 16, "rollout_length": 8, "hidden": [16], "width": 16, "gamma": 0.9, "lr": 1e-2}
@@ -162,6 +162,9 @@ def test_every_learner_runs_on_every_game(name, game):
     if name == "ia2c" and make(game).turn_based:
         with pytest.raises(UserError, match="ia2c needs simultaneous moves"):
             built(name, game)
+    elif name == "modular" and make(game).num_agents != 2:
+        with pytest.raises(UserError, match="two seats"):
+            built(name, game)
     elif isinstance(make(game).action_spec, Box) and name not in ACTOR_CRITICS:
         with pytest.raises(UserError, match=r"discrete actions|needs a game with"):
             built(name, game)
@@ -189,7 +192,7 @@ def test_every_other_preset_fits_its_game(name, game, preset):
     if preset == "paper":
         assert traces(learner, check_keys=False)
     else:  # It differs from one that is traced above in sizes, or in settings tested elsewhere.
-        assert jax.eval_shape(learner.init, KEY).actors.memory.shape[0] == learner.config.games
+        assert jax.eval_shape(learner.init, KEY).actors.memory.shape[0] == learner.setup.games
 
 
 @pytest.mark.parametrize("name", LEARNERS)

@@ -10,7 +10,7 @@ import pytest
 from algorithms import r2d2
 from algorithms._core import actors
 from algorithms._core.learner import State
-from algorithms._core.steps import moves
+from algorithms._core.steps import moves, think
 from algorithms._value.loss import Objective, sequence_losses
 from jaxmarl_coop import make
 from jaxmarl_coop.bits import unpack_bits
@@ -131,7 +131,9 @@ def play(env, epsilons, **settings):
         before = actors.init(setup, start_key)
         params = setup.network.init_params(params_key)
         choose = functools.partial(learner._choose, state)
-        after, window = actors.collect(setup, params, choose, before, play_key)
+        after, window = actors.collect(
+            setup, functools.partial(think, setup, params, table=True), choose, before, play_key
+        )
         return before, after, moves(window.steps)
 
     return raw(jax.jit(run)(jax.random.key(0)))

@@ -1,4 +1,5 @@
 fast:
+  env.net_of_demand: true
   steps: 4e6
   reports: 10
   calibrate: true

@@ -218,6 +218,16 @@ def test_lost_sales_are_charged_once_and_late_goods_wait():
     assert env.metrics(state)["fill_rate"] == pytest.approx(8 / 15)
 
 
+@pytest.mark.parametrize("model", ["corrected", "reference"])
+def test_the_training_aid_depends_on_demand_alone(model):
+    env = Inventory(model=model, net_of_demand=True)
+    step = jax.jit(env.step_with)
+    for action in (-1.0, 0.3):
+        _, outcome = step({"demand": [1, 2, 4]}, env.reset(KEY), np.full((6, 2), action))
+        assert outcome.team_reward - env.joint_reward(outcome) == pytest.approx(7 * (8 - 3), 1e-4)
+    assert env.standard() == Inventory(model=model)
+
+
 KINDS = {
     ("poisson", (5,)): stats.poisson(5),
     ("poisson", (90_000,)): stats.poisson(90_000),

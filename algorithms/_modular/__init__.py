@@ -1,0 +1,1 @@
+"""Modular policies, on the actor-critic core."""

@@ -1,0 +1,66 @@
+"""The settings of modular policies, and of the protocols that test them."""
+
+import dataclasses
+
+from jaxmarl_coop.errors import UserError
+from jaxmarl_coop.settings import setting
+
+from .._actor_critic.config import ActorCriticConfig
+from .._core.config import MOST, WIDEST
+
+# Settings of the core that the modular network has no place for.
+_FIXED = (
+    *("sharing", "net", "hidden", "layer_norm", "linear_width", "head_width", "aux_weight"),
+    *("critic", "critic_hidden", "activation", "first_weights", "seat_ids", "calibrate", "lag"),
+    *("estimator", "standardize_values", "value_noise"),
+)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ModularConfig(ActorCriticConfig):
+    """PPO in one seat, beside frozen partners whose number it knows."""
+
+    partners: tuple[str, ...] = setting(
+        (),
+        "Run folders, policy files, scripted players or tables; empty: the hand-made partners",
+        path=True,
+    )
+    seat: int | None = setting(None, "The learner's seat; none: drawn for each game", low=0, high=1)
+    games: int = setting(64, "Games played side by side with each partner", low=1, high=MOST)
+    variant: str = setting(
+        "modular",
+        "baseline: one module for all partners; no-main: no task logits; maml: the baseline's "
+        "network, trained by first-order MAML",
+        choices=("modular", "baseline", "no-main", "maml"),
+    )
+    regularizer: float = setting(
+        0.5, "Lambda: pulls the task policy to the partners' mean (modular)", low=0, traced=True
+    )
+    width: int = setting(64, "Units in each layer", low=1, high=WIDEST)
+    latent_width: int | None = setting(
+        None, "Units that the partner modules see; none: width", low=1, high=WIDEST
+    )
+    freeze: str = setting(
+        "none", "The modules that do not learn", choices=("none", "task", "partners")
+    )
+    inner_lr: float = setting(0.1, "The size of the inner gradient step (maml)", low=0, traced=True)
+
+    adapt_updates: int = setting(40, "Updates with a new partner (adapt)", low=1, high=100_000)
+    adapt_games: int | None = setting(None, "Their games; none: as in training", low=1, high=MOST)
+    adapt_epochs: int | None = setting(None, "Their epochs; none: as in training", low=1, high=1024)
+    transfer_updates: tuple[int, ...] = setting(
+        (20, 100), "Updates of the two stages (transfer)", low=1, high=MOST
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in _FIXED:
+            if getattr(self, name) != getattr(ActorCriticConfig, name):
+                raise UserError(f"modular has its own network and critic: leave out {name}.")
+        if len(self.transfer_updates) != 2:
+            raise UserError("transfer_updates lists the updates of two stages, as in [20,100].")
+
+    @property
+    def one_module(self) -> bool:
+        """Whether all partners share a partner module."""
+        return self.variant in ("baseline", "maml")

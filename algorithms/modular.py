@@ -1,0 +1,74 @@
+"""Modular policies: one module for the task's rules, and one for each partner's conventions.
+
+python -m algorithms.modular env=arms
+"""
+
+from collections.abc import Sequence
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from jaxmarl_coop.env import Env
+from jaxmarl_coop.policy import Policy
+from jaxmarl_coop.settings import with_defaults
+
+from ._modular.config import ModularConfig
+
+if TYPE_CHECKING:
+    from ._modular.learner import ModularLearner
+    from ._modular.policies import distance, for_partner
+    from ._modular.protocols import adapt, transfer
+
+__all__ = ["Config", "adapt", "build", "distance", "for_partner", "transfer"]
+_HOMES = {
+    "adapt": "protocols",
+    "transfer": "protocols",
+    "distance": "policies",
+    "for_partner": "policies",
+}
+
+
+@with_defaults(
+    steps=200_000,
+    rollout_length=8,
+    epochs=5,
+    minibatch_size=128,
+    lr=3e-4,
+    lr_end=1,
+    adam_eps=1e-5,
+    grad_clip=0.5,
+    entropy=0,
+)
+class Config(ModularConfig):
+    """As in Shih et al., ICLR 2021, with the original program's faults corrected."""
+
+
+def build(
+    env: Env[Any],
+    config: ModularConfig | None = None,
+    axis_name: str | None = None,
+    partners: Sequence[Policy] | None = None,
+) -> "ModularLearner":
+    """The learner for `env`. `partners` stand in for those that `config.partners` names."""
+    # Imported only now, so that `--help` needs no flax.
+    from jaxmarl_coop.players import default_partners, players
+
+    from ._modular.learner import ModularLearner
+
+    config = config or Config()
+    names = config.partners or default_partners(env)
+    learner = ModularLearner(env, config, axis_name, partners or players(names, env))
+    if not (partners or config.partners):
+        learner.notes = (f"Partners: {', '.join(names)}. Name others with partners=.",)
+    return learner
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"._modular.{_HOMES[name]}", __package__), name)
+
+
+if __name__ == "__main__":
+    from jaxmarl_coop.cli import run_learner
+
+    run_learner("modular")

@@ -1,0 +1,162 @@
+"""Modular policies and their baselines: adapting to new partners, and transfer to a new task.
+
+It trains and tests what `out` does not hold yet. Then it writes table.md and curves.png there.
+Any other key goes to every run of modular, as in preset=paper or seed=10.
+"""
+
+import dataclasses
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxmarl_coop import plots
+from jaxmarl_coop.cli import conventions, run_command
+from jaxmarl_coop.cli.arguments import Arguments, key_table
+from jaxmarl_coop.errors import UserError, unknown
+from jaxmarl_coop.runner.run import resolve
+from jaxmarl_coop.settings import setting, user_path
+from jaxmarl_coop.tensor_file import write_atomically
+
+from .runs import own_keys, plan
+
+USAGE = "usage: python -m benchmarks.conventions [key=value ...] [--json]"
+
+
+class Task(NamedTuple):
+    """A game, and where its partners come from."""
+
+    values: Mapping[str, Any]
+    self_play: int = 0  # so many partners to train with, and as many to test with; 0: hand-made
+    transfers: bool = False
+
+
+TASKS = {
+    "arms-1": Task({"env": "arms", "env.rules": 1}, transfers=True),
+    "arms-2": Task({"env": "arms", "env.rules": 2}, transfers=True),
+    "arms-human": Task({"env": "arms", "env.human": True, "steps": 38400}),
+    "blocks": Task({"env": "blocks"}, transfers=True),
+    "blocks-self-play": Task({"env": "blocks"}, self_play=6),
+    "hanabi": Task({"env": "hanabi-one-color"}, self_play=4),
+}
+METHODS: dict[str, dict[str, Any]] = {
+    "modular": {},
+    "lambda-0": {"regularizer": 0},
+    "baseline": {"variant": "baseline"},
+    "no-main": {"variant": "no-main"},
+    "maml": {"variant": "maml"},
+    "scratch": {},  # It adapts a new network of the modular run's sizes.
+}
+_TRANSFERRED = ("modular", "lambda-0", "no-main")
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    """The benchmark's own keys."""
+
+    tasks: tuple[str, ...] = setting(tuple(TASKS), "The games and their partners")
+    methods: tuple[str, ...] = setting(tuple(METHODS), "The learners")
+    transfer: bool = setting(True, "Also transfer to the inverted task, where there is one")
+    seeds: int = setting(5, "Seeds of each run", low=2, high=4096)
+    out: str = setting("runs/conventions", "The folder of the runs, the table and the figure")
+
+
+def command(arguments: Arguments) -> dict[str, Any] | None:
+    """Train the runs, test them, and compare them."""
+    if arguments.help:
+        print(f"{USAGE}\n\n{__doc__}{key_table('Keys', Config)}")
+        return None
+    config, passed_on = own_keys(Config, arguments)
+    _check(config, passed_on)
+    out, rows = user_path(config.out), []
+    for name in config.tasks:
+        task, home = TASKS[name], out / name
+        train, test = _partners(task, home, arguments)
+        for method in config.methods:
+            run = home / ("modular" if method == "scratch" else method)
+            values = {**task.values, **METHODS[method], **passed_on, "partners": train}
+            summary = plan("modular", values | {"seeds": config.seeds, "out": str(run)}).finish(
+                arguments.stream
+            )
+            row = {"task": name, "method": method}
+            if method != "scratch":
+                row |= {"train": summary["score"], "distance": summary["metrics"].get("distance")}
+            keys = {"partners": test, "scratch": method == "scratch"}
+            row |= _test("adapt", run, home / f"{method}-adapt", keys, arguments)
+            if config.transfer and task.transfers and method in _TRANSFERRED:
+                row |= _test("transfer", run, home / f"{method}-transfer", {}, arguments)
+            rows.append(row)
+    write_atomically(out / "table.md", (text := table(rows)).encode())
+    write_atomically(out / "curves.png", figure(rows))
+    print(f"\n{text}\nThe table and curves.png are in {out}", file=arguments.stream)
+    return {"runs": rows}
+
+
+def _check(config: Config, passed_on: Mapping[str, Any]) -> None:
+    """Refuse a mistake before the first run."""
+    for what, names, known in (("task", config.tasks, TASKS), ("method", config.methods, METHODS)):
+        for name in (name for name in names or [""] if name not in known):
+            raise unknown(what, name, known)
+    for key in {"env", "partners", "variant"} & set(passed_on):
+        raise UserError(f"this benchmark sets {key} itself. Choose with tasks= and methods=.")
+    for name in config.tasks:
+        resolve("modular", {**TASKS[name].values, **passed_on})
+
+
+def _partners(task: Task, home: Path, arguments: Arguments) -> tuple[list[str], list[str]]:
+    """The names of those to train with, and to test with."""
+    if not task.self_play:
+        return [], ["hand-made-test"]
+    folder, count = home / "partners", task.self_play
+    plan("ppo", {**task.values, "seeds": 2 * count, "out": str(folder)}).finish(arguments.stream)
+    names = [str(folder / f"seed-{seed}") for seed in range(2 * count)]
+    return names[:count], names[count:]
+
+
+def _test(name: str, run: Path, out: Path, keys: dict[str, Any], arguments: Arguments) -> Any:
+    """The result of the command `name`, which is run unless `out` holds it."""
+    if (file := out / f"{name}.json").exists():
+        return json.loads(file.read_bytes())
+    given = arguments._replace(words=[str(run)], values=keys | {"out": str(out)})
+    return getattr(conventions, name)(given)
+
+
+def table(rows: Sequence[Mapping[str, Any]]) -> str:
+    """Markdown. ± gives the 95% interval over seeds."""
+
+    def lines(columns: Mapping[str, str], shown: Sequence[Mapping[str, Any]]) -> str:
+        head = [f"| Task | Method | {' | '.join(columns)} |", "|---|---|" + "--:|" * len(columns)]
+        cells = (
+            [r["task"], r["method"], *(_cell(r.get(k)) for k in columns.values())] for r in shown
+        )
+        return "\n".join([*head, *(f"| {' | '.join(own)} |" for own in cells)]) + "\n"
+
+    names = {"Training": "train", "Distance": "distance"}
+    text = lines(names | {"Start": "start", "Curve": "curve", "End": "end"}, rows)
+    if moved := [row for row in rows if "zero_shot" in row]:
+        text += "\n" + lines(
+            {"Before": "before", "Retrained": "retrained", "Zero-shot": "zero_shot"}, moved
+        )
+    return text
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{value['mean']:.2f} ± {value['interval'][1] - value['mean']:.2f}"
+    return "" if value is None else f"{value:.2f}"
+
+
+def figure(rows: Sequence[Mapping[str, Any]]) -> bytes:
+    """A panel for each task: the mean score with new partners, against the steps with each."""
+    panels: dict[str, dict[str, Any]] = {}
+    for row in rows:
+        curve = row["steps"], np.mean(row["scores"], axis=1)
+        panels.setdefault(row["task"], {})[row["method"]] = curve
+    return plots.mean_curves(panels)
+
+
+if __name__ == "__main__":
+    sys.exit(run_command(command, sys.argv[1:]))

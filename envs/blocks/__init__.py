@@ -1,0 +1,5 @@
+"""Blocks: one seat sees the goal, and must signal the other's part of it."""
+
+from .game import Blocks as Blocks
+
+__all__ = ["Blocks"]

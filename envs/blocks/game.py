@@ -1,0 +1,175 @@
+"""The rules of Blocks, after Shih et al., ICLR 2021."""
+
+import dataclasses
+import itertools
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxmarl_coop.env import Box, Discrete, Draws
+from jaxmarl_coop.errors import UserError
+from jaxmarl_coop.policy import Policy
+from jaxmarl_coop.settings import check_settings, setting
+
+from ..table_partner import TableGame
+from ..tiny_game import one_hot
+
+EMPTY, HIDDEN, RED, BLUE = range(4)
+_SIGHTS = ("all", "half", "none", "either")
+_TABLES = "1302 2031 3210", "1032 2310 3201 1230 2301 3012"  # the nine derangements of four cells
+
+
+class BlocksState(NamedTuple):
+    """One game of Blocks. Pairs are red, then blue; cells are numbered row by row."""
+
+    goal: Array  # int32[2]
+    hidden: Array  # bool[2, cells], the goal cells that each seat cannot see
+    blocks: Array  # int32[2]; the number of cells stands for off the board
+    stage: Array  # int32[], moves made
+    score: Array  # f32[]
+
+
+@dataclasses.dataclass(frozen=True)
+class Blocks(TableGame[BlocksState]):
+    """Seat 0 places a red block and seat 1 a blue one, in turns. Only seat 0 sees the goal.
+
+    Observation: f32[8·cells + turns + 1], one-hot: each goal cell and each board cell as empty,
+        hidden, red or blue; then the moves made.
+    Actions: put the own block on a cell, knocking the other off if it is there; take it off; pass.
+        One that is out of range or masked is flagged, and played as the lowest legal one.
+    Reward: shared, on the last move: 10 for each block on its goal.
+    Ending: terminated after `turns` moves.
+    Draws: `goal` int[2] and `hidden` bool[2, cells] at reset.
+    """
+
+    side: int = setting(2, "of the square board", low=2, high=8)
+    turns: int = setting(6, "moves in a game: 2, 4, 6 or 8", low=2, high=8)
+    inverted: bool = setting(False, "red's 10 points are for leaving its goal cell empty")
+    one_sided: bool = setting(False, "only blue counts, for 20 points")
+    red_sees: str = setting("all", "the goal's cells; either: all or none", choices=_SIGHTS)
+    blue_sees: str = setting(
+        "none", "the same; complement: each sees one half", choices=(*_SIGHTS, "complement")
+    )
+    optimal_mask: bool = setting(False, "an oracle: seat 0 may make only moves that can be optimal")
+
+    def __post_init__(self) -> None:
+        check_settings(self)
+        if self.turns % 2:
+            raise UserError(f"turns must be 2, 4, 6 or 8, not {self.turns}.")
+
+    @property
+    def cells(self) -> int:
+        """On the board."""
+        return self.side**2
+
+    @property
+    def turn_based(self) -> bool:
+        return True
+
+    @property
+    def observation_spec(self) -> Box:
+        return Box((8 * self.cells + self.turns + 1,), 0.0, 1.0)
+
+    @property
+    def action_spec(self) -> Discrete:
+        return Discrete(self.cells + 2)
+
+    @property
+    def max_steps(self) -> int:
+        return self.turns
+
+    def reset(self, key: Array) -> BlocksState:
+        goal_key, *keys = jax.random.split(key, 3)
+        pair = jax.random.randint(goal_key, (), 0, self.cells * (self.cells - 1))
+        red, further = jnp.divmod(pair, self.cells - 1)
+        if self.blue_sees == "complement":
+            hidden = [first := self._hide(keys[0], "half"), ~first]
+        else:
+            hidden = list(map(self._hide, keys, (self.red_sees, self.blue_sees)))
+        return self.reset_with({"goal": [red, (red + 1 + further) % self.cells], "hidden": hidden})
+
+    def reset_with(self, draws: Draws) -> BlocksState:
+        goal, hidden = jnp.asarray(draws["goal"], jnp.int32), jnp.asarray(draws["hidden"], bool)
+        off = jnp.full(2, self.cells, jnp.int32)
+        return BlocksState(goal, hidden, off, jnp.int32(0), jnp.float32(0))
+
+    def _advance(self, state: BlocksState, actions: Array) -> BlocksState:
+        own, place = self.acting(state), actions[state.stage % 2]
+        moved = jnp.where(own, place, jnp.where(state.blocks == place, self.cells, state.blocks))
+        blocks, stage = jnp.where(place > self.cells, state.blocks, moved), state.stage + 1
+        red, blue = blocks == state.goal
+        if self.inverted:
+            red = jnp.all(blocks != state.goal[0])
+        score = 20.0 * blue if self.one_sided else 10.0 * red + 10.0 * blue
+        score = jnp.float32(score) * (stage == self.turns)
+        return state._replace(blocks=blocks, stage=stage, score=score)
+
+    def acting(self, state: BlocksState) -> Array:
+        return (jnp.arange(2) == state.stage % 2) & ~self._over(state)
+
+    def observe(self, state: BlocksState, view: str | None = None) -> Array:
+        self.view_spec(view)
+        goals = jnp.where(state.hidden, HIDDEN, self._codes(state.goal))
+        codes = jnp.hstack([goals, jnp.tile(self._codes(state.blocks), (2, 1))])
+        clock = jnp.tile(one_hot(state.stage, self.turns + 1), (2, 1))
+        return jnp.hstack([one_hot(codes, 4).reshape(2, -1), clock])
+
+    def render(self, state: BlocksState) -> str:
+        goal, board = (
+            np.array(list(".?RB"))[np.asarray(self._codes(x))].reshape(self.side, -1)
+            for x in (state.goal, state.blocks)
+        )
+        turn = "over" if self._over(state) else f"{('red', 'blue')[state.stage % 2]} to move"
+        rows = [f"{' '.join(a)}   {' '.join(b)}" for a, b in zip(goal, board, strict=True)]
+        top = f"goal, board | move {state.stage}/{self.turns} | {turn} | score {state.score:g}"
+        return "\n".join([top, *rows])
+
+    def good_actions(self, state: BlocksState) -> Array:
+        """Signal with any cell but blue's goal, and end on red's: the plain task's answer."""
+        actions = jnp.arange(self.action_spec.n)
+        signals = (actions < self.cells) & (actions != state.goal[1])
+        own = jnp.where(state.stage == self.turns - 2, actions == state.goal[0], signals)
+        return own | ~self.acting(state)[0]
+
+    @property
+    def table_shape(self) -> tuple[int, int]:
+        return self.cells, self.cells
+
+    def table_action(self, table: Array, obs: Array) -> Array:
+        """On its first move it answers red's cell, and otherwise passes."""
+        red = obs[4 * self.cells : 8 * self.cells].reshape(self.cells, 4)[:, RED] > 0
+        answers = jnp.any(red) & (obs[8 * self.cells + 1] > 0)
+        return jnp.where(answers, table[jnp.argmax(red)], self.cells + 1)
+
+    def hand_made(self, test: bool = False) -> list[Policy]:
+        if self.side != 2:
+            raise UserError("Blocks has hand-made partners only for side=2. Name your own tables.")
+        return [self.table_partner(digits) for digits in _TABLES[test].split()]
+
+    def inverted_task(self) -> Self:
+        return dataclasses.replace(self, inverted=not self.inverted)
+
+    def marginal(self) -> tuple[np.ndarray, np.ndarray]:
+        """The first move of each goal, with all of it shown."""
+
+        def first_move(goal: Array) -> tuple[Array, Array]:
+            state = self.reset_with({"goal": goal, "hidden": np.zeros((2, self.cells))})
+            return self.observe(state)[0], self.good_actions(state)
+
+        goals = np.array(list(itertools.permutations(range(self.cells), 2)))
+        obs, good = map(np.asarray, jax.jit(jax.vmap(first_move))(goals))
+        return obs, good / good.sum(axis=1, keepdims=True)
+
+    def _codes(self, places: Array) -> Array:
+        cells = jnp.arange(self.cells)
+        return jnp.where(cells == places[0], RED, jnp.where(cells == places[1], BLUE, EMPTY))
+
+    def _hide(self, key: Array, sight: str) -> Array:
+        if sight == "half":
+            return jax.random.permutation(key, self.cells) < self.cells // 2
+        return jnp.full(
+            self.cells, jax.random.bernoulli(key) if sight == "either" else sight == "none"
+        )

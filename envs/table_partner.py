@@ -1,0 +1,73 @@
+"""What Arms and Blocks share: partners that follow a table, and an oracle for the first seat."""
+
+import abc
+import dataclasses
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxmarl_coop.capabilities import Conventional
+from jaxmarl_coop.errors import UserError
+from jaxmarl_coop.policy import Policy
+
+from .tiny_game import State, TinyGame
+
+
+class TableGame(TinyGame[State], Conventional):
+    """A tiny game whose conventions are tables, written as their digits."""
+
+    optimal_mask: bool
+
+    @property
+    @abc.abstractmethod
+    def table_shape(self) -> tuple[int, int]:
+        """How many entries a table has, and how many values each may take."""
+
+    @abc.abstractmethod
+    def table_action(self, table: Array, obs: Array) -> Array:
+        """int32[]: what the partner with this table plays on seeing `obs`."""
+
+    @abc.abstractmethod
+    def good_actions(self, state: State) -> Array:
+        """bool[actions]: those of the first seat that are optimal with some partner."""
+
+    def legal_actions(self, state: State) -> Array:
+        legal = super().legal_actions(state)
+        return legal.at[0].set(self.good_actions(state)) if self.optimal_mask else legal
+
+    def with_optimal_mask(self) -> Self:
+        return dataclasses.replace(self, optimal_mask=True)  # type: ignore[type-var]
+
+    def table_partner(self, digits: str) -> "TablePartner":
+        entries, values = self.table_shape
+        parts = digits.split("-") if "-" in digits else list(digits)
+        if len(parts) != entries or not all(x.isdecimal() and int(x) < values for x in parts):
+            raise UserError(
+                f"a table of this game has {entries} entries from 0 to {values - 1}, written as "
+                f"digits or with a - between them, not {digits!r}."
+            )
+        return TablePartner(np.array([int(x) for x in parts], np.int32), self)
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class TablePartner(Policy):
+    """The table is a leaf, so any number of these run as one."""
+
+    table: Any  # int32[entries]
+    env: TableGame[Any] = dataclasses.field(metadata={"static": True})
+
+    def act(
+        self,
+        key: Array,
+        memory: Any,
+        obs: Array,
+        legal: Array,
+        acting: ArrayLike,
+        seat: ArrayLike,
+    ) -> tuple[Any, Array]:
+        return memory, self.env.table_action(jnp.asarray(self.table), obs)

@@ -1,0 +1,160 @@
+"""`jaxmarl-coop adapt`, `transfer` and `distance`: the tests of a run of `modular`."""
+
+import dataclasses
+import json
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from .. import plots, registry
+from ..capabilities import Conventional, require
+from ..errors import UserError
+from ..runner.machine import enable_compile_cache
+from ..runner.program import LATER, seed_key
+from ..runner.run import Run, resolve
+from ..settings import declared, from_values, setting, user_path
+from ..statistics import Estimate
+from ..tensor_file import write_atomically
+from .arguments import Arguments, key_table, refuse_extra
+
+if TYPE_CHECKING:
+    from ..network_policy import NetworkPolicy
+
+_ADAPT = """usage: jaxmarl-coop adapt RUN [key=value ...] [--json]
+
+Train a copy of each seed of a modular run with each new partner, all at once, and score it after
+every update. It writes adapt.json, curve.png and the adapted policies.
+Any key of modular, such as adapt_updates or freeze, overrides the run's."""
+_TRANSFER = """usage: jaxmarl-coop transfer RUN [key=value ...] [--json]
+
+Move the task module of a modular run to the inverted task, and score it with the training partners,
+whom it never met there. It writes transfer.json and the joined policies.
+Any key of modular, such as transfer_updates, overrides the run's."""
+_DISTANCE = """usage: jaxmarl-coop distance RUN [--json]
+
+The L1 distance, from 0 to 2, between a modular policy's task module and the true marginal."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _Transfer:
+    eval_games: int = setting(1000, "Games with each partner in a score", low=1, high=100_000)
+    seed: int = setting(0, "Decides the new weights and the games", low=0, high=2**31 - 1)
+    out: str | None = setting(None, "A new or empty folder for the results; none: one under runs/")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _Adapt(_Transfer):
+    eval_games: int = setting(200, "Games with each partner in a score", low=1, high=100_000)
+    partners: tuple[str, ...] = setting(("hand-made-test",), "The new partners")
+    scratch: bool = setting(False, "Start from a new network, in place of the trained one")
+    optimal_mask: bool = setting(False, "An oracle allows only actions that can be optimal")
+
+
+S = TypeVar("S", bound=_Transfer)
+
+
+class _Trained(NamedTuple):
+    run: Run
+    seeds: list[int]
+    policies: list["NetworkPolicy"]
+
+
+def adapt(arguments: Arguments) -> dict[str, Any] | None:
+    """Adapt to new partners."""
+    if arguments.help:
+        print(_ADAPT, key_table("Keys", _Adapt), sep="\n")
+        return None
+    from ..players import players  # Not above: `--help` should not wait for flax.
+    from ..policy_file import FILE_NAME, save_policy
+    from ..runner.folder import RunFolder
+
+    settings, (run, seeds, policies) = _read(_Adapt, arguments)
+    env: Any = run.env
+    if settings.optimal_mask:
+        env = require(env, Conventional, "optimal_mask").with_optimal_mask()
+    folder, partners = RunFolder.new(settings.out, "adapt"), players(settings.partners, env)
+    key, games = seed_key(settings.seed, LATER), settings.eval_games
+    result = _modular().adapt(env, run.config, policies, partners, key, games, settings.scratch)
+    curves = result.scores.mean(axis=1)
+    means = {"start": curves[:, 0], "curve": curves.mean(axis=1), "end": curves[:, -1]}
+    data = _report(means, seeds, arguments) | {"out": str(folder.path)}
+    data |= {"steps": result.steps.tolist(), "scores": result.scores.tolist()}
+    with folder.locked():
+        for seed, row in zip(seeds, result.policies, strict=True):
+            for number, policy in enumerate(row):
+                save_policy(policy, folder.path / f"seed-{seed}" / f"partner-{number}" / FILE_NAME)
+        panel = {str(run.settings.env): {"adapted": (result.steps, curves)}}
+        write_atomically(folder.path / "curve.png", plots.mean_curves(panel))
+        write_atomically(folder.path / "adapt.json", json.dumps(data).encode())
+    print(f"Saved in {folder.path}", file=arguments.stream)
+    return data
+
+
+def transfer(arguments: Arguments) -> dict[str, Any] | None:
+    """Transfer to the inverted task."""
+    if arguments.help:
+        print(_TRANSFER, key_table("Keys", _Transfer), sep="\n")
+        return None
+    from ..policy_file import FILE_NAME, save_policy  # Not above: `--help` should not wait.
+    from ..runner.folder import RunFolder
+
+    settings, (run, seeds, policies) = _read(_Transfer, arguments)
+    folder, key = RunFolder.new(settings.out, "transfer"), seed_key(settings.seed, LATER)
+    scores = _modular().transfer(run.env, run.config, policies, key, settings.eval_games)._asdict()
+    joined = scores.pop("policies")
+    data = _report(scores, seeds, arguments) | {"out": str(folder.path)}
+    with folder.locked():
+        for seed, policy in zip(seeds, joined, strict=True):
+            save_policy(policy, folder.path / f"seed-{seed}" / FILE_NAME)
+        write_atomically(folder.path / "transfer.json", json.dumps(data).encode())
+    print(f"Saved in {folder.path}", file=arguments.stream)
+    return data
+
+
+def distance(arguments: Arguments) -> dict[str, Any] | None:
+    """Measure the task module against the true marginal."""
+    if arguments.help:
+        print(_DISTANCE)
+        return None
+    refuse_extra([f"{key}={value}" for key, value in arguments.values.items()])
+    _, (_, seeds, policies) = _read(_Transfer, arguments)
+    return _report(
+        {"distance": np.array(list(map(_modular().distance, policies)))}, seeds, arguments
+    )
+
+
+def _modular() -> Any:
+    return registry.learner_module("modular")
+
+
+def _read(kind: type[S], arguments: Arguments) -> tuple[S, _Trained]:
+    """The command's own settings, and the run with all other keys applied."""
+    from ..policy_file import load_policy, seed_folders
+    from ..runner.folder import CONFIG
+
+    if not arguments.words:
+        raise UserError("name the folder of a run of modular.")
+    refuse_extra(arguments.words[1:])
+    path, rest = user_path(arguments.words[0]), dict(arguments.values)
+    own = {field.name: rest.pop(field.name) for field in declared(kind) if field.name in rest}
+    one_seed = path.name.startswith("seed-") and not (path / CONFIG).is_file()
+    if not (file := (path.parent if one_seed else path) / CONFIG).is_file():
+        raise UserError(f"{path} is not a run folder: it has no {CONFIG}.")
+    enable_compile_cache()
+    run, folders = resolve("modular", rest | {"config": str(file)}), seed_folders(path) or [path]
+    policies = [load_policy(folder) for folder in folders]
+    numbers = [folder.name.removeprefix("seed-") for folder in folders]
+    seeds = [int(x) if x.isdecimal() and len(run.seeds) > 1 else run.seeds[0] for x in numbers]
+    return from_values(kind, own), _Trained(run, seeds, policies)
+
+
+def _report(
+    values: dict[str, np.ndarray], seeds: list[int], arguments: Arguments
+) -> dict[str, Any]:
+    """Print and return the mean of each float[seeds] figure, with its interval over seeds."""
+    data: dict[str, Any] = {"seeds": seeds}
+    for name, own in values.items():
+        estimate = Estimate.of(own)
+        print(f"{name:10} {estimate.text(3)}", file=arguments.stream)
+        data[name] = dataclasses.asdict(estimate) | {"by_seed": own.tolist()}
+    return data

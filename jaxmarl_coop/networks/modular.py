@@ -1,0 +1,95 @@
+"""A task module that learns which actions can be good, and partner modules that break the ties."""
+
+import math
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from .base import Network, Outputs, Params
+
+
+class Parts(NamedTuple):
+    """What the modules make of a batch of observations."""
+
+    task_logits: Array  # f32[..., actions]
+    logits: Array  # f32[partners, ..., actions], each partner's whole policy
+    values: Array  # f32[partners, ...]
+
+
+class _Module(nn.Module):
+    """A policy branch and a value branch that share no weights."""
+
+    widths: tuple[int, int]
+    actions: int
+
+    @nn.compact
+    def __call__(self, x: Array) -> tuple[Array, Array, Array]:
+        """The policy's last hidden layer, its logits, and the value."""
+
+        def branch(name: str, outputs: int, gain: float) -> tuple[Array, Array]:
+            hidden = x
+            for i, width in enumerate(self.widths):
+                hidden = nn.relu(_dense(f"{name}_{i}", width, math.sqrt(2))(hidden))
+            return hidden, _dense(f"{name}_2", outputs, gain)(hidden)
+
+        return *branch("policy", self.actions, 0.01), branch("value", 1, 1.0)[1][..., 0]
+
+
+class Modular(Network, kw_only=True):
+    """Partner k's policy is softmax(g + h_k), and its value u + w_k (Shih et al., ICLR 2021).
+
+    The outputs are those of the mean of the partners' policies. To play with one partner, apply the
+    network to `modules_of(params, k)`.
+
+    Attributes:
+        partners: how many partner modules fresh parameters have, stacked along their first axis.
+        latent_width: of the task policy's last hidden layer, which is all that they see.
+        main: without it, the task logits g are left out of every policy.
+    """
+
+    partners: int
+    width: int
+    latent_width: int
+    main: bool = True
+
+    @nn.compact
+    def parts(self, x: Array) -> Parts:
+        """Of observations that are already scaled."""
+        z, g, u = _Module((self.width, self.latent_width), self.actions, name="task")(x)
+        stacked: Any = nn.vmap(
+            _Module,
+            variable_axes={"params": 0},
+            split_rngs={"params": True},
+            in_axes=None,
+            axis_size=self.partners if self.is_initializing() else None,
+        )
+        _, h, w = stacked((self.width, self.width), self.actions, name="partners")(z)
+        return Parts(g, g + h if self.main else h, u + w)
+
+    def embed(self, obs: Array) -> tuple[Array, None]:
+        return obs, None
+
+    def heads(self, bypass: None, recalled: Array) -> Outputs:
+        _, logits, values = self.parts(recalled)
+        mixed = logits[0] if len(logits) == 1 else nn.logsumexp(nn.log_softmax(logits), axis=0)
+        return Outputs(values.mean(axis=0), mixed, jnp.zeros((*recalled.shape[:-1], 0, 0)))
+
+
+def modules_of(params: Params, partner: ArrayLike) -> Params:
+    """The task module with one partner's module. A single module serves every partner."""
+    modules = params["params"]
+    own = jax.tree.map(lambda x: x[partner % len(x)][None], modules["partners"])
+    return joined(params, {"params": {"partners": own}})
+
+
+def joined(task: Params, partners: Params) -> Params:
+    """The task module of one set of parameters, with the partner modules of another."""
+    return {"params": {"task": task["params"]["task"], "partners": partners["params"]["partners"]}}
+
+
+def _dense(name: str, features: int, gain: float) -> nn.Dense:
+    return nn.Dense(features, kernel_init=nn.initializers.orthogonal(gain), name=name)
