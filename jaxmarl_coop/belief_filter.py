@@ -104,9 +104,9 @@ def update_population(totals: ArrayLike, seen: ArrayLike, noise: ArrayLike) -> P
     wrong = noise / (alpha.shape[-1] - 1)
 
     def confused(x: Array) -> Array:
-        return (1 - noise - wrong) * x + wrong * jnp.sum(x, axis=-1, keepdims=True)
+        return x * (1 - noise - wrong) + jnp.sum(x, axis=-1, keepdims=True) * wrong
 
-    return Population(totals + seen, _normalized(alpha * confused(seen / confused(alpha))))
+    return Population(seen + totals, _normalized(alpha * confused(seen / confused(alpha))))
 
 
 def corrupt_counts(key: Array, counts: ArrayLike, noise: float, most: int) -> Array:

@@ -164,6 +164,7 @@ def _convert(name: str, value: Any, kind: Any) -> Any:
     if kind in (int, float):
         return _number(name, value, kind)
     if kind is str:
+        value = os.fspath(value) if isinstance(value, os.PathLike) else value
         if not isinstance(value, str):
             raise UserError(f"{name} must be text, not {value!r}.")
         return value.strip()

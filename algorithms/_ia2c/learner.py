@@ -68,7 +68,7 @@ class Ia2cLearner(CoreLearner):
         state, window = super()._play(state, play_key)
         steps = moves(window.steps)
         valid, first = steps.sight.valid, steps.sight.first
-        acting = steps.sight.acting | ~valid
+        acting = cast(Array, steps.sight.acting) | ~valid
         if self.config.final_observation == "reset":
             sight, outputs = jax.tree.map(lambda x: x[1:], (window.steps.sight, window.outputs))
             draws = jax.vmap(self._draw)(jax.random.split(reset_key, (len(valid), 1)))

@@ -6,7 +6,7 @@ Both take the policies of several seeds, and run all of them at once.
 import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -78,7 +78,7 @@ def adapt(
         others = learner.pool.with_partners(state.actors.others, [from_pytree(partner)])
         state = state._replace(actors=state.actors._replace(others=others))
 
-        def update(state: State, key: Array) -> tuple[State, tuple[Array, Any]]:
+        def update(state: State, key: Array) -> tuple[State, Array]:
             policy = learner.policy(state)
             return learner.update(state)[0], _score(learner, policy, partner, key, games)
 
@@ -117,15 +117,15 @@ def transfer(
     New partner modules first learn the test partners, under the frozen task module. Then they are
     frozen, and the task module learns the inverted task with them.
     """
-    game = require(env, Conventional, "transfer")
-    inverted, count = cast(Any, game.inverted_task()), len(game.hand_made())
+    game: Any = require(env, Conventional, "transfer")
+    inverted, count = game.inverted_task(), len(game.hand_made())
     if config.partners not in ((), ("hand-made",)) or config.one_module:
         raise UserError("transfer needs a run with a module for each of the hand-made partners.")
     first, second = (
         ModularLearner(
             own, dataclasses.replace(config, freeze=frozen), None, own.hand_made(True)[:count]
         )
-        for own, frozen in ((env, "task"), (inverted, "partners"))
+        for own, frozen in ((game, "task"), (inverted, "partners"))
     )
 
     def fit(learner: ModularLearner, start: Any, updates: int, key: Array) -> Any:

@@ -30,7 +30,7 @@ def copies_left(game: Options, layout: Layout, rows: Array, times: int = 1) -> A
     """f32[..., times·R]: `public_counts` of each colour row's own cards, repeated."""
     board = slice(layout.row_span("stacks").start, layout.row_span("pile").stop)
     copies = np.tile(np.array(game.copies, np.float32), times)
-    return copies - rows[..., board] @ np.tile(np.vstack(_ranks_gone(game)), times)
+    return jnp.asarray(copies) - rows[..., board] @ np.tile(np.vstack(_ranks_gone(game)), times)
 
 
 def public_counts(game: Options, state: State) -> Array:

@@ -131,7 +131,7 @@ class Inventory(Env[State], can.Graph, can.Calibrated, can.ReadsFiles, can.Itemi
     def step(self, key: Array, state: State, actions: ArrayLike) -> tuple[State, Outcome]:
         """The same key gives the same demand and delays, whatever is played."""
         sampler, chances = self.supply.sampler, self.rules.late_chances
-        words = jax.random.bits(key, (sampler.words + np.count_nonzero(chances),), jnp.uint32)
+        words = jax.random.bits(key, (sampler.words + int(np.sum(chances > 0)),), jnp.uint32)
         demand = sampler.draw(words[: sampler.words], state.start + state.time, self.held_out)
         own = np.where(chances > 0, sampler.words + np.cumsum(chances > 0) - 1, -1)
         late = pick(words, own) < (chances * 2**32).astype(np.uint32)

@@ -67,7 +67,7 @@ def from_data(data: Any, folder: Path | None) -> tuple[Network, dict[str, Path]]
     with _place("defaults"):
         defaults = _fields(top.get("defaults", {}), _NODE_KEYS)
 
-    numbers, nodes = {"outside": OUTSIDE}, []
+    numbers, nodes = {"outside": OUTSIDE}, list[Node]()
     for name, given in top["nodes"].items():
         with _place(f"node {name!r}"):
             if not name.strip() or not name.isprintable():
@@ -90,7 +90,7 @@ def as_data(network: Network) -> dict[str, Any]:
         if isinstance(own, History):
             drawn = {"sample": own.sample, "holdout": own.holdout}
             return {"csv": str(own.source), **drawn, "values": own.values.tolist()}
-        return own and {own.kind: list(own.parameters)}
+        return {own.kind: list(own.parameters)} if own else "none"
 
     nodes = {
         node.name: {key: getattr(node, key) for key in _NODE_KEYS} | {"demand": demand(node.demand)}
@@ -209,7 +209,7 @@ def _check_length(path: Path, history: History, horizon: int) -> None:
 
 
 def _fields(given: Any, keys: Iterable[str]) -> dict[str, Any]:
-    """A mapping whose keys may be in any case, without those that have no value."""
+    """A mapping whose keys may be in any case."""
     if not isinstance(given, dict):
         raise UserError(f"expected 'key: value' pairs, not {reprlib.repr(given)}.")
     values: dict[str, Any] = {}
@@ -220,8 +220,10 @@ def _fields(given: Any, keys: Iterable[str]) -> dict[str, Any]:
             raise unknown("key", key, keys)
         if name in values:
             raise UserError(f"{name!r} is set twice.")
+        if value is None:
+            raise UserError(f"{name!r} has no value. Give one, or leave the key out.")
         values[name] = value
-    return {name: value for name, value in values.items() if value is not None}
+    return values
 
 
 def _need(values: dict[str, Any], *keys: str) -> None:

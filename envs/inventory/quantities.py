@@ -50,7 +50,7 @@ def _readings(cell: str) -> dict[str, Decimal]:
     for name, (point, group) in _MARKS.items():
         whole = rf"[1-9]\d{{0,2}}(?:[{group} '\u2019]\d{{3}})+|\d+"
         if found := re.fullmatch(rf"([+-]?)({whole})(?:[{point}](\d*))?([eE][+-]?\d\d?)?", text):
-            sign, digits, fraction, exponent = found.groups("")
+            sign, digits, fraction, exponent = (part or "" for part in found.groups())
             digits = re.sub(r"\D", "", digits)
             readings[name] = Decimal(f"{sign}{digits}.{fraction}{exponent}")
     return readings

@@ -135,7 +135,7 @@ def deal(amounts: Array, wishes: Array) -> Array:
     wishes, count = jnp.maximum(wishes, 0), wishes.shape[-1]
     # The j smallest wishes, summed. There are three children at most, and a sort is slow.
     total = jnp.sum(wishes, axis=-1)
-    smallest = [0, jnp.min(wishes, axis=-1), total - jnp.max(wishes, axis=-1)][:count]
+    smallest = [0 * total, jnp.min(wishes, axis=-1), total - jnp.max(wishes, axis=-1)][:count]
     rounds = jnp.zeros_like(amounts)
     for j, served in enumerate(smallest):
         rounds = jnp.maximum(rounds, -((served - amounts) // (count - j)))

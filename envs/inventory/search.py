@@ -54,7 +54,7 @@ def _evolve(
     """The mean and spread after `rounds`, and a running average of the mean."""
     capacity = env.supply.of_nodes("capacity", np.float32)[:, None]
     weights = np.maximum(np.log(_CANDIDATES / 2 + 0.5) - np.log(np.arange(_CANDIDATES) + 1), 0)
-    weights = np.float32(weights / weights.sum())[:, None, None]
+    weights = (weights / weights.sum()).astype(np.float32)[:, None, None]
 
     def improve(number: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
         mean, sd, average = carry

@@ -17,7 +17,7 @@ def propagation(edges: Edges, nodes: int) -> tuple[np.ndarray, np.ndarray, np.nd
     pairs = {(to, source) for source, to in edges} | {(node, node) for node in range(nodes)}
     rows, columns = np.array(sorted(pairs)).T
     degree = np.bincount(rows)
-    return rows, columns, np.float32(1 / np.sqrt(degree[rows] * degree[columns]))
+    return rows, columns, (1 / np.sqrt(degree[rows] * degree[columns])).astype(np.float32)
 
 
 def propagate(edges: Edges, x: Array) -> Array:
@@ -28,7 +28,7 @@ def propagate(edges: Edges, x: Array) -> Array:
         return jnp.zeros_like(x).at[rows].add(heard, indices_are_sorted=True)
     matrix = np.zeros((nodes, nodes), np.float32)
     matrix[rows, columns] = values
-    return (matrix @ x.reshape(nodes, -1)).reshape(x.shape)
+    return jnp.matmul(matrix, x.reshape(nodes, -1)).reshape(x.shape)
 
 
 class GraphConvolutions(nn.Module):

@@ -82,7 +82,7 @@ class Modular(Network, kw_only=True):
 def modules_of(params: Params, partner: ArrayLike) -> Params:
     """The task module with one partner's module. A single module serves every partner."""
     modules = params["params"]
-    own = jax.tree.map(lambda x: x[partner % len(x)][None], modules["partners"])
+    own = jax.tree.map(lambda x: x[jnp.remainder(partner, len(x))][None], modules["partners"])
     return joined(params, {"params": {"partners": own}})
 
 

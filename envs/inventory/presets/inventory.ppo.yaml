@@ -1,6 +1,8 @@
+# Without the entropy bonus the spread collapses before the levels have moved. The reference
+# model hides much of its state from any critic, so returns are not bootstrapped early.
 fast:
   env.net_of_demand: true
-  steps: 4e6
+  steps: 3e6
   reports: 10
   calibrate: true
   seat_ids: true
@@ -8,18 +10,20 @@ fast:
   greedy: true
   critic: central
   standardize_values: true
-  hidden: [64, 32]
-  critic_hidden: [128, 64]
+  hidden: [48, 32]
+  critic_hidden: [64, 64]
   graph_hidden: [32, 16]
   games: 128
   rollout_length: 25
   stagger: true
   epochs: 1
-  minibatch_size: 4800
+  minibatch_size: 2400
   gamma: 0.97
-  gae_lambda: 0.8
-  entropy: 0
-  lr: 2e-3
+  gae_lambda: 1
+  entropy: 0.02
+  entropy_end: 0
+  optimizer: muon
+  lr: 6e-3
 
 gpu:
   extends: fast
@@ -30,6 +34,7 @@ gpu:
   graph_hidden: [64, 64]
   games: 4096
   minibatch_size: 131072
+  lr: 3e-3
 
 # The settings of arXiv:2410.18631: 60 iterations of 80 episodes. The cap keeps any critic from
 # learning.

@@ -1,5 +1,5 @@
 fast:
-  steps: 1.6e7
+  steps: 1.2e7
   reports: 10
   eval_games: 1000
   stagger: true

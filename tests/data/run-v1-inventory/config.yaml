@@ -43,7 +43,7 @@ reward_scale: 1.0
 penalty_start: 0.0
 penalty_end: 0.0
 optimizer: adam
-lr: 0.002
+lr: 0.006
 lr_end: 0.01
 lr_span: 1.0
 adam_eps: 1.0e-08
@@ -55,7 +55,7 @@ other_play: false
 aux_weight: 0.0
 aux_labels: null
 epochs: 1
-minibatch_size: 4800
+minibatch_size: 2400
 critic: graph-pool
 critic_actions: false
 graph_hidden:
@@ -71,7 +71,7 @@ calibrate: true
 seat_ids: true
 team_reward: true
 estimator: gae
-gae_lambda: 0.8
+gae_lambda: 1.0
 standardize: true
 lag: 0
 surrogate: clipped
@@ -83,6 +83,6 @@ value_clip: 0.0
 value_cap: 0.0
 value_noise: 0.0
 standardize_values: true
-entropy: 0.0
-entropy_end: 0.2
+entropy: 0.02
+entropy_end: 0.0
 reduction: mean

@@ -50,7 +50,7 @@ def test_training_never_sees_the_held_out_rows(sample, tmp_path):
 def test_the_calibration_ignores_the_held_out_rows(tmp_path):
     before = load(tmp_path).calibration()
     (tmp_path / "sales.csv").write_text((tmp_path / "sales.csv").read_text().replace("19,", "99,"))
-    assert Inventory(network=str(tmp_path / "my.yaml")).calibration() == before
+    assert Inventory(network=tmp_path / "my.yaml").calibration() == before
 
 
 def test_a_game_is_its_content(tmp_path):
@@ -85,6 +85,7 @@ def test_a_node_that_is_always_short_gets_a_warning(tmp_path):
     [
         ("initial", "intial", "node 'plant': unknown key 'intial'. Did you mean 'initial'"),
         ("initial: 50", "initial: 500", "initial=500 exceeds capacity=200"),
+        ("holdout: 0.25", "holdout: ", "'holdout' has no value"),
         ("initial: 50", "price: -1", "price must be from 0"),
         ("initial: 50", "price: 1,5", "a stray '5'"),
         ("initial: 50", "capacity: 1e7", "capacity must be from 1 to 1000000"),
