@@ -194,12 +194,14 @@ def test_continuous_actions_reach_their_optimum_within_the_bounds(tmp_path):
     assert ((drawn >= 0) & (drawn <= 4)).all()
 
 
+@pytest.mark.long
 @slow
 def test_memory_carries_a_cue_across_the_partners_turn():
     learner = ppo.build(Recall(), small(net="lstm", sharing="independent"))
     assert evaluate(Recall(), learner.policy(train(learner)), KEY, 250).score == 1
 
 
+@pytest.mark.long
 @slow
 def test_a_central_critic_knows_what_only_the_partner_sees():
     """Local critics could explain only half of the variance."""

@@ -89,6 +89,7 @@ def test_the_program_does_not_grow_with_partners_of_one_structure():
     assert size(2) == size(8)
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_the_answer_to_random_play_in_cat_or_dog_is_to_bail_out():
     run = resolve("best_response", {"env": "cat-or-dog"})

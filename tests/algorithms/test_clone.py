@@ -69,6 +69,7 @@ def test_it_needs_records_and_a_game_that_reads_them():
         clone.build(make("levers"))
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_the_command_refuses_a_bad_game_or_counts_it_and_memorises_the_rest(tmp_path, capsys):
     games = [with_moves(*ours()["moves"][:12])] * 4 + [with_moves(0)]

@@ -139,6 +139,7 @@ def test_a_table_critic_learns_any_game_with_a_graph(keys):
     assert answers(learner.policy(train(learner))).all()
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_the_default_preset_learns_the_newsvendors_level():
     """Its first guess is 19, and with this cost of a backlog the best level is 15."""

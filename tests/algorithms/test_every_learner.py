@@ -202,7 +202,7 @@ def test_continuous_actions_are_learned_or_refused_with_the_reason(name):
         assert traces(build(Steering(agents=2)))
     else:
         with pytest.raises(UserError, match=r"discrete actions.*Steering"):
-            build(Steering())
+            build(Steering(agents=2))
 
 
 @pytest.mark.slow
@@ -227,6 +227,7 @@ def test_components_combine(name, game, settings):
     assert traces(learner, check_keys=not learner.setup.separate)
 
 
+@pytest.mark.long
 @pytest.mark.slow
 @cpu_only
 @pytest.mark.parametrize(

@@ -188,6 +188,7 @@ def test_the_last_observation_and_seats_that_sample_together(final):
     assert len(np.unique(steps.action)) == 3
 
 
+@pytest.mark.long
 @pytest.mark.slow
 @pytest.mark.parametrize(("agents", "seeds", "median"), [(2, 8, 165), (5, 3, 160)])
 def test_the_corrected_learner_solves_org(agents, seeds, median):

@@ -94,6 +94,7 @@ def test_the_modules_and_the_regulariser_are_the_originals(case):
     assert not marginal_gap(silent, True).any()
 
 
+@pytest.mark.long
 @pytest.mark.slow
 @pytest.mark.parametrize(("frozen", "other"), [("task", "partners"), ("partners", "task")])
 def test_a_frozen_module_keeps_every_bit(frozen, other):
@@ -131,6 +132,7 @@ def test_it_learns_each_convention_and_their_marginal_and_then_adapts():
     assert_same(adapted.policies[0][3].params["params"]["task"], policy.params["params"]["task"])
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_maml_steps_the_common_weights_by_the_adapted_ones_gradient():
     """With no inner step it is the baseline, on the second of its two rollouts."""
@@ -142,6 +144,7 @@ def test_maml_steps_the_common_weights_by_the_adapted_ones_gradient():
     assert moved[1]["kl"] < 1e-6, "and those are the ones that played"
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_the_commands_on_a_stored_run(tmp_path, capsys):
     def command(name, *keys):

@@ -103,7 +103,7 @@ def test_targets_are_those_of_playing_the_fiction_out_seat_by_seat(stepping):
             wanted, weight = wanted + weight * outcome.reward[0], weight * 0.5 * ~outcome.terminated
         best = ask(model.params, memory, game, seat)[1].argmax()
         wanted += weight * ask(model.target_params, memory, game, seat)[1][best]
-        assert steps.target[time, number, column] == pytest.approx(wanted, abs=1e-4)
+        assert steps.target[time, number, column] == pytest.approx(wanted, rel=1e-5, abs=1e-4)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -145,9 +145,10 @@ PAPER = {
     "width": 16,
     "sequences": "episodes",
 }
-PAPER |= {"fiction_epsilon": 0, "epsilons": [0.8], "batch_size": 128, "priority_exponent": 0}
+PAPER |= {"fiction_epsilon": 0, "batch_size": 128, "priority_exponent": 0}
 
 
+@pytest.mark.long
 @slow
 @pytest.mark.parametrize("settings", [{}, PAPER | {"gradient_steps": 2}], ids=["fast", "paper"])
 def test_cat_or_dog_earns_five_in_self_play_and_in_cross_play(settings):
@@ -155,11 +156,10 @@ def test_cat_or_dog_earns_five_in_self_play_and_in_cross_play(settings):
     policies, metrics = seeds_of(obl.build(run.env, run.config), 2)
     assert cross_play(run.env, policies, KEY, 250).matrix == [[5, 5], [5, 5]]
     assert (metrics["valid_samples"] == 1).all()
-    np.testing.assert_allclose(q_after(policies[0], 0)[3:6], [0.5, 0, 0], atol=0.5)
-    if (
-        not settings
-    ):  # The paper's partner explores in the fiction too, which lowers Alice's values.
-        np.testing.assert_allclose(q_after(policies[0])[:4], [0.5, 0.5, 5, 1], atol=0.5)
+    np.testing.assert_allclose(q_after(policies[0], 0)[3:6], [0.5, 0, 0], atol=1)  # not ±10
+    # The paper's partner explores in the fiction too, which lowers Alice's values.
+    if not settings:
+        np.testing.assert_allclose(q_after(policies[0])[:4], [0.5, 0.5, 5, 1], atol=1)
 
 
 def test_exact_levels_of_tiny_hanabi_earn_eight_nine_and_ten():

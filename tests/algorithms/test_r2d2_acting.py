@@ -104,6 +104,7 @@ def test_unrolling_a_stored_sequence_gives_the_moves_that_were_played(stepping, 
     assert agreement(batch._replace(steps=batch.steps._replace(sight=forgetful))) < 1
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_every_episode_is_stored_once_however_many_end_together():
     sizes = {"games": 5, "rollout_length": 7, "batch_size": 6, "capacity": 200, "warmup": 200}

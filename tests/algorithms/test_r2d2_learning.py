@@ -43,6 +43,7 @@ def small(**settings):
     return r2d2.Config(**{**sizes, "steps": 50_000, "capacity": 512, "lr": 1e-2, **settings})
 
 
+@pytest.mark.long
 @slow
 @pytest.mark.parametrize(("length", "truncate", "value"), [(5, True, 10), (1, False, 1)])
 def test_a_time_limit_is_no_ending_in_whole_episodes(length, truncate, value):
@@ -72,6 +73,7 @@ def test_memory_carries_a_cue_across_the_partners_turn(settings):
     assert score(trained(Recall(), small(**settings))) == 1
 
 
+@pytest.mark.long
 @slow
 def test_tiny_hanabi_ends_in_one_of_its_optima():
     """8 needs no signal, 9 a partial code and 10 the best one. Uniform play earns 3.7."""
@@ -85,6 +87,7 @@ def test_other_play_finds_the_policy_without_a_convention():
     assert score(policy) == 5
 
 
+@pytest.mark.long
 @slow
 @pytest.mark.parametrize(("sad", "earns"), [(True, 8.5), (False, 6)])
 def test_sad_lets_the_partner_read_the_greedy_move(sad, earns, monkeypatch):

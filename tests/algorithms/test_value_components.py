@@ -162,6 +162,7 @@ def test_pqn_fits_lambda_returns_of_the_best_legal_values():
     assert metrics["loss"] == pytest.approx(np.mean((np.array(target) - best) ** 2) / 2, rel=1e-5)
 
 
+@pytest.mark.long
 @slow
 @pytest.mark.parametrize(
     ("module", "settings", "earns"),

@@ -12,6 +12,7 @@ def run(line, out):
     return run_command(benchmark.command, [*line.split(), f"out={out}", "--json"])
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_it_reports_an_interval_over_seeds(tmp_path, capsys):
     assert run(f"{TINY} devices=1", tmp_path) == 0

@@ -12,6 +12,7 @@ def run(line, out):
     return run_command(benchmark.command, [*line.split(), f"out={out}", "--json"])
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_it_trains_once_and_refuses_to_mix_settings(tmp_path, capsys):
     assert run(TINY, tmp_path) == 0

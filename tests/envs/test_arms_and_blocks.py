@@ -137,6 +137,7 @@ def test_exact_returns_of_arms(env, returns):
     assert [expected(env, starts, [of[a], of[b]]) for a, b in tables] == pytest.approx(returns)
 
 
+@pytest.mark.long
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("inverted", "returns"),

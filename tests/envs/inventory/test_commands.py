@@ -33,6 +33,7 @@ def rows(path):
     return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_the_baseline_and_the_report_on_a_network_with_a_known_answer(tmp_path, capsys):
     (network := tmp_path / "my.yaml").write_text(CONSTANT)

@@ -91,6 +91,7 @@ LEVELS_24 = [
 BEST_REFERENCE = [86, 25, 61, 17, 92, 14], [100, 25, 82, 17, 100, 18]
 
 
+@pytest.mark.long
 @slow
 @pytest.mark.parametrize(
     ("options", "profits", "levels"),
@@ -181,6 +182,7 @@ def test_clark_and_scarfs_chain():
     assert_mean(-episodes(env, static(env, [17, 11, 15]), 400)[:, 100:].mean(axis=1), 30.845)
 
 
+@pytest.mark.long
 @slow
 def test_the_search_finds_the_textbook_levels():
     env = game({"shop": {"demand": {"poisson": 5}}}, [("outside", "shop", 2)], horizon=500)

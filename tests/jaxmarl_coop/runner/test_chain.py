@@ -17,6 +17,7 @@ from jaxmarl_coop.runner.run import resolve
 from tests.helpers import DATA, assert_same
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_three_levels_of_tiny_hanabi_earn_eight_nine_and_ten_across_a_kill(tmp_path, monkeypatch):
     values = {"env": "tiny-hanabi", "levels": 3, "devices": 1, "reports": 2, "out": str(tmp_path)}
@@ -72,6 +73,7 @@ def test_files_are_recorded_in_full_and_players_by_name(monkeypatch):
     assert run.config.partners == (str(DATA.resolve() / "run-v1"), "random")
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_a_refreshed_partner_is_read_again_after_each_report(tmp_path, monkeypatch):
     shutil.copy(DATA / "run-v1" / "policy.safetensors", file := tmp_path / "partner")
