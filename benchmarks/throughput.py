@@ -7,6 +7,7 @@ written in JAX plays one game at a time, and resets only when it ends.
 """
 
 import dataclasses
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -20,6 +21,7 @@ from jaxmarl_coop import registry
 from jaxmarl_coop.cli import arguments, run_command
 from jaxmarl_coop.env import Box, Env
 from jaxmarl_coop.errors import UserError
+from jaxmarl_coop.exploration import into_box
 from jaxmarl_coop.policy import random_legal
 from jaxmarl_coop.runner.machine import hardware
 from jaxmarl_coop.runner.run import env_options, game_name
@@ -221,8 +223,10 @@ def _spell(row: dict[str, Any]) -> str:
 def _random_actions(env: Env[Any], key: Array, state: Any) -> Array:
     spec = env.action_spec
     if isinstance(spec, Box):
-        shape = (env.num_agents, *spec.shape)
-        return jnp.clip(jax.random.normal(key, shape), spec.low, spec.high)
+        # Uniform, two from each random word: full normal draws cost as much as a small game's step.
+        count = env.num_agents * math.prod(spec.shape)
+        halves = jax.random.bits(key, (-(-count // 2),), jnp.uint32).view(jnp.uint16)[:count]
+        return into_box((halves / 2**15 - 1).reshape(env.num_agents, -1), spec)
     if not env.turn_based:
         return random_legal(key, env.legal_actions(state))
     mover = env.mover(state)  # The others' actions are unused, so they need no draw.

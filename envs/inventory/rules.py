@@ -20,6 +20,7 @@ class State(NamedTuple):
     backlog: Array  # int32[nodes], owed to customers and to other nodes
     on_order: Array  # int32[nodes], owed by suppliers or in transit
     waiting: Array  # int32[nodes], the customers' part of the backlog
+    due: Array  # int32[nodes, slots], `pipeline` by receiver; kept, since observing it is slow
     owed: Array  # int32[links]
     pipeline: Array  # int32[links, slots]; slot 0 is due in the coming period
     shipped: Array  # int32[links], in the last period
@@ -50,6 +51,7 @@ class Corrected:
             backlog=none,
             on_order=none,
             waiting=none,
+            due=jnp.zeros((self.nodes, network.slots), jnp.int32),
             owed=no_links,
             pipeline=jnp.zeros((len(network.links), network.slots), jnp.int32),
             shipped=no_links,
@@ -101,6 +103,7 @@ class Corrected:
             backlog=waiting + debts + asked - repaid - passed_on,
             on_order=state.on_order + ordered - arrived,
             waiting=waiting,
+            due=incoming.total(pipeline),
             owed=state.owed + new - shipped,
             pipeline=pipeline,
             shipped=shipped,
@@ -117,7 +120,9 @@ class Corrected:
     def observe(self, state: State) -> Array:
         """f32[nodes, 6 + slots]."""
         own = state.on_hand, state.backlog, state.on_order, state.last.demand, state.last.order
-        goods = jnp.concatenate([jnp.stack(own, 1), self._incoming.total(state.pipeline)], axis=1)
-        scale = 2 / self.network.of_nodes("capacity", np.float32)[:, None]
-        clock = jnp.full((self.nodes, 1), 2 * state.time / self.network.horizon - 1)
-        return jnp.concatenate([jnp.minimum(goods * scale - 1, LARGEST_FEATURE), clock], axis=1)
+        goods = jnp.pad(state.due, ((0, 0), (len(own), 1)))
+        for column, values in [*enumerate(own), (self.features - 1, state.time[None])]:
+            goods = jnp.where(np.arange(self.features) == column, values[:, None], goods)
+        whole = np.tile(self.network.of_nodes("capacity", np.float32)[:, None], self.features)
+        whole[:, -1] = self.network.horizon
+        return jnp.minimum(goods * (2 / whole) - 1, LARGEST_FEATURE)
