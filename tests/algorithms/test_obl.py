@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from algorithms import belief, obl
+from algorithms import belief, obl, pqn
 from algorithms._core.steps import Sight
 from algorithms._value.fiction import later_errors, next_value
 from envs.tiny_hanabi.game import PAYOFFS
@@ -160,6 +160,14 @@ def test_cat_or_dog_earns_five_in_self_play_and_in_cross_play(settings):
     # The paper's partner explores in the fiction too, which lowers Alice's values.
     if not settings:
         np.testing.assert_allclose(q_after(policies[0])[:4], [0.5, 0.5, 5, 1], atol=1)
+
+
+@slow
+def test_plain_q_learning_finds_codes_on_which_its_seeds_disagree():
+    run = resolve("pqn", {"env": "cat-or-dog"})
+    policies, _ = seeds_of(pqn.build(run.env, run.config), 8)
+    matrix = np.array(cross_play(run.env, policies, KEY, 250).matrix)
+    assert (np.diag(matrix) == 10).all() and set(matrix.ravel()) == {10, -10}
 
 
 def test_exact_levels_of_tiny_hanabi_earn_eight_nine_and_ten():
