@@ -32,6 +32,7 @@ def test_the_examples_of_the_games_page():
     assert run_examples("docs/games.md")["result"].games == 5000
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_the_example_of_the_learners_page():
     assert run_examples("docs/learners.md")["result"].score == 8

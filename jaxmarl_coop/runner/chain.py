@@ -69,7 +69,8 @@ def _stages(run: Run, path: Path, seed: int) -> list[tuple[str, dict[str, Any]]]
             if settings.preset in preset_names(registry.preset_file(ours["env"], algorithm)):
                 values["preset"] = settings.preset
         values |= {"seed": seed, "seeds": 1, "out": str(home / stage.name), **stage.values}
-        if settings.minutes is not None and "steps" not in stage.values:
+        if settings.minutes is not None:
+            values.pop("steps", None)
             share = stage.time_share / sum(other.time_share for other in stages) / len(run.seeds)
             values["minutes"] = max(settings.minutes * share, _LEAST_MINUTES)
         planned.append((algorithm, values))

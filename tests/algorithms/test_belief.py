@@ -91,6 +91,7 @@ class Signaller(Policy):
         return memory, jnp.where(seat == 0, obs[1].astype(int), 3)
 
 
+@pytest.mark.long
 @pytest.mark.slow
 @pytest.mark.parametrize("stepping", ["mover", "all"])
 def test_it_learns_the_exact_posterior_of_an_exploring_policy(stepping, tmp_path):

@@ -31,6 +31,7 @@ def test_the_loss_counts_legal_moves_alone():
     np.testing.assert_allclose(found, [np.log(4), np.log(4 / 3), 0], rtol=1e-6)
 
 
+@pytest.mark.long
 @pytest.mark.slow
 @pytest.mark.parametrize("settings", [{}, {"sharing": "independent"}], ids=["mover", "all"])
 def test_it_learns_the_recorded_frequencies(settings):

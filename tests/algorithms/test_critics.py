@@ -125,6 +125,7 @@ class LinkedExam(Exam, Graph):
         return np.array([[0, 1]])
 
 
+@pytest.mark.long
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "keys",

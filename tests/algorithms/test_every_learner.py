@@ -44,7 +44,10 @@ OWN = {
 }
 CASES = [
     pytest.param(
-        case, id="-".join(case), marks=[pytest.mark.slow] * (case[0] not in ("dqn", "a2c"))
+        case,
+        id="-".join(case),
+        marks=[pytest.mark.slow] * (case[0] not in ("dqn", "a2c"))
+        + [pytest.mark.long] * (case[1] == "independent" and case[0] not in ("apex", "ppo")),
     )
     for case in [(name, "shared") for name in LEARNERS]
     + [(name, "independent") for name in ("apex", "pqn", "ppo", "impala", "ia2c")]
@@ -156,7 +159,10 @@ def built(name, game, **values):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("game", registry.GAMES)
+@pytest.mark.parametrize(
+    "game",
+    [pytest.param(x, marks=[pytest.mark.long] * x.startswith("hanabi-")) for x in registry.GAMES],
+)
 @pytest.mark.parametrize("name", EVERY)
 def test_every_learner_runs_on_every_game(name, game):
     if name == "ia2c" and make(game).turn_based:

@@ -116,6 +116,7 @@ def test_the_program_does_not_grow_with_the_partners():
     assert lines(1) == lines(20)
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_it_learns_each_convention_and_their_marginal_and_then_adapts():
     learner = built(**{"env.rules": 2})

@@ -162,6 +162,7 @@ def test_cat_or_dog_earns_five_in_self_play_and_in_cross_play(settings):
         np.testing.assert_allclose(q_after(policies[0])[:4], [0.5, 0.5, 5, 1], atol=1)
 
 
+@pytest.mark.long
 @slow
 def test_plain_q_learning_finds_codes_on_which_its_seeds_disagree():
     run = resolve("pqn", {"env": "cat-or-dog"})

@@ -63,6 +63,7 @@ def test_two_step_separates_vdn_from_iql(method, earns, value_of_b):
     np.testing.assert_allclose(values, [5.5, value_of_b], atol=0.25)
 
 
+@pytest.mark.long
 @slow
 @pytest.mark.parametrize(
     "settings",

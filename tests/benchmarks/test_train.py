@@ -14,6 +14,7 @@ def test_a_score_counts_from_the_report_after_which_the_mean_stays_there():
     assert time_to_score(rows, 9)["seconds"] is None
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "source",
     [[str(DATA / "run-v1")], pytest.param(words(SMALL_RUN), marks=pytest.mark.slow)],

@@ -279,6 +279,7 @@ def test_random_play_has_the_reference_engines_averages(name, players, moves, po
     assert found[2] == pytest.approx(score, abs=0.03)
 
 
+@pytest.mark.long
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "env",

@@ -83,7 +83,9 @@ def test_a_stored_run_resumes_and_is_scored_on_held_out_demand(tmp_path):
     shutil.copytree(STORED, tmp_path / "run")
     before = json.loads((STORED / "summary.json").read_text())
     policy = load_policy(STORED)
-    assert policy.env == make("inventory", network=str(STORED / "inputs" / "network.yaml"))
+    assert policy.env == make(
+        "inventory", network=STORED / "inputs" / "network.yaml", net_of_demand=True
+    )
     scores = [
         jaxmarl_coop.evaluate(env, policy, jax.random.key(0)).score
         for env in (policy.env.standard(), policy.env)

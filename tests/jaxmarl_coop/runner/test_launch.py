@@ -77,7 +77,7 @@ def test_keeping_the_best_report_scores_its_policy_on_other_games(tmp_path, monk
         seen.append((policy, raw(key).tobytes(), games))
         return Evaluation(next(scores), 0.0, games, {})
 
-    monkeypatch.setattr(loop, "evaluate", evaluate)
+    monkeypatch.setattr("jaxmarl_coop.learner.evaluate", evaluate)
     assert run(tmp_path, keep="best")["score"] == 0.5
     policies, keys, games = zip(*seen, strict=True)
     assert (games, len(set(keys))) == ((250,) * 5 + (1000,), 6)

@@ -39,6 +39,7 @@ def reports(folder):
     return [(row["step"], row["score"]) for row in map(json.loads, lines)]
 
 
+@pytest.mark.long
 def test_a_run_stopped_again_and_again_ends_bit_equal(tmp_path):
     straight, broken, rng = tmp_path / "straight", tmp_path / "broken", random.Random(0)
     result = python("-m", "algorithms.r2d2", *words(VALUES), f"out={straight}", "--json")
