@@ -107,7 +107,8 @@ def _follow_population(
 
     def step(totals: Array, given: tuple[Array, Array]) -> tuple[Array, Array]:
         seen, first = given
-        return belief_filter.update_population(totals * ~first[..., None], seen, noise)
+        after = belief_filter.update_population(totals * ~first[..., None], seen, noise)
+        return after.totals, after.shares
 
     totals, shares = jax.lax.scan(step, filters.belief, (counts, first))
     return filters._replace(belief=totals), shares

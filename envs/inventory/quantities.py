@@ -9,7 +9,7 @@ from jaxmarl_coop.errors import UserError
 
 from .demand import MAX_QUANTITY
 
-_MARKS = {"point": ".,", "comma": ",."}  # the decimal mark, and the one that groups thousands
+_MARKS = {"point": (".", ","), "comma": (",", ".")}  # the decimal mark, and that of thousands
 
 
 def quantity(cell: str, decimal: str | None) -> int:
@@ -50,7 +50,7 @@ def _readings(cell: str) -> dict[str, Decimal]:
     for name, (point, group) in _MARKS.items():
         whole = rf"[1-9]\d{{0,2}}(?:[{group} '\u2019]\d{{3}})+|\d+"
         if found := re.fullmatch(rf"([+-]?)({whole})(?:[{point}](\d*))?([eE][+-]?\d\d?)?", text):
-            sign, digits, fraction, exponent = (part or "" for part in found.groups())
+            sign, digits, fraction, exponent = found.groups("")
             digits = re.sub(r"\D", "", digits)
             readings[name] = Decimal(f"{sign}{digits}.{fraction}{exponent}")
     return readings

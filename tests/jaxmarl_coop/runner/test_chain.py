@@ -56,7 +56,7 @@ def test_each_seed_has_its_own_chain_with_warm_starts_and_a_share_of_the_time(tm
     assert {(tuple(stage.seeds), stage.env.players) for stage in stages} == {((6,), 3)}
     assert stages[3].config.policy == str(home / "level-2")
     assert stages[4].config.belief == str(home / "belief-2")
-    assert stages[1].config.epsilon == stages[0].config.epsilon > 0
+    assert stages[1].config.temperature == pytest.approx(stages[0].config.temperatures[0])
 
 
 def test_a_mistake_in_a_later_stage_is_refused_at_once(tmp_path):
