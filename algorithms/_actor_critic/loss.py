@@ -12,6 +12,7 @@ from jaxmarl_coop.distributions import action_distribution
 from jaxmarl_coop.learner import Metrics
 from jaxmarl_coop.losses import masked_mean
 from jaxmarl_coop.networks import Outputs
+from jaxmarl_coop.precision import products_in
 from jaxmarl_coop.returns import lambda_returns, vtrace
 
 from .._core.steps import Sight, Step, Window, aux_loss, chose, legal_actions, moves, rewards, think
@@ -122,7 +123,8 @@ def _values(
     objective: Objective,
 ) -> Array:
     """f32[T, N], in the units of the rewards."""
-    value = setup.values(critic_params, outputs, sight, table)
+    with products_in(setup.config.precision):
+        value = setup.values(critic_params, outputs, sight, table)
     if setup.config.value_noise:
         value += setup.config.value_noise * jax.random.normal(objective["noise_key"], value.shape)
     if setup.config.standardize_values:

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.learner import LearnerConfig
+from jaxmarl_coop.precision import fastest_on_this_cpu
 from jaxmarl_coop.settings import setting
 
 MOST = 2**30  # Sizes index with 32-bit integers.
@@ -44,6 +45,11 @@ class CoreConfig(LearnerConfig):
     layers: int = setting(1, "LSTM layers (lstm, publ-lstm)", low=1, high=16)
     row_width: int = setting(64, "Units for each row (equivariant)", low=1, high=WIDEST)
     memory_width: int = setting(32, "Gated memory units (equivariant)", low=0, high=WIDEST)
+    precision: str = setting(
+        "f32",
+        "The inputs of the networks' matrix products; auto: bf16 on a CPU that is faster with it",
+        choices=("f32", "bf16", "auto"),
+    )
     input_scale: float | None = setting(
         None, "Multiplies every observation; none: what the game suggests", low=1e-12
     )
@@ -85,6 +91,8 @@ class CoreConfig(LearnerConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.precision == "auto":  # Settled here, so that a run's config.yaml repeats it.
+            object.__setattr__(self, "precision", fastest_on_this_cpu())
         self._check_order("penalty_start", "penalty_end")
         self._check_depth("hidden")
         if self.sign_rewards and self.penalty_end:

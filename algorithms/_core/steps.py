@@ -16,6 +16,7 @@ from jaxmarl_coop.bits import unpack_bits
 from jaxmarl_coop.env import Box, Tree
 from jaxmarl_coop.losses import slot_cross_entropy
 from jaxmarl_coop.networks import Outputs, unroll
+from jaxmarl_coop.precision import products_in
 from jaxmarl_coop.unseen import Unseen
 
 from .setup import Setup
@@ -159,13 +160,14 @@ def think(
     of all seats, not of one learner.
     """
     obs, first = observations(setup, sight), sight.first[..., 0]
+    run = products_in(setup.config.precision)(functools.partial(unroll, setup.network))
     if not (setup.config.independent and (table or setup.joint)):
         mover = sight.seat[..., 0] if setup.one_seat else None
         if setup.mover_only and sight.acting is not None:
             mover = jnp.where(sight.acting, sight.seat, -1)[..., 0]
-        return unroll(setup.network, params, memory, obs, first, mover, noise)
+        return run(params, memory, obs, first, mover, noise)
     keys = None if noise is None else jax.random.split(noise, setup.env.num_agents)
-    alone = jax.vmap(functools.partial(unroll, setup.network), (0, 1, 2, None, None, 0), (1, 2))
+    alone = jax.vmap(run, (0, 1, 2, None, None, 0), (1, 2))
     memory, outputs = alone(params, memory[:, :, None], obs[:, :, :, None], first, None, keys)
     return memory[:, :, 0], jax.tree.map(lambda x: x[:, :, :, 0], outputs)
 

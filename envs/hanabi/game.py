@@ -30,10 +30,9 @@ from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.records import Records
 from jaxmarl_coop.unseen import Unseen
 
-from . import beliefs, deck, record_files, rules, text, unseen, views
+from . import beliefs, deck, digest, record_files, rules, text, unseen, views
 from . import symmetry as colour_symmetry
 from .layout import layout_of
-from .odds import odds_size
 from .options import Options, View
 from .state import State, face_of
 
@@ -57,8 +56,8 @@ class Hanabi(
     """The card game in which each player sees every hand but their own.
 
     Observation: f32[size] in [0, 1], by default the reference engine's canonical bits (658 for
-        two players). A view is `canonical`, `v0`, `minimal` or `seer`, then any of `+sad`,
-        `+hide_action`, `+grouped` and `+odds`.
+        two players). A view is `canonical`, `v0`, `minimal`, `seer` or `digest`, then any of
+        `+sad`, `+hide_action`, `+grouped` and `+odds`.
     Action: discard a slot, play a slot, hint a colour, hint a rank, and last the no-op of the
         seats off turn. An illegal action is flagged, and discards the mover's oldest card.
     Reward: the change in the score, for every seat. On move `max_len` it is minus the score
@@ -177,8 +176,7 @@ class Hanabi(
     # Observing
 
     def view_spec(self, view: str | None = None) -> Box:
-        parsed = self._view(view)
-        return Box((layout_of(self, parsed).size + parsed.odds * odds_size(self),), 0.0, 1.0)
+        return Box((views.size(self, self._view(view)),), 0.0, 1.0)
 
     def observe(self, state: State, view: str | None = None) -> Array:
         seats = np.arange(self.players)
@@ -235,14 +233,21 @@ class Hanabi(
 
     def feature_groups(self, view: str | None = None) -> FeatureGroups:
         grouped = self._view(view, grouped=True)
-        layout = layout_of(self, grouped)
+        rows, row_size = self.colors, layout_of(self, grouped).row_size
         hints = range(self.first_colour_hint, self.first_rank_hint)
-        actions = tuple(tuple(hints[colour :: self.colors]) for colour in range(self.colors))
-        rest = layout.rest_size + grouped.odds * odds_size(self)
-        return FeatureGroups(str(grouped), self.colors, layout.row_size, rest, actions)
+        if grouped.base == "digest":
+            grouped, (rows, row_size) = self._view(view), digest.hint_rows(self)
+            hints = range(self.first_colour_hint, self.no_op)
+        actions = tuple(tuple(hints[row::rows]) for row in range(rows))
+        rest = views.size(self, grouped) - rows * row_size
+        return FeatureGroups(str(grouped), rows, row_size, rest, actions)
 
     def public_start(self, view: str | None = None) -> int:
         parsed = self._view(view)
+        if parsed.base == "digest":
+            raise UserError(
+                "the view 'digest' counts private cards, so has no public part. Use 'v0'."
+            )
         if parsed.grouped:
             raise UserError(
                 f"the view {str(parsed)!r} has private cards in every row, so no public part. "

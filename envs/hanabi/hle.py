@@ -21,7 +21,7 @@ from .layout import layout_of
 from .options import View
 
 _SIZES = ("players", "colors", "ranks", "hand_size", "max_information_tokens", "max_life_tokens")
-_OBSERVATION_TYPES = {"minimal": 0, "canonical": 1, "v0": 1, "seer": 2}
+_OBSERVATION_TYPES = {"minimal": 0, "canonical": 1, "v0": 1, "digest": 1, "seer": 2}
 _BATCH = 250  # Games that `engine_score` plays at once.
 
 PolicyLike = Policy | str | os.PathLike[str]

@@ -6,7 +6,7 @@ from typing import Self
 from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.settings import check_settings, setting
 
-BASES = ("canonical", "v0", "minimal", "seer")
+BASES = ("canonical", "v0", "minimal", "seer", "digest")
 MODIFIERS = ("sad", "hide_action", "grouped", "odds")
 
 
@@ -31,6 +31,8 @@ class View:
         for modifier in modifiers:
             if modifier not in MODIFIERS:
                 raise unknown("observation modifier", modifier, MODIFIERS)
+        if base == "digest":  # It has odds of its own, and only one order.
+            modifiers = [name for name in modifiers if name not in ("odds", "grouped")]
         if "odds" in modifiers:
             if base == "minimal":
                 raise UserError("+odds needs the hints, which the view 'minimal' leaves out.")

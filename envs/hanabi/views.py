@@ -10,10 +10,10 @@ from jax.typing import ArrayLike
 
 from jaxmarl_coop.bits import pack_bits, unpack_bits
 
-from . import beliefs
+from . import beliefs, digest
 from .flat_v0 import unpack_v0
 from .layout import Feature, Layout, layout_of
-from .odds import odds
+from .odds import odds, odds_size
 from .options import Options, View
 from .state import (
     COLOUR_HINT,
@@ -37,8 +37,17 @@ from .state import (
 from .words import Piece, join_words, word_count
 
 
+def size(game: Options, view: View) -> int:
+    """The entries of an observation."""
+    if view.base == "digest":
+        return digest.size(game, view)
+    return layout_of(game, view).size + view.odds * odds_size(game)
+
+
 def observe_packed(game: Options, state: State, seat: ArrayLike, view: View) -> Array:
     """uint32[words]: the bits of one seat's view. Each grouped row starts a new word."""
+    if view.base == "digest":
+        return digest.observe_packed(game, state, seat, view)
     layout = layout_of(game, view)
     values = _features(game, state, seat, view)
     if not view.grouped:
@@ -49,9 +58,10 @@ def observe_packed(game: Options, state: State, seat: ArrayLike, view: View) -> 
 
 def unpack(game: Options, packed: Array, view: View) -> Array:
     """uint32[..., words] -> f32[..., size]."""
-    layout = layout_of(game, view)
     packed = jax.lax.optimization_barrier(packed)  # Or XLA packs a word anew for each of its bits.
-    plain = view.base != "v0"
+    if view.base == "digest":
+        return digest.unpack(game, packed, view)
+    layout, plain = layout_of(game, view), view.base != "v0"
     if not view.grouped:
         return unpack_bits(packed, layout.size) if plain else unpack_v0(game, layout, packed)
     batch, split = packed.shape[:-1], game.colors * word_count(layout.row_size)
@@ -65,6 +75,10 @@ def unpack(game: Options, packed: Array, view: View) -> Array:
 
 def from_engine(game: Options, bits: Array, view: View) -> Array:
     """f32[size]: `view` from the reference engine's f32 bits. The second move repeats the last."""
+    if view.base == "digest":
+        places = layout_of(game, View("canonical")).flat
+        state = digest.state_of(game, {name: word(bits[at]) for name, at in places.items()})
+        return unpack(game, digest.observe_packed(game, state, 0, view), view)
     layout = layout_of(game, view)
     last_move = slice(layout.span("last_actor").start, layout.span("last_result").stop)
     if view.sad:

@@ -1,5 +1,6 @@
 """What all networks share: three stages, of which only the middle one runs inside a time loop."""
 
+import functools
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -7,7 +8,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from ..precision import layer_product
+
 Params = Any
+Dense = functools.partial(nn.Dense, dot_general=layer_product)
 _FUSED_STEPS = 40
 
 

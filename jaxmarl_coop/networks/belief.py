@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ..unseen import Unseen, grounded_weights, one_hot, pick
-from .base import Network, Outputs, Params
+from .base import Dense, Network, Outputs, Params
 from .equivariant import Equivariant
 from .lstm import Lstm, linear, lstm_step, through
 
@@ -115,14 +115,14 @@ class EquivariantBelief(BeliefNetwork, Equivariant, kw_only=True):
         super().setup()
         slots, classes = self.unseen_shape
         small = nn.initializers.variance_scaling(0.01, "fan_in", "truncated_normal")
-        self.of_units = nn.Dense(self.row_width, use_bias=False)
-        self.of_trunk = nn.Dense(self.row_width)
+        self.of_units = Dense(self.row_width, use_bias=False)
+        self.of_trunk = Dense(self.row_width)
         per_row = classes // len(self.row_actions)
-        self.direct = nn.Dense(per_row * slots, kernel_init=small)
-        self.traits = nn.Dense(per_row * _CLASS_WIDTH)
-        self.slot_state = nn.Dense(slots * _CLASS_WIDTH)
-        self.mix = nn.Dense(4 * _CLASS_WIDTH)
-        self.tilt = nn.Dense(slots * _CLASS_WIDTH, kernel_init=small)
+        self.direct = Dense(per_row * slots, kernel_init=small)
+        self.traits = Dense(per_row * _CLASS_WIDTH)
+        self.slot_state = Dense(slots * _CLASS_WIDTH)
+        self.mix = Dense(4 * _CLASS_WIDTH)
+        self.tilt = Dense(slots * _CLASS_WIDTH, kernel_init=small)
 
     def heads(self, bypass: tuple[Array, Array], recalled: Array) -> Outputs:
         trunk, units = self.top(bypass[0], recalled), bypass[1]

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from .base import Network, Outputs, read_labels
+from .base import Dense, Network, Outputs, read_labels
 
 
 class Equivariant(Network, kw_only=True):
@@ -38,16 +38,16 @@ class Equivariant(Network, kw_only=True):
         rows, per_row = np.shape(self.row_actions)
         small = nn.initializers.variance_scaling(0.01, "fan_in", "truncated_normal")
         labels = math.prod(self.label_shape)
-        self.row = nn.Dense(self.row_width, use_bias=False)
-        self.context = nn.Dense(self.row_width)
-        self.first = nn.Dense(self.width)
+        self.row = Dense(self.row_width, use_bias=False)
+        self.context = Dense(self.row_width)
+        self.first = Dense(self.width)
         self.first_norm = nn.LayerNorm()
-        self.gates = nn.Dense(2 * self.memory_width) if self.memory_width else None
-        self.second = nn.Dense(self.width)
+        self.gates = Dense(2 * self.memory_width) if self.memory_width else None
+        self.second = Dense(self.width)
         self.second_norm = nn.LayerNorm()
-        self.plain = nn.Dense(1 + self.actions - rows * per_row, kernel_init=small)
-        self.query = nn.Dense(per_row * self.row_width, kernel_init=small) if per_row else None
-        self.labels = nn.Dense(labels, kernel_init=small) if labels else None
+        self.plain = Dense(1 + self.actions - rows * per_row, kernel_init=small)
+        self.query = Dense(per_row * self.row_width, kernel_init=small) if per_row else None
+        self.labels = Dense(labels, kernel_init=small) if labels else None
 
     def embed(self, obs: Array) -> tuple[Array, tuple[Array, Array]]:
         count = len(self.row_actions)

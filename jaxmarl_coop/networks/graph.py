@@ -5,6 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from .base import Dense
+
 Edges = tuple[tuple[int, int], ...]
 _MOST_DENSE = 256  # Up to so many nodes, one matrix product beats gathering along the edges.
 
@@ -48,7 +50,7 @@ class GraphConvolutions(nn.Module):
         x = jnp.swapaxes(x, 0, 1)
         for number, width in enumerate(self.widths):
             heard = propagate(self.edges, x)
-            layer = nn.Dense(width, kernel_init=nn.initializers.glorot_uniform())
+            layer = Dense(width, kernel_init=nn.initializers.glorot_uniform())
             x = layer(heard.reshape(-1, x.shape[-1])).reshape(*x.shape[:2], width)
             if self.node_biases and not number:
                 # Flat, so that Muon leaves it to Adam: it is no linear map.

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from .base import Network, Outputs, read_labels
+from .base import Dense, Network, Outputs, read_labels
 
 
 def linear(inputs: int, outputs: int, use_bias: bool = True) -> nn.Dense:
@@ -22,7 +22,7 @@ def linear(inputs: int, outputs: int, use_bias: bool = True) -> nn.Dense:
     def uniform(key: Array, shape: Sequence[int], dtype: Any = jnp.float32) -> Array:
         return jax.random.uniform(key, shape, dtype, -1, 1) / math.sqrt(inputs)
 
-    return nn.Dense(outputs, use_bias, kernel_init=uniform, bias_init=uniform)
+    return Dense(outputs, use_bias, kernel_init=uniform, bias_init=uniform)
 
 
 def _stack(inputs: int, width: int, depth: int) -> list[nn.Dense]:

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from .base import Network, Outputs, read_labels
+from .base import Dense, Network, Outputs, read_labels
 from .lstm import linear
 
 Initializer = Callable[..., Array]
@@ -109,7 +109,8 @@ class Mlp(Network, kw_only=True):
         logits = advantage.reshape(*batch, self.actions, self.atoms)
         if self.has_value:
             logits = logits + (value[..., None, :] - jnp.mean(logits, axis=-2, keepdims=True))
-        q = nn.softmax(logits) @ jnp.linspace(self.support[0], self.support[1], self.atoms)
+        atoms = jnp.linspace(self.support[0], self.support[1], self.atoms)
+        q = jnp.matmul(nn.softmax(logits), atoms, precision="highest")  # A value is never rounded.
         return Outputs(jnp.zeros(batch), q, labels, logits)
 
     @nn.nowrap
@@ -131,7 +132,7 @@ class Mlp(Network, kw_only=True):
         if self.first_weights == "uniform":
             return linear(inputs, outputs)
         bias = np.where(np.arange(outputs) < outputs // 2, 0, np.float32(log_std))
-        return nn.Dense(outputs, kernel_init=init, bias_init=nn.initializers.constant(bias))
+        return Dense(outputs, kernel_init=init, bias_init=nn.initializers.constant(bias))
 
     @nn.nowrap
     def _first(self, gain: float) -> Initializer:

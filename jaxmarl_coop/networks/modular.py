@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from .base import Network, Outputs, Params
+from .base import Dense, Network, Outputs, Params
 
 
 class Parts(NamedTuple):
@@ -92,4 +92,4 @@ def joined(task: Params, partners: Params) -> Params:
 
 
 def _dense(name: str, features: int, gain: float) -> nn.Dense:
-    return nn.Dense(features, kernel_init=nn.initializers.orthogonal(gain), name=name)
+    return Dense(features, kernel_init=nn.initializers.orthogonal(gain), name=name)

@@ -1,0 +1,334 @@
+"""The `digest` view: what a player works out from the table, with no colour named.
+
+A network on the canonical bits spends most of its training on learning to count cards. Here the
+counting is done, from nothing but the seat's own observation. There is one row for each hint, which
+says what that hint would touch, and then the cards slot by slot, the last move and the board.
+
+A *set* has one bit for each card id.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxmarl_coop.bits import unpack_bits
+
+from . import rules
+from .options import Options, View
+from .state import (
+    COLOUR_HINT,
+    COLOURS,
+    FACE,
+    HINTED_AT,
+    KIND_AT,
+    POSSIBLE_AT,
+    RANK_HINT,
+    RANKS,
+    RANKS_AT,
+    RESULT_AT,
+    SLOTS_AT,
+    TARGET_AT,
+    State,
+    bit,
+    count,
+    field,
+    keep,
+    places_after_mover,
+    rotate,
+    union,
+    word,
+)
+from .words import Piece, join_words, word_count
+
+_LAST_CARDS = 8  # Below this, the size of the deck is told card by card.
+_BYTES = np.arange(0, 32, 8, dtype=np.uint32)
+
+
+class _Sets(NamedTuple):
+    """What the stacks and the discards make of each card id."""
+
+    playable: Array
+    next: Array  # playable after one more card
+    dead: Array  # played, or above a rank that is used up
+    critical: Array  # the last copy of a card that is still needed
+
+
+class _Part(NamedTuple):
+    """So many items of so many bits, each starting a new word."""
+
+    items: int
+    width: int
+
+    @property
+    def words(self) -> int:
+        return self.items * word_count(self.width)
+
+
+def hint_rows(game: Options) -> tuple[int, int]:
+    """The number of rows, which are in the order of the hints' actions, and the size of each."""
+    return game.no_op - game.first_colour_hint, 5 * game.slots + game.ranks + game.players - 1
+
+
+def size(game: Options, view: View) -> int:
+    """The entries of an observation."""
+    return sum(part.items * part.width for part in _parts(game, view)) + 4 * _share_words(game)
+
+
+def observe_packed(game: Options, state: State, seat: ArrayLike, view: View) -> Array:
+    """uint32[words]: the parts in turn, and then shares as bytes."""
+    places = places_after_mover(state, seat)
+    hands, left = rotate(state.hands, places), _copies_left(game, state)
+    sets = _sets(game, state, left)
+    # Or XLA works each of these out anew for every feature that reads it.
+    hands, left, sets = jax.lax.optimization_barrier((hands, left, sets))
+    cards, possible = _ids(game, hands[1:]), _ids(game, hands >> POSSIBLE_AT)
+    moves = [word(0) if view.hide_action else state.last_move] + [state.second_move] * view.sad
+    parts = [
+        _hints(game, cards, possible[1:], sets),
+        _knowledge(game, hands.ravel(), sets),
+        _cards(game, hands[1:].ravel(), cards.ravel(), sets),
+        _moves(game, jnp.stack(moves), game.players - 1 - places, sets, left),
+        _board(game, state, hands),
+    ]
+    words = [_join(pieces).ravel() for pieces in parts]
+    return jnp.concatenate([*words, _shares(game, state, cards.ravel(), possible, left, sets)])
+
+
+def unpack(game: Options, packed: Array, view: View) -> Array:
+    """uint32[..., words] -> f32[..., size]."""
+    parts, flat = _parts(game, view), packed.reshape(-1, packed.shape[-1])
+    *words, shares = jnp.split(flat, np.cumsum([part.words for part in parts]), axis=-1)
+    rows, *rest = (
+        unpack_bits(own.reshape(len(flat), part.items, -1), part.width).reshape(len(flat), -1)
+        for part, own in zip(parts, words, strict=True)
+    )
+    shares = field(shares[..., None], _BYTES, 8).reshape(len(flat), -1).astype(jnp.int32) / 255
+    # Joined in two steps, so that a network's own split of rows from rest costs no copy.
+    rest = jax.lax.optimization_barrier(jnp.concatenate([*rest, shares], axis=-1))
+    return jnp.concatenate([rows, rest], axis=-1).reshape(*packed.shape[:-1], -1)
+
+
+def _parts(game: Options, view: View) -> list[_Part]:
+    held = game.players * game.slots
+    return [
+        _Part(*hint_rows(game)),
+        _Part(held, 2 * game.ranks + 2),
+        _Part(held - game.slots, game.ranks + 5),
+        _Part(1 + view.sad, 8 + 2 * (game.players + game.slots + game.ranks)),
+        _Part(1, sum(_gauges(game)) + game.players),
+    ]
+
+
+def _share_words(game: Options) -> int:
+    return (game.players + 1) * game.slots + 2
+
+
+def _gauges(game: Options) -> tuple[int, int, int]:
+    """How far the tokens, the lives and the last cards of the deck are counted."""
+    return min(game.max_information_tokens, 32), min(game.max_life_tokens, 32), _LAST_CARDS
+
+
+def _ids(game: Options, faces: Array) -> Array:
+    """The set of the cards that fit each of uint32[...] faces."""
+    colours = np.arange(game.colors, dtype=np.uint32)
+    lowest = sum((faces >> colour & 1) << (colour * game.ranks) for colour in colours)
+    return lowest * field(faces, RANKS_AT, game.ranks)
+
+
+def _as_set(marks: Array) -> Array:
+    return union(word(marks) << np.arange(marks.shape[-1], dtype=np.uint32))
+
+
+def _copies_left(game: Options, state: State) -> Array:
+    """int32[K]: the copies of each card that are neither played nor discarded."""
+    copies = np.array(game.copies, np.uint32)
+    of_rank = (2**copies - 1) << (np.cumsum(copies, dtype=np.uint32) - copies)
+    played = field(state.stacks, np.arange(game.max_score, dtype=np.uint32), 1).astype(jnp.int32)
+    return (copies.astype(np.int32) - count(state.pile[:, None] & of_rank)).ravel() - played
+
+
+def _sets(game: Options, state: State, left: Array) -> _Sets:
+    everything, lowest = 2**game.max_score - 1, _of_rank(game, 0)
+    playable = rules.playable(game, state.stacks) & everything
+    blocked = _as_set(left == 0) & ~state.stacks
+    for _ in range(game.ranks - 1):
+        blocked |= (blocked << 1) & (everything - lowest)
+    dead = state.stacks | blocked
+    later = (playable << 1) & (everything - lowest)
+    return _Sets(playable, later & ~dead, dead, _as_set(left == 1) & ~dead)
+
+
+def _of_rank(game: Options, rank: int) -> int:
+    return sum(1 << (colour * game.ranks + rank) for colour in range(game.colors))
+
+
+def _needed_rank(game: Options, colours: Array, sets: _Sets) -> Array:
+    """The rank that the one colour among each of `colours` needs next; nothing for several."""
+    start = word(count(colours - 1) * game.ranks)
+    return keep(count(colours) == 1, field(sets.playable, start, game.ranks))
+
+
+Fields = Sequence[tuple[ArrayLike, int]]  # each one's bits, and their number
+
+
+def _join(fields: Fields) -> Array:
+    """uint32[..., words]: the fields of each item, side by side."""
+    values = jnp.broadcast_arrays(*(word(bits) for bits, _ in fields))
+    widths = [width for _, width in fields]
+    starts = (np.cumsum(widths) - widths).tolist()
+    pieces = [Piece(*piece) for piece in zip(values, starts, widths, strict=True) if piece[2]]
+    return join_words(pieces, sum(widths))
+
+
+def _hints(game: Options, cards: Array, possible: Array, sets: _Sets) -> Fields:
+    """The slots that each hint touches, and those of them that are playable, critical or told
+    something new; the slots whose holder would then be sure that they are playable; its rank, or
+    the one that its colour needs; whether it names a colour; and how far round it goes."""
+    others = game.players - 1
+    colours, ranks = np.arange(game.colors), np.arange(game.ranks)
+    target = np.concatenate([np.repeat(np.arange(others), len(x)) for x in (colours, ranks)])
+
+    def by_hint(of_colours: np.ndarray, of_ranks: np.ndarray) -> np.ndarray:
+        return np.concatenate([np.tile(of_colours, others), np.tile(of_ranks, others)])
+
+    def of_target(values: Array) -> Array:
+        return jnp.concatenate([jnp.repeat(values, len(x), axis=0) for x in (colours, ranks)])
+
+    face = word(by_hint(1 << colours, 1 << (ranks + RANKS_AT)))
+    suits = (2**game.ranks - 1) << (colours * game.ranks)
+    named = word(by_hint(suits, _of_rank(game, 0) << ranks))[:, None]
+    cards, possible = of_target(cards), of_target(possible)
+    touched = cards & named
+    after = possible & jnp.where(touched != 0, named, ~named)
+    marks = [
+        touched != 0,
+        touched & sets.playable != 0,
+        touched & sets.critical != 0,
+        (touched != 0) & (after != possible),
+        (after != 0) & (after & ~sets.playable == 0),
+    ]
+    rank = (face >> RANKS_AT) | _needed_rank(game, face & COLOURS, sets)
+    slots = [(_as_set(mark), game.slots) for mark in marks]
+    return [*slots, (rank, game.ranks), (face & COLOURS != 0, 1), ((1 << target) >> 1, others - 1)]
+
+
+def _knowledge(game: Options, slots: Array, sets: _Sets) -> Fields:
+    """Each slot's possible ranks, the rank that its colour needs if known, and what was hinted."""
+    possible, hinted = slots >> POSSIBLE_AT, slots >> HINTED_AT
+    return [
+        (field(possible, RANKS_AT, game.ranks), game.ranks),
+        (_needed_rank(game, possible & COLOURS, sets), game.ranks),
+        (hinted & COLOURS != 0, 1),
+        (hinted & RANKS != 0, 1),
+    ]
+
+
+def _cards(game: Options, slots: Array, cards: Array, sets: _Sets) -> Fields:
+    """Each visible card's rank, the sets that it is in, and whether a twin is visible."""
+    twin = jnp.sum(cards[:, None] & cards != 0, axis=-1) > 1
+    kinds = [(cards & kind != 0, 1) for kind in sets]
+    return [(field(slots, RANKS_AT, game.ranks), game.ranks), *kinds, (twin, 1)]
+
+
+def _moves(game: Options, moves: Array, actor: Array, sets: _Sets, left: Array) -> Fields:
+    """As in the canonical view. A colour is told by the rank that it needs, and a card that left a
+    hand by whether it is now critical, or was the last of its kind."""
+    hint = keep(moves & (COLOUR_HINT | RANK_HINT) != 0, moves)
+    release = moves ^ hint
+    target, card = (word(actor) + field(hint, TARGET_AT, 3)) % game.players, release & FACE
+    return [
+        (keep(moves != 0, bit(actor)), game.players),
+        (keep(hint != 0, bit(target)), game.players),
+        (field(moves, KIND_AT, 4), 4),
+        (field(hint, SLOTS_AT, game.slots), game.slots),
+        (field(release, SLOTS_AT, game.slots), game.slots),
+        (field(moves, RANKS_AT, game.ranks), game.ranks),
+        (_needed_rank(game, moves & COLOURS, sets), game.ranks),
+        (field(moves, RESULT_AT, 2), 2),
+        (_ids(game, card) & sets.critical != 0, 1),
+        (_ids(game, card) & _as_set(left == 0) != 0, 1),
+    ]
+
+
+def _board(game: Options, state: State, hands: Array) -> Fields:
+    """Thermometers of the tokens, the lives and the end of the deck; the hands that are short."""
+    counts = state.tokens, state.lives, state.cards_left
+    gauges = [(bit(jnp.minimum(x, n)) - 1, n) for x, n in zip(counts, _gauges(game), strict=True)]
+    return [*gauges, (_as_set(hands[:, -1] == 0), game.players)]
+
+
+def _shares(
+    game: Options, state: State, cards: Array, possible: Array, left: Array, sets: _Sets
+) -> Array:
+    """uint32[words] of four bytes. For each slot, its chance of being in each set, by hints and
+    public counts. For the observer's own again, counting the cards that it sees, and with the
+    chance of a visible twin in place of `next`. Then the progress of the game."""
+
+    def chances(possible: Array, copies: Array, kinds: Sequence[Array]) -> Array:
+        ones, twos = (_as_set(copies >> digit & 1) for digit in range(2))
+
+        def weigh(ids: Array) -> Array:
+            return (count(ids & ones) + 2 * count(ids & twos)).astype(jnp.float32)
+
+        return (
+            weigh(possible[:, None] & jnp.stack(kinds)) / jnp.maximum(weigh(possible), 1)[:, None]
+        )
+
+    ids = np.arange(game.max_score, dtype=np.uint32)
+    unseen = left - jnp.sum(field(cards[:, None], ids, 1), axis=0, dtype=jnp.int32)
+    ranks = np.array([_of_rank(game, min(rank, game.ranks - 1)) for rank in range(5)], np.uint32)
+    sums = jnp.stack([state.stacks, sets.dead & ~state.stacks])
+    progress = [
+        count(state.stacks & ranks) / game.colors,
+        jnp.minimum(count(sums) / np.array([game.max_score, game.ranks], np.float32), 1),
+        state.cards_left[None] / max(game.undealt, 1),
+    ]
+    shares = [
+        chances(possible.ravel(), left, sets),
+        chances(possible[0], unseen, sets._replace(next=union(cards))),
+        jnp.concatenate(progress).reshape(2, 4),
+    ]
+    return union(word(jnp.concatenate(shares) * 255 + 0.5) << _BYTES)
+
+
+def state_of(game: Options, features: dict[str, Array]) -> State:
+    """A state that looks to seat 0 as the canonical view's int[items, colours, width] bits say.
+
+    Seat 0's own cards are unknown, so they stand there as every card at once.
+    """
+
+    def number(name: str) -> Array:
+        return jnp.sum(features[name], dtype=jnp.int32) if name in features else jnp.int32(0)
+
+    def bits(name: str) -> Array:
+        return _as_set(features[name][:, 0])
+
+    def colours(name: str) -> Array:
+        return _as_set(features[name].max(axis=-1))
+
+    def faces(name: str) -> Array:
+        return colours(name) | _as_set(features[name].max(axis=1)) << RANKS_AT
+
+    def place(name: str) -> Array:
+        return jnp.argmax(features[name]).astype(jnp.int32)
+
+    possible = faces("possible")
+    cards = jnp.concatenate([possible[: game.slots], faces("cards")])
+    hinted = colours("hinted_colour") | bits("hinted_rank") << RANKS_AT
+    hands = (cards | possible << POSSIBLE_AT | hinted << HINTED_AT).reshape(game.players, -1)
+    move = colours("last_colour") | bits("last_rank") << RANKS_AT | faces("last_card")
+    move |= bits("last_kind") << KIND_AT | bits("last_result") << RESULT_AT
+    move |= (bits("last_touched") | bits("last_slot")) << SLOTS_AT
+    ahead = (place("last_target") - place("last_actor")) % game.players
+    move = (move | keep(number("last_target"), ahead << TARGET_AT))[0]
+    mover = jnp.where(move != 0, (place("last_actor") + 1) % game.players, 0)
+    heights = _as_set(features["stacks"][0])
+    played = keep(heights != 0, 2 * heights - 1) << word(np.arange(game.colors) * game.ranks)
+    pile, zero = _as_set(features["pile"][0]), jnp.int32(0)
+    counts = number("deck"), number("tokens"), number("lives"), zero, zero
+    return State(rotate(hands, mover), pile, pile, union(played), *counts, mover, move, move)
