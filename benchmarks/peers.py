@@ -3,9 +3,7 @@
 import dataclasses
 import importlib.metadata
 import importlib.util
-import sys
 from typing import Any, NamedTuple
-from unittest import mock
 
 import jax.numpy as jnp
 import numpy as np
@@ -15,6 +13,7 @@ from envs.hanabi import Hanabi
 from envs.pursuit import Pursuit
 from jaxmarl_coop.env import Env
 from jaxmarl_coop.errors import UserError
+from jaxmarl_coop.extras import import_jaxmarl
 from jaxmarl_coop.policy import random_legal
 
 
@@ -87,11 +86,8 @@ def _pettingzoo_pursuit(env: Pursuit) -> PettingZooPursuit | None:
 def _jaxmarl_hanabi(env: Hanabi) -> JaxMarlHanabi | None:
     if env != env.standard() or env.undealt == 0 or env.max_information_tokens == 0:
         return None  # JaxMARL does not have these rules.
-    # As it loads, it points the streams back at the originals and prints.
-    with mock.patch.multiple(sys, stdout=sys.stderr, __stdout__=sys.stderr, stderr=sys.stderr):
-        from jaxmarl.environments.hanabi.hanabi import HanabiEnv
-
-    game = HanabiEnv(
+    game = import_jaxmarl("the race").make(
+        "hanabi",
         num_agents=env.players,
         num_colors=env.colors,
         num_ranks=env.ranks,

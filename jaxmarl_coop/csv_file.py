@@ -14,6 +14,8 @@ def as_csv(rows: Iterable[Sequence[Any]]) -> bytes:
 
 
 def _cell(value: Any) -> str:
+    if value is None:
+        return ""
     if not isinstance(value, str):
         return f"{value:.10g}"
     # A spreadsheet would run such text as a formula.

@@ -3,6 +3,7 @@
 import dataclasses
 
 import jax
+import jax.numpy as jnp
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
@@ -42,6 +43,14 @@ class DeviceAxis:
             return tree
         flat, unravel = ravel_pytree(tree)
         return unravel(jax.lax.pmean(flat, self.name))
+
+    def weights(self, *masks: Array) -> Array:
+        """f32[masks]: what this device's mean over each mask is multiplied by, so that the mean
+        over devices is the mean over all their marked entries."""
+        if self.size == 1:
+            return jnp.ones(len(masks))
+        counts = jnp.stack([jnp.sum(mask, dtype=jnp.float32) for mask in masks])
+        return counts / jnp.maximum(self.mean(counts), 1e-6)
 
     def max(self, value: Array) -> Array:
         """The largest value on any device."""

@@ -29,7 +29,7 @@ def learning_curve(rows: Sequence[Mapping[str, Any]], title: str) -> bytes:
     axes.grid(alpha=0.3)
     if 1 < len(seeds) <= 10:
         axes.legend()
-    return _png(figure)
+    return as_png(figure)
 
 
 def heat_map(matrix: Any, labels: Sequence[str], title: str, rows: str, columns: str) -> bytes:
@@ -47,7 +47,7 @@ def heat_map(matrix: Any, labels: Sequence[str], title: str, rows: str, columns:
     axes.set(xlabel=columns, ylabel=rows)
     axes.set_title(title, parse_math=False)
     figure.colorbar(image, ax=axes, label="score", shrink=0.8)
-    return _png(figure)
+    return as_png(figure)
 
 
 def reply_maps(matrices: Mapping[str, Any], actions: Sequence[str]) -> bytes:
@@ -66,7 +66,7 @@ def reply_maps(matrices: Mapping[str, Any], actions: Sequence[str]) -> bytes:
     for axes in panels[len(matrices) :]:
         axes.set_visible(False)
     figure.colorbar(image, ax=panels, label="share of replies", shrink=0.6)
-    return _png(figure)
+    return as_png(figure)
 
 
 def seat_panels(players: Mapping[str, Mapping[str, Any]], names: Sequence[str]) -> bytes:
@@ -86,7 +86,7 @@ def seat_panels(players: Mapping[str, Mapping[str, Any]], names: Sequence[str]) 
     title = f"the first {rows} of {len(names)} seats" if rows < len(names) else None
     lines = panels[0, 0].get_legend_handles_labels()
     figure.legend(*lines, loc="outside upper center", ncols=4, title=title)
-    return _png(figure)
+    return as_png(figure)
 
 
 def mean_curves(panels: Mapping[str, Mapping[str, tuple[Any, Any]]]) -> bytes:
@@ -112,7 +112,7 @@ def mean_curves(panels: Mapping[str, Mapping[str, tuple[Any, Any]]]) -> bytes:
         axes.set_title(title, parse_math=False)
         axes.grid(alpha=0.3)
     figure.legend(lines.values(), lines, loc="outside upper center", ncols=3 * columns)
-    return _png(figure)
+    return as_png(figure)
 
 
 def _cells(axes: Any, values: np.ndarray, labels: Sequence[str], low: float, high: float) -> Any:
@@ -121,7 +121,8 @@ def _cells(axes: Any, values: np.ndarray, labels: Sequence[str], low: float, hig
     return axes.imshow(values, vmin=low, vmax=high)
 
 
-def _png(figure: Any) -> bytes:
+def as_png(figure: Any) -> bytes:
+    """A Matplotlib figure as a file's content."""
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=120)
     return picture.getvalue()

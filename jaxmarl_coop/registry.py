@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _ROOT = Path(__file__).resolve().parent.parent
 _PACKAGES = ("envs", "algorithms")
+_JAXMARL = "jaxmarl:"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,12 +82,24 @@ ALIASES = {
 _SELF_PLAY = ("r2d2", "dqn", "apex", "rainbow", "pqn", "ppo", "a2c", "impala", "ia2c")
 _WITH_OTHERS = ("obl", "belief", "best_response", "clone", "modular")
 LEARNERS = {name: f"algorithms.{name}" for name in (*_SELF_PLAY, *_WITH_OTHERS, *ALIASES)}
+# Trained policies that come with the package, with their games.
+POLICIES = {
+    "hanabi-2p": ("hanabi", "Self-play, with conventions of its own"),
+    "hanabi-2p-obl": ("hanabi", "Off-belief learning, which assumes no private conventions"),
+    "pursuit": ("pursuit", "One network for all eight pursuers"),
+}
 ADAPTERS = {"hle": "envs.hanabi.hle:Agent"}
 COMMANDS = {
     "train": ("jaxmarl_coop.cli.train:train", "Train a learner on a game"),
     "resume": ("jaxmarl_coop.cli.train:resume", "Go on with a run from its checkpoint"),
     "eval": ("jaxmarl_coop.cli.evaluate:command", "Score policies on fresh games"),
     "crossplay": ("jaxmarl_coop.cli.crossplay:command", "Score every seating of several policies"),
+    "report": ("jaxmarl_coop.cli.compare:command", "Compare runs, with curves and intervals"),
+    "watch": (
+        "jaxmarl_coop.cli.watch:command",
+        "Show a game that policies play, or a recorded one",
+    ),
+    "play": ("jaxmarl_coop.cli.play:command", "Play Hanabi with an agent"),
     "baseline": ("jaxmarl_coop.cli.baseline:command", "Search for the best fixed actions"),
     "adapt": ("jaxmarl_coop.cli.conventions:adapt", "Adapt a modular run to new partners"),
     "transfer": ("jaxmarl_coop.cli.conventions:transfer", "Move it to the inverted task"),
@@ -109,19 +122,11 @@ def game_class(name: str) -> "type[Env[Any]]":
 
     if name in GAMES:
         return load(GAMES[name].target)
-    if name.startswith("jaxmarl:"):
-        raise UserError(f"cannot make {name!r}: the prefix 'jaxmarl:' is reserved.")
+    if name.startswith(_JAXMARL):
+        return load("envs.jaxmarl_games:game_class")(name.removeprefix(_JAXMARL))
     if ":" not in name:
         raise unknown("game", name, GAMES)
-    module, _, attribute = name.partition(":")
-    try:
-        kind = getattr(_import_users(module), attribute)
-    except (ImportError, AttributeError, TypeError, ValueError) as error:
-        raise UserError(f"cannot load the game {name!r}: {error}.") from error
-    # The name may come from a file, so nothing but a game is ever called.
-    if not (isinstance(kind, type) and issubclass(kind, Env)):
-        raise UserError(f"{name!r} is not a subclass of jaxmarl_coop.Env.")
-    return kind
+    return _users_class(name, "game", Env)
 
 
 def describe(env: "Env[Any]") -> tuple[str, dict[str, Any]]:
@@ -134,7 +139,7 @@ def describe(env: "Env[Any]") -> tuple[str, dict[str, Any]]:
         and game.options.items() <= options.items()
         and load(game.target) is kind
     ]
-    own = f"{kind.__module__}:{kind.__qualname__}"
+    own = getattr(kind, "registered_name", f"{kind.__module__}:{kind.__qualname__}")
     return max(fitting, key=lambda name: len(GAMES[name].options), default=own), options
 
 
@@ -152,20 +157,37 @@ def make_player(name: str, env: "Env[Any]") -> "Policy":
     return load(players(game)[name])(env)
 
 
+def shipped_policy(name: str) -> Path | None:
+    """The file of a policy that comes with the package, unless a user's own has its name."""
+    if name not in POLICIES or Path(name).is_file() or any(Path(name).glob("*.safetensors")):
+        return None
+    return _folder_of(POLICIES[name][0]) / "policies" / f"{name}.safetensors"
+
+
 def learner_module(name: str) -> ModuleType:
-    """The module of a learner, which has `Config` and `build`."""
-    if name not in LEARNERS:
+    """The module of a learner, which has `Config` and `build`.
+
+    A user's own is `package.module:Name`: a `Learner` that has a `Config` and is built like one.
+    """
+    if name in LEARNERS:
+        return load(LEARNERS[name])
+    if ":" not in name:
         raise unknown("learner", name, LEARNERS)
-    return load(LEARNERS[name])
+    kind = _users_class(name, "learner", load("jaxmarl_coop.learner:Learner"))
+    if not dataclasses.is_dataclass(getattr(kind, "Config", None)):
+        raise UserError(f"{name!r} needs an attribute Config, a subclass of LearnerConfig.")
+    module = ModuleType(name, kind.__doc__)
+    vars(module).update(Config=kind.Config, build=kind)
+    return module
 
 
 def preset_file(game: str, learner: str) -> Path | None:
     """The file of presets for this pair, if it has one."""
-    if game not in GAMES:
+    if game not in GAMES and not game.startswith(_JAXMARL):
         return None
     learner = ALIASES[learner][0] if learner in ALIASES else learner
-    folder = _ROOT.joinpath(*GAMES[game].target.partition(":")[0].split("."))
-    path = folder / "presets" / f"{game}.{learner}.yaml"
+    folder = _folder_of(game) if game in GAMES else _ROOT / "envs" / "jaxmarl_games"
+    path = folder / "presets" / f"{game.removeprefix(_JAXMARL)}.{learner}.yaml"
     return path if path.is_file() else None
 
 
@@ -177,6 +199,22 @@ def load(target: str) -> Any:
         package = _our_name_for(package)
     module = importlib.import_module(package + dot + rest)
     return getattr(module, attribute) if attribute else module
+
+
+def _folder_of(game: str) -> Path:
+    return _ROOT.joinpath(*GAMES[game].target.partition(":")[0].split("."))
+
+
+def _users_class(name: str, what: str, base: type) -> Any:
+    module, _, attribute = name.partition(":")
+    try:
+        kind = getattr(_import_users(module), attribute)
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
+        raise UserError(f"cannot load the {what} {name!r}: {error}.") from error
+    # The name may come from a file, so nothing but a game or a learner is ever called.
+    if not (isinstance(kind, type) and issubclass(kind, base)):
+        raise UserError(f"{name!r} is not a subclass of jaxmarl_coop.{base.__name__}.")
+    return kind
 
 
 def _our_name_for(package: str) -> str:

@@ -107,9 +107,11 @@ def read_setting(kind: type, name: str, value: Any, what: str = "key") -> Any:
     value = _convert(name, value, _types(kind).get(name, Any))
     facts = fields[name].metadata
     if facts.get("choices") and value is not None:
-        value = value.lower()
-        if value not in facts["choices"]:
-            raise unknown(name, value, facts["choices"])
+        several = isinstance(value, tuple)
+        value = tuple(x.lower() for x in value if x.lower() != "none") if several else value.lower()
+        for item in value if several else (value,):
+            if item not in facts["choices"]:
+                raise unknown(name, item, facts["choices"])
     for item in value if isinstance(value, tuple) else (value,):
         _check_limits(name, item, facts.get("low"), facts.get("high"))
     return value
@@ -125,6 +127,13 @@ def declared(record: Any) -> list[dataclasses.Field[Any]]:
 def values_of(record: Any) -> dict[str, Any]:
     """A record's settings by name."""
     return {field.name: getattr(record, field.name) for field in declared(record)}
+
+
+def spell(value: Any) -> str:
+    """A value as it would be typed."""
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(spell, value))}]"
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
 def traced_values(record: Any) -> dict[str, float]:

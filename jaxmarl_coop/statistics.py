@@ -1,12 +1,14 @@
-"""Errors and intervals of means."""
+"""Errors and intervals of means, and the statistics that compare methods over seeds."""
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 Values = Sequence[float] | np.ndarray
+
+_MOST_VALUES = 2**22  # That a bootstrap holds at once.
 
 
 def standard_error(values: Values) -> float:
@@ -47,3 +49,50 @@ class Estimate:
         """The mean, and any interval."""
         mean, *ends = (f"{x:,.{decimals}f}" for x in (self.mean, *(self.interval or ())))
         return f"{mean} (95%: {' to '.join(ends)})" if ends else mean
+
+
+def interquartile_mean(values: Values, axis: int = -1) -> np.ndarray:
+    """The mean without the lowest and the highest quarter, rounded down (arXiv:2108.13264)."""
+    ordered = np.sort(np.moveaxis(np.asarray(values, float), axis, -1))
+    cut = ordered.shape[-1] // 4
+    return ordered[..., cut : ordered.shape[-1] - cut].mean(axis=-1)
+
+
+def pooled_interquartile_mean(strata: Sequence[np.ndarray]) -> np.ndarray:
+    """Of float[..., runs] scores for each game, taken together."""
+    return interquartile_mean(np.concatenate(strata, axis=-1))
+
+
+def probability_of_improvement(ours: Sequence[Values], theirs: Sequence[Values]) -> np.ndarray:
+    """The chance that one of our runs beats one of theirs on a random game; a tie counts half.
+
+    Both are float[..., runs] for each game. It is the Mann-Whitney U over all pairs.
+    """
+    from scipy.stats import rankdata  # Slow to load.
+
+    chances = []
+    for x, y in zip(map(np.asarray, ours), map(np.asarray, theirs), strict=True):
+        n, m = x.shape[-1], y.shape[-1]
+        ranks = rankdata(np.concatenate([x, y], axis=-1), axis=-1)[..., :n]
+        chances.append((ranks.sum(axis=-1) - n * (n + 1) / 2) / (n * m))
+    return np.mean(chances, axis=0)
+
+
+def stratified_bootstrap(
+    statistic: Callable[[list[np.ndarray]], np.ndarray],
+    strata: Sequence[Values],
+    resamples: int = 5000,
+    seed: int = 0,
+) -> np.ndarray:
+    """float[2, ...]: the 95% percentile interval, with each stratum's runs redrawn on their own.
+
+    A stratum is float[..., runs], and `statistic` reduces the last axis of a list of them.
+    """
+    rng, arrays = np.random.default_rng(seed), [np.asarray(x, float) for x in strata]
+    at_once = max(1, _MOST_VALUES // sum(x.size for x in arrays))
+    results = []
+    for done in range(0, resamples, at_once):
+        count = min(at_once, resamples - done)
+        drawn = [x[..., rng.integers(x.shape[-1], size=(count, x.shape[-1]))] for x in arrays]
+        results.append(statistic(drawn))
+    return np.percentile(np.concatenate(results, axis=-1), [2.5, 97.5], axis=-1)

@@ -1,12 +1,14 @@
 """The manual, held to the code."""
 
 import dataclasses
+import json
 import re
 import shlex
 
 import pytest
 
 from jaxmarl_coop import registry
+from jaxmarl_coop.cli import main
 from jaxmarl_coop.cli.arguments import parse
 from jaxmarl_coop.runner.run import RunSettings, resolve
 from tests.helpers import ROOT
@@ -77,3 +79,27 @@ def test_every_training_command_is_valid():
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
     assert not [link for link in links if not (page.parent / link).exists()]
+
+
+def follow(page, folder, monkeypatch, capsys):
+    """Save the page's module, run its other Python, and return what its command prints."""
+    text = (ROOT / "docs" / page).read_text()
+    module, *others = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    (folder / re.search(r"as `(\w+\.py)`", text)[1]).write_text(module)
+    monkeypatch.chdir(folder)
+    for code in others:
+        exec(code, {})
+    assert main([*shlex.split(re.search("```sh\njaxmarl-coop (.*)", text)[1]), "--json"]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+@pytest.mark.slow
+def test_the_page_of_your_own_game(tmp_path, monkeypatch, capsys):
+    assert follow("own-game.md", tmp_path, monkeypatch, capsys)["score"] == 1
+
+
+@pytest.mark.slow
+def test_the_page_of_your_own_learner(tmp_path, monkeypatch, capsys):
+    best, worst = follow("own-learner.md", tmp_path, monkeypatch, capsys)["runs"]
+    assert best["values"] == {"lr": "3e-2"}
+    assert best["score"] > 0.89 > 0.5 > worst["score"]

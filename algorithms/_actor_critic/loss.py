@@ -93,12 +93,13 @@ def loss(
     )
     if config.value_cap:
         value_loss = jnp.minimum(value_loss, config.value_cap)
+    of_counted, of_valid = setup.axis.weights(counted, valid)
     metrics = {
-        "policy_loss": masked_mean(policy_loss, counted),
-        "value_loss": masked_mean(value_loss, valid),
-        "entropy": masked_mean(new.entropy(), counted),
-        "kl": masked_mean(old.kl_divergence(new), counted),
-        "aux_loss": masked_mean(aux_loss(outputs, sight), valid),
+        "policy_loss": of_counted * masked_mean(policy_loss, counted),
+        "value_loss": of_valid * masked_mean(value_loss, valid),
+        "entropy": of_counted * masked_mean(new.entropy(), counted),
+        "kl": of_counted * masked_mean(old.kl_divergence(new), counted),
+        "aux_loss": of_valid * masked_mean(aux_loss(outputs, sight), valid),
     }
     total = (
         metrics["policy_loss"]
@@ -108,7 +109,7 @@ def loss(
         + config.aux_weight * metrics["aux_loss"]
     )
     if config.reduction == "sum":
-        total *= jnp.sum(valid) * setup.axis.size
+        total *= setup.axis.mean(jnp.sum(valid, dtype=jnp.float32)) * setup.axis.size
     spread = masked_mean(jnp.square(target - masked_mean(target, valid)), valid)
     unexplained = masked_mean(jnp.square(target - value), valid) / jnp.maximum(spread, 1e-8)
     return total, metrics | {"explained_variance": jnp.maximum(1 - unexplained, -1)}

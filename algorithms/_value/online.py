@@ -73,4 +73,5 @@ def fit_loss(
     error = jnp.where(valid, target - chosen, 0.0)
     aux = aux_loss(outputs, sight)
     total = jnp.sum(optax.huber_loss(error, delta=huber_delta) + setup.config.aux_weight * aux)
-    return total / jnp.maximum(jnp.sum(valid), 1), td_metrics(error, chosen, aux, valid)
+    mean = setup.axis.weights(valid)[0] * total / jnp.maximum(jnp.sum(valid), 1)
+    return mean, td_metrics(error, chosen, aux, valid)

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxmarl_coop.capabilities import GlobalState
+from jaxmarl_coop.capabilities import FeatureGroups, GlobalState, Grouped
 from jaxmarl_coop.env import Box, Discrete, Draws, Env, Outcome, select
-from jaxmarl_coop.errors import unknown
+from jaxmarl_coop.errors import UserError, unknown
 
 from . import chance, inputs, rules, text, views
 from .board import GONE, STAY, coordinates
@@ -19,7 +19,7 @@ from .state import State
 
 # The option `max_steps` is also the contract's property, and is an integer once the game is built.
 @dataclasses.dataclass(frozen=True)
-class Pursuit(Options, Env[State], GlobalState):  # type: ignore[misc]
+class Pursuit(Options, Env[State], GlobalState, Grouped):  # type: ignore[misc]
     """Pursuers on a grid with a building catch randomly moving evaders by surrounding them.
 
     Observation: the view `window` counts walls, pursuers and evaders in the R x R cells around a
@@ -111,12 +111,15 @@ class Pursuit(Options, Env[State], GlobalState):  # type: ignore[misc]
     # Observing
 
     def view_spec(self, view: str | None = None) -> Box:
+        if view == views.TURNED:
+            row, rest = views.turned_sizes(self)
+            return Box((STAY * row + rest,), 0.0, float(max(self.n_pursuers, self.n_evaders)))
         if _is_window(view):
             return views.window_spec(self)
         return Box((2,), 0.0, max(self.width, self.height) - 1.0)
 
     def observation_scale(self, view: str | None = None) -> float:
-        return 10.0 if self.sisl and _is_window(view) else 1.0
+        return 10.0 if self.sisl and _is_window(view) and view != views.TURNED else 1.0
 
     def observe(self, state: State, view: str | None = None) -> Array:
         return self.unpack(self._packed(state, view), view)
@@ -126,6 +129,8 @@ class Pursuit(Options, Env[State], GlobalState):  # type: ignore[misc]
         return self._packed(state, view)[seat]
 
     def unpack(self, packed: Array, view: str | None = None) -> Array:
+        if view == views.TURNED:
+            return views.unpack_turned(self, packed)
         return views.unpack(self, packed) if _is_window(view) else packed.astype(jnp.float32)
 
     def _packed(self, state: State, view: str | None) -> Array:
@@ -134,6 +139,13 @@ class Pursuit(Options, Env[State], GlobalState):  # type: ignore[misc]
         return self.positions(state)[0].astype(jnp.uint8)
 
     # Capabilities
+
+    def feature_groups(self, view: str | None = None) -> FeatureGroups:
+        """A row for each of the four moves, so that a catch is learned once for all directions."""
+        if not _is_window(view):
+            raise UserError(f"the view {view!r} has no grouping. Use {views.WINDOW!r}.")
+        moves = tuple((move,) for move in range(STAY))
+        return FeatureGroups(views.TURNED, STAY, *views.turned_sizes(self), moves)
 
     @property
     def global_state_spec(self) -> Box:

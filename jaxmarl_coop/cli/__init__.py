@@ -1,6 +1,7 @@
 """The `jaxmarl-coop` command. A command is a function from `Arguments` to a JSON-ready result."""
 
 import json
+import os
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -8,7 +9,7 @@ from typing import Any, NoReturn
 
 from .. import __version__, registry
 from ..errors import UserError, unknown
-from ..runner.stopping import Diverged, Interrupted
+from ..runner.stopping import Diverged, HostLost, Interrupted
 from .arguments import Arguments, parse
 
 Command = Callable[[Arguments], Any]
@@ -35,6 +36,10 @@ def run_command(command: Command, words: Sequence[str]) -> int:
         result = command(arguments)
     except UserError as error:
         return _fail(f"error: {error}", 2)
+    except HostLost as error:
+        _fail(f"error: {error}", 1)
+        sys.stdout.flush()
+        os._exit(1)  # On its way out, JAX would wait for the lost process and then abort.
     except (Diverged, OSError) as error:
         return _fail(f"error: {error}", 1)
     except Interrupted as stop:
@@ -60,5 +65,5 @@ def _dispatch(arguments: Arguments) -> Any:
 
 
 def _fail(message: str, status: int) -> int:
-    print(message, file=sys.stderr)
+    print(message, file=sys.stderr, flush=True)
     return status

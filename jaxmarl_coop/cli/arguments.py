@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TextIO
 
 from ..errors import UserError, unknown
 from ..runner.config_file import normal_key
-from ..settings import declared
+from ..settings import declared, spell
 
 _PAIR = re.compile(r"(?:--)?([A-Za-z_][\w.-]*)=(.*)", re.DOTALL)
 
@@ -57,12 +57,6 @@ def key_table(title: str, record: Any, shown: Mapping[str, Any] = {}, prefix: st
         meaning = field.metadata.get("meaning", "")
         if choices := field.metadata.get("choices"):
             meaning += f" ({', '.join(choices)})"
-        pair = f"{prefix}{field.name}={_spell(shown.get(field.name, field.default))}"
+        pair = f"{prefix}{field.name}={spell(shown.get(field.name, field.default))}"
         lines.append(f"  {pair:29} {meaning}".rstrip())
     return "\n".join(lines)
-
-
-def _spell(value: Any) -> str:
-    if isinstance(value, tuple):
-        return f"[{','.join(map(_spell, value))}]"
-    return str(value).lower() if value is None or isinstance(value, bool) else str(value)

@@ -10,6 +10,7 @@ from ..accounts import Accounts
 from ..capabilities import Itemised
 from ..csv_file import as_csv
 from ..statistics import Estimate
+from ..tables import as_columns as as_columns
 from ..tensor_file import write_atomically
 
 Tables = Mapping[str, Accounts]  # "policy", and "baseline" if there is one
@@ -62,15 +63,6 @@ def write(folder: Path, env: Itemised, tables: Tables) -> None:
     write_atomically(folder / "summary.csv", as_csv(summary))
     write_atomically(folder / "episode.csv", as_csv(episode))
     write_atomically(folder / "episode.png", plots.seat_panels(shown, names))
-
-
-def as_columns(rows: Sequence[Sequence[Any]]) -> str:
-    """Names to the left, and numbers to the right."""
-    cells = [[f"{x:,.2f}" if isinstance(x, float) else str(x) for x in row] for row in rows]
-    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
-    return "\n".join(
-        "  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in cells
-    )
 
 
 def _seats(env: Itemised, accounts: Accounts) -> Iterator[tuple[Any, ...]]:

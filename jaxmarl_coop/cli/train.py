@@ -5,6 +5,8 @@ from typing import Any
 from .. import registry
 from ..errors import UserError
 from ..runner.config_file import preset_names
+from ..runner.grid import Grid
+from ..runner.hosts import HostSettings
 from ..runner.run import RunSettings, resolve
 from ..settings import values_of
 from .arguments import Arguments, key_table, refuse_extra
@@ -12,17 +14,20 @@ from .arguments import Arguments, key_table, refuse_extra
 _TRAIN = """usage: jaxmarl-coop train LEARNER env=GAME [key=value ...] [--json]
        python -m algorithms.LEARNER env=GAME [key=value ...] [--json]
 
-Later wins: defaults, preset, config file, command line. Lists go in brackets."""
+Later wins: defaults, preset, config file, command line. Lists go in brackets, and bare
+commas make a sweep: lr=1e-4,3e-4 hidden=[64],[64,64]."""
 
 _RESUME = """usage: jaxmarl-coop resume RUN [steps=N] [--json]
 
-Go on from the run's checkpoint. More steps stretch its schedules."""
+Go on with a run or a sweep from its checkpoints. More steps stretch a run's schedules."""
+
+_HOSTS = "Keys for several processes"
 
 
 def train(arguments: Arguments) -> dict[str, Any] | None:
     """Train a learner into a new run folder."""
     if arguments.help:
-        print(_TRAIN, *_keys(arguments), sep="\n")
+        print(_TRAIN, *_keys(arguments), key_table(_HOSTS, HostSettings), sep="\n")
         return None
     if not arguments.words:
         raise UserError(f"name a learner after 'train'. Choices: {', '.join(registry.LEARNERS)}.")
@@ -36,19 +41,21 @@ def train(arguments: Arguments) -> dict[str, Any] | None:
 def resume(arguments: Arguments) -> dict[str, Any] | None:
     """Go on with a run."""
     if arguments.help:
-        print(_RESUME)
+        print(_RESUME, key_table(_HOSTS, HostSettings), sep="\n")
         return None
     if not arguments.words:
         raise UserError("name the run folder to resume.")
     path, *extra = arguments.words
     refuse_extra(extra)
-    for key in sorted(arguments.values.keys() - {"steps"}):
+    place = {key: value for key, value in arguments.values.items() if key != "steps"}
+    for key in sorted(place.keys() - values_of(HostSettings()).keys()):
         raise UserError(
             f"resume takes only steps=, not {key}=. For other settings, start a new run with init=."
         )
     from ..runner import launch
 
-    return launch.resume(path, arguments.values.get("steps"), arguments.stream, arguments.started)
+    steps = arguments.values.get("steps")
+    return launch.resume(path, steps, arguments.stream, arguments.started, place)
 
 
 def _keys(arguments: Arguments) -> list[str]:
@@ -63,7 +70,8 @@ def _keys(arguments: Arguments) -> list[str]:
             key_table(f"Keys of {algorithm}", registry.learner_module(algorithm).Config),
             "\nAdd env=GAME to see its env.<option> keys, and the values of its preset.",
         ]
-    run = resolve(algorithm, arguments.values)
+    grid = Grid.of({k: v for k, v in arguments.values.items() if k not in vars(HostSettings())})
+    run = resolve(algorithm, grid.given | grid.points()[0])
     game = str(run.settings.env)
     return [
         key_table("Keys of every learner", run.settings, values_of(run.settings)),

@@ -12,7 +12,6 @@ import numpy as np
 from .. import registry
 from ..policy_file import FILE_NAME
 from ..statistics import standard_error
-from ..tensor_file import write_atomically
 from .config_file import preset_names
 from .display import Display, clock
 from .folder import RunFolder
@@ -43,7 +42,7 @@ def follow(run: Run, folder: RunFolder, finish: Finish, display: Display) -> dic
                 later = {"step": steps + row["step"], "seconds": seconds + row["seconds"]}
                 rows.append(row | later | {"stage": stage.path.name})
             steps, seconds = steps + own[-1]["steps"], seconds + own[-1]["seconds"]
-        write_atomically(home / FILE_NAME, (stage.path / FILE_NAME).read_bytes())
+        RunFolder(home).write_file(FILE_NAME, (stage.path / FILE_NAME).read_bytes())
         summaries.append(own)
     folder.rewind(-1)
     folder.append_metrics(rows)
@@ -65,7 +64,9 @@ def _stages(run: Run, path: Path, seed: int) -> list[tuple[str, dict[str, Any]]]
     for stage in stages:
         algorithm, values = stage.algorithm or run.algorithm, dict(ours)
         if algorithm != run.algorithm:
-            values = {k: v for k, v in ours.items() if k.partition(".")[0] in ("env", "devices")}
+            values = {
+                k: v for k, v in ours.items() if k.partition(".")[0] in ("env", "devices", "log")
+            }
             if settings.preset in preset_names(registry.preset_file(ours["env"], algorithm)):
                 values["preset"] = settings.preset
         values |= {"seed": seed, "seeds": 1, "out": str(home / stage.name), **stage.values}

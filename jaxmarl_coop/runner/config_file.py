@@ -7,7 +7,7 @@ from ..errors import UserError, unknown
 from ..yaml_file import MAX_BYTES as MAX_BYTES
 from ..yaml_file import read_yaml
 
-_MAX_DEPTH = 3
+_MAX_DEPTH = 4
 
 
 def normal_key(key: str) -> str:
@@ -46,6 +46,8 @@ def _flatten(path: Path, content: dict[str, Any]) -> dict[str, Any]:
             pairs += [
                 ("env" if normal_key(k) == "name" else f"env.{k}", v) for k, v in value.items()
             ]
+        elif normal_key(key) == "sweep" and isinstance(value, dict):
+            pairs += [(f"sweep.{k}", v) for k, v in value.items()]
         else:
             pairs.append((key, value))
     values = {}

@@ -1,6 +1,7 @@
 """The run folder: which files it holds, and how they survive a kill at any moment."""
 
 import contextlib
+import copy
 import dataclasses
 import itertools
 import json
@@ -21,11 +22,14 @@ from ..policy import Policy
 from ..policy_file import load_model, save_model
 from ..settings import user_path
 from ..tensor_file import leftovers, load_arrays, restore_tree, save_tree, write_atomically
+from ..text_file import read_text
+from . import hosts
 from .run import Run
 
 CHECKPOINT_VERSION = 1
 CONFIG = "config.yaml"
 _INPUTS = Path("inputs")
+_MAX_BYTES = 2**30
 
 
 @dataclasses.dataclass
@@ -39,10 +43,11 @@ class Ledger:
     best: dict[str, float] = dataclasses.field(default_factory=dict)  # score by seed
     unreported_updates: int = 0
     unreported: dict[str, list[float]] = dataclasses.field(default_factory=dict)  # metric sums
+    diverged: dict[str, str] = dataclasses.field(default_factory=dict)  # the cause, by seed
 
 
 class RunFolder:
-    """The files of one run."""
+    """The files of one run. Of several processes, only the leader writes."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -65,10 +70,27 @@ class RunFolder:
             return folder
         name = f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}"
         paths = (Path("runs", f"{name}-{i}" if i > 1 else name) for i in itertools.count(1))
-        return cls(next(path for path in paths if not path.exists()))
+        return cls(Path(hosts.from_leader(lambda: str(next(x for x in paths if not x.exists())))))
+
+    def part(self, first_seed: int) -> "RunFolder":
+        """This folder, with the checkpoint of a later batch of its seeds."""
+        part = copy.copy(self)
+        part.checkpoint = self.path / f"checkpoint-seed-{first_seed}.safetensors"
+        return part
 
     def check_unused(self) -> None:
         """Refuse a folder that holds anything."""
+        hosts.from_leader(self._check_unused)
+
+    def check_resumable(self) -> None:
+        """Refuse a run that has lost its checkpoint."""
+        if hosts.from_leader(lambda: not self.checkpoint.exists() and self.has_trained()):
+            raise UserError(
+                f"{self.checkpoint} is missing, so this run cannot go on. "
+                f"Start a new run from its policy with init={self.path}."
+            )
+
+    def _check_unused(self) -> None:
         if (self.path / CONFIG).exists():
             raise UserError(
                 f"{self.path} already holds a run. Choose another out=, "
@@ -80,8 +102,21 @@ class RunFolder:
             raise UserError(f"{self.path} is not empty. Name a new or empty folder with out=.")
 
     @contextlib.contextmanager
+    def claimed(self) -> Iterator[None]:
+        """`locked`, for a new run."""
+        with self.locked():
+            self.check_unused()
+            yield
+
+    @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """Create the folder and keep other processes out. The lock dies with its process."""
+        with contextlib.ExitStack() as stack:
+            hosts.from_leader(lambda: stack.enter_context(self._lock()))
+            yield
+
+    @contextlib.contextmanager
+    def _lock(self) -> Iterator[None]:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -103,24 +138,44 @@ class RunFolder:
         finally:
             os.close(handle)
 
+    @hosts.leader_only
+    def write_file(self, name: str | Path, content: bytes) -> None:
+        """Write a file within the folder, unless it holds this already."""
+        (file := self.path / name).parent.mkdir(parents=True, exist_ok=True)
+        if not file.is_file() or file.read_bytes() != content:
+            write_atomically(file, content)
+
     def write_config(self, run: Run) -> None:
         """Record the settings, with copies of the files that the game has read."""
         options, files = run.env.file_copies() if isinstance(run.env, ReadsFiles) else ({}, {})
         for name, content in files.items():
-            (self.path / _INPUTS / name).parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(self.path / _INPUTS / name, content)
+            self.write_file(_INPUTS / name, content)
         copies = {option: (_INPUTS / name).as_posix() for option, name in options.items()}
-        write_atomically(self.path / CONFIG, run.to_yaml(copies).encode())
+        self.write_file(CONFIG, run.to_yaml(copies).encode())
 
+    @hosts.leader_only
     def remove_config(self) -> None:
         """Undo `write_config`, in a folder that was empty before it."""
         (self.path / CONFIG).unlink()
-        shutil.rmtree(self.path / _INPUTS, ignore_errors=True)
+        self._metrics.unlink(missing_ok=True)
+        for name in (_INPUTS, "tensorboard", "wandb"):
+            shutil.rmtree(self.path / name, ignore_errors=True)
 
+    @hosts.leader_only
     def write_checkpoint(self, state: Any, ledger: Ledger) -> None:
         """Replace the checkpoint."""
         header = {"ledger": dataclasses.asdict(ledger)}
         save_tree(self.checkpoint, state, "checkpoint", CHECKPOINT_VERSION, header)
+
+    def read_ledger(self) -> Ledger:
+        """The checkpoint's, or a fresh one if there is none."""
+
+        def read() -> dict[str, Any]:
+            if not self.checkpoint.exists():
+                return {}
+            return load_arrays(self.checkpoint, "checkpoint", CHECKPOINT_VERSION)[0]["ledger"]
+
+        return Ledger(**hosts.from_leader(read))
 
     def read_checkpoint(self, like: Any) -> tuple[Any, Ledger]:
         """The state, on the host and in the structure of `like`, and its ledger."""
@@ -129,6 +184,7 @@ class RunFolder:
         blanks = {f"hyper/{k}": np.zeros(x.shape, x.dtype) for k, x in like.hyper.items()}
         return restore_tree(self.checkpoint, blanks | arrays, like), Ledger(**header["ledger"])
 
+    @hosts.leader_only
     def write_policy(self, run: Run, seed: int, name: str, policy: Policy, kind: str) -> None:
         """Save `<name>.safetensors`, in the seed's own folder if there are several seeds."""
         save_model(policy, self._policy_file(run, seed, name), kind)
@@ -141,6 +197,7 @@ class RunFolder:
         home = self.path / f"seed-{seed}" if len(run.seeds) > 1 else self.path
         return home / f"{name}.safetensors"
 
+    @hosts.leader_only
     def append_metrics(self, rows: Sequence[Mapping[str, Any]]) -> None:
         """Add one line for each row."""
         with self._metrics.open("ab") as file:
@@ -149,8 +206,8 @@ class RunFolder:
     def read_metrics(self) -> list[dict[str, Any]]:
         """Every whole row. A kill can leave half a line at the end."""
         rows = []
-        lines = self._metrics.read_bytes().splitlines() if self._metrics.exists() else []
-        for line in lines:
+        found = self._metrics.exists()
+        for line in read_text(self._metrics, _MAX_BYTES, "metrics").splitlines() if found else ():
             with contextlib.suppress(ValueError):
                 rows.append(json.loads(line))
         return [row for row in rows if isinstance(row, dict) and "step" in row]
@@ -159,20 +216,24 @@ class RunFolder:
         """Whether a checkpoint must once have existed: only the first report comes before one."""
         return self.summary.exists() or len({row["step"] for row in self.read_metrics()}) > 1
 
-    def rewind(self, step: int) -> None:
-        """Drop what was reported after `step`: training is about to repeat it."""
+    @hosts.leader_only
+    def rewind(self, step: int, seeds: Sequence[int] | None = None) -> None:
+        """Drop what `seeds`, or all, reported after `step`: training is about to repeat it."""
         self.summary.unlink(missing_ok=True)
         for home in (self.path, *self.path.glob("seed-*")):
             for file in filter(Path.is_file, leftovers(home)):
                 file.unlink()
-        kept = [row for row in self.read_metrics() if row["step"] <= step]
+        rows = self.read_metrics()
+        kept = [x for x in rows if x["step"] <= step or (seeds and x.get("seed") not in seeds)]
         write_atomically(self._metrics, _lines(kept))
 
+    @hosts.leader_only
     def write_curve(self, run: Run) -> None:
         """Draw the scores reported so far."""
         picture = learning_curve(self.read_metrics(), f"{run.algorithm} on {run.settings.env}")
         write_atomically(self.path / "curve.png", picture)
 
+    @hosts.leader_only
     def write_summary(self, summary: Mapping[str, Any]) -> None:
         """Written last: it marks the run as finished."""
         write_atomically(self.summary, (json.dumps(summary, indent=2) + "\n").encode())
@@ -180,7 +241,7 @@ class RunFolder:
     def read_summary(self) -> dict[str, Any] | None:
         """None unless the run has finished."""
         with contextlib.suppress(OSError, ValueError):
-            return json.loads(self.summary.read_bytes())
+            return json.loads(read_text(self.summary, _MAX_BYTES, "a summary"))
         return None
 
 

@@ -4,23 +4,23 @@ How many updates a call holds depends on the clock, but the state after update n
 that is stopped and resumed ends bit-equal to one that is not.
 """
 
-import math
+import itertools
 import shlex
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
-from ..evaluation import Evaluation
 from ..policy import Policy
-from ..statistics import standard_error
-from . import machine
+from . import hosts
 from .display import Display
 from .folder import Ledger, RunFolder
-from .program import FINAL, REPORTS, Program, seed_key
+from .job import Job, Part
+from .program import Program
 from .run import Run
-from .stopping import Diverged, Interrupted
+from .stopping import Interrupted
 
 _CALL_SECONDS = 1.0  # Long enough to hide a call's overhead, short enough for Ctrl-C.
 _SAVE_SHARE = 0.05  # A very large checkpoint is written less often, to stay within this share.
@@ -37,7 +37,11 @@ def next_report(done: int, total: int, reports: int) -> int:
 
 
 class Loop:
-    """One sitting of a run, from a state and its ledger to the end or to a signal."""
+    """One sitting of a program, from a state and its ledger to the end or to a signal.
+
+    The program's members are all seeds of `run`, or else those of `parts` in turn. Those are as
+    long as `run` and as far along as `ledger`, and `folder` is the one that resumes them.
+    """
 
     def __init__(
         self,
@@ -47,14 +51,17 @@ class Loop:
         display: Display,
         ledger: Ledger,
         started: float,
+        parts: Sequence[Part] = (),
     ) -> None:
         self.run, self.program, self.folder, self.display = run, program, folder, display
         self.ledger, self.total = ledger, total_updates(run, program)
-        self._origin = started - ledger.seconds
+        self.parts = list(parts) or [Part(Job(run, folder), ledger)]
+        ends = itertools.accumulate((len(part.seeds) for part in self.parts), initial=0)
+        spans = itertools.starmap(slice, itertools.pairwise(ends))
+        self._members = dict(zip(self.parts, spans, strict=True))
+        self._origins = [started - part.ledger.seconds for part in self.parts]
         self._save_due = time.monotonic() + run.settings.checkpoint_seconds if ledger.updates else 0
-        self._kind = program.learner.product_kind
         self._score: float | None = None
-        self._final: list[Evaluation] = []
 
     @property
     def step(self) -> int:
@@ -62,41 +69,41 @@ class Loop:
         return self.ledger.updates * self.program.learner.steps_per_update
 
     def finish(self, state: Any, signals: list[int]) -> dict[str, Any]:
-        """Train to the end, and return the summary."""
-        ledger, pace = self.ledger, 1
-        while ledger.updates < self.total:
+        """Train to the end. Returns the summary of `run`, which is empty while it has none."""
+        ledger, learner, pace = self.ledger, self.program.learner, 1
+        while ledger.updates < self.total and self._alive():
             report_at = next_report(ledger.updates, self.total, self.run.settings.reports)
             state, pace = self._train(state, min(pace, report_at - ledger.updates))
             if ledger.updates == report_at:
                 self._report(state)
-                if self.program.learner.refreshes and ledger.updates < self.total:
-                    state = self.program.place(self.program.learner.refresh(state), {})
-            steps = self.total * self.program.learner.steps_per_update
+                if learner.refreshes and ledger.updates < self.total:
+                    state = self.program.place(learner.refresh(hosts.fetch(state)), {})
+            steps = self.total * learner.steps_per_update
             speed = self.step / ledger.training_seconds
             self.display.progress(self.step, steps, self._score, speed, ledger.updates == report_at)
-            stopping = bool(signals) and ledger.updates < self.total
-            if stopping or ledger.updates == self.total or time.monotonic() >= self._save_due:
+            wishes = pace, time.monotonic() >= self._save_due, signals[0] if signals else 0
+            pace, due, signal = hosts.gathered(wishes).max(axis=0).tolist()
+            stopping = signal and ledger.updates < self.total
+            if stopping or due or ledger.updates == self.total:
                 self._save(state)
             if stopping:
-                self.folder.write_curve(self.run)
-                raise Interrupted(
-                    f"Stopped and saved at step {self.step:,}. To go on: "
-                    f"jaxmarl-coop resume {shlex.quote(str(self.folder.path))}",
-                    signals[0],
-                )
-        return self._summarize(state)
+                raise self._interruption(signal)
+        policies = self.program.policies(state)
+        for part, members in self._members.items():
+            part.conclude(learner, policies[members])
+            self._clock()
+            part.job.end(part, learner)
+        return self.parts[0].job.summary or {}
 
     def _train(self, state: Any, updates: int) -> tuple[Any, int]:
         """One compiled call. Also returns how many updates the next one should hold."""
-        ledger, began = self.ledger, time.monotonic()
+        began = time.monotonic()
         state, sums = self.program.advance(state, updates)
         seconds = max(time.monotonic() - began, 1e-6)
-        ledger.updates += updates
-        ledger.training_seconds += seconds
-        ledger.unreported_updates += updates
+        for part, members in self._members.items():
+            part.count(updates, seconds, {name: own[members] for name, own in sums.items()})
         for name, values in sums.items():
             self._check_finite(name, np.isfinite(values))
-            ledger.unreported[name] = (values + ledger.unreported.get(name, 0.0)).tolist()
         # Early updates can be cheap (no learning yet), so the pace grows by steps.
         return state, max(1, min(4 * updates, int(updates * _CALL_SECONDS / seconds)))
 
@@ -107,110 +114,37 @@ class Loop:
         return policies
 
     def _check_finite(self, what: str, finite: np.ndarray) -> None:
-        if finite.all():
-            return
-        saved = self.folder.checkpoint.exists()
-        kept = (
-            f"{self.folder.checkpoint} is the last good checkpoint"
-            if saved
-            else "It has no checkpoint"
-        )
-        raise Diverged(
-            f"{what} is not finite by step {self.step:,} (seed {self.run.seeds[finite.argmin()]}), "
-            f"so training has stopped. {kept}. Try a lower lr."
-        )
+        """Members share no arithmetic, so one that diverges cannot harm the others."""
+        for part, members in self._members.items() if not finite.all() else ():
+            for cause in part.drop(what, self.step, finite[members]):
+                if self._alive():
+                    self.display.say(f"{part.folder.path}: {cause}. The others go on.")
 
-    def _evaluate(self, policies: list[Policy], last: bool) -> list[Evaluation]:
-        """Fresh games under the standard rules: those of a report, or the `last` of the run."""
-        settings = self.run.settings
-        games = settings.eval_games if last else settings.report_games
-        results = []
-        for seed, policy in zip(self.run.seeds, policies, strict=True):
-            key = jax.random.fold_in(
-                seed_key(seed, FINAL if last else REPORTS), self.ledger.updates
-            )
-            results.append(self.program.learner.score(policy, key, games))
-        if last:
-            self._final = results
-        return results
+    def _alive(self) -> bool:
+        return any(part.alive for part in self.parts)
 
     def _report(self, state: Any) -> None:
-        ledger, every = self.ledger, self.run.settings.snapshot_every
-        policies = self._policies(state)
-        # The games that choose the best policy must not be the ones that score it.
-        last = ledger.updates == self.total and self.run.settings.keep == "last"
-        results = self._evaluate(policies, last)
-        rows = []
-        for i, (seed, result) in enumerate(zip(self.run.seeds, results, strict=True)):
-            means = {
-                k: sums[i] / ledger.unreported_updates for k, sums in ledger.unreported.items()
-            }
-            rows.append(
-                {"step": self.step, "seconds": round(self._seconds(), 3), "seed": seed}
-                | {"score": result.score, "error": result.error}
-                | means
-                | {f"eval_{name}": value for name, value in result.metrics.items()}
-            )
-            if result.score > ledger.best.get(str(seed), -math.inf):
-                ledger.best[str(seed)] = result.score
-                self._write(seed, "best", policies[i])
-            if every and ledger.reports and ledger.reports % every == 0:
-                self._write(seed, f"snapshot-{self.step}", policies[i])
-        self.folder.append_metrics(rows)
-        ledger.reports += 1
-        ledger.unreported, ledger.unreported_updates = {}, 0
-        self._score = float(np.mean([result.score for result in results]))
+        policies, end, scores = self._policies(state), self.ledger.updates == self.total, []
+        self._clock()
+        for part, members in self._members.items():
+            scores += part.report(self.program.learner, policies[members], end)
+        self._score = float(np.mean(scores)) if scores else None
 
     def _save(self, state: Any) -> None:
-        began = time.monotonic()
-        for seed, policy in zip(self.run.seeds, self._policies(state), strict=True):
-            self._write(seed, self._kind, policy)
-        self.ledger.seconds = self._seconds()
-        self.folder.write_checkpoint(state, self.ledger)
+        began, policies, whole = time.monotonic(), self._policies(state), hosts.fetch(state)
+        self._clock()
+        for part, members in self._members.items():
+            own = jax.tree.map(lambda x, members=members: x[:, members], whole)
+            part.save(self.program.learner, policies[members], own)
         wait, ended = self.run.settings.checkpoint_seconds, time.monotonic()
         self._save_due = ended + (wait and max(wait, (ended - began) / _SAVE_SHARE))
 
-    def _write(self, seed: int, name: str, policy: Policy) -> None:
-        self.folder.write_policy(self.run, seed, name, policy, self._kind)
+    def _clock(self) -> None:
+        for part, origin in zip(self.parts, self._origins, strict=True):
+            part.ledger.seconds = time.monotonic() - origin
 
-    def _seconds(self) -> float:
-        return time.monotonic() - self._origin
-
-    def _kept(self, state: Any) -> list[Policy]:
-        """The run's results, which are also what `policy.safetensors` ends up holding."""
-        if self.run.settings.keep == "last":
-            return self._policies(state)
-        best = [
-            self.folder.read_policy(self.run, seed, "best", self._kind) for seed in self.run.seeds
-        ]
-        for seed, policy in zip(self.run.seeds, best, strict=True):
-            self._write(seed, self._kind, policy)
-        return jax.device_get(best)
-
-    def _summarize(self, state: Any) -> dict[str, Any]:
-        results = self._final or self._evaluate(self._kept(state), last=True)
-        scores = [result.score for result in results]
-        self.folder.write_curve(self.run)
-        summary = {
-            "algorithm": self.run.algorithm,
-            "env": self.run.settings.env,
-            "steps": self.step,
-            "seconds": self._seconds(),
-            "steps_per_second": self.step / self.ledger.training_seconds,
-            "score": float(np.mean(scores)),
-            "scores": scores,
-            "error": standard_error(scores) if scores[1:] else results[0].error,
-            "games": results[0].games,
-            "seeds": list(self.run.seeds),
-            "metrics": {
-                name: float(np.mean([result.metrics[name] for result in results]))
-                for name in results[0].metrics
-            },
-            "peak_host_bytes": machine.peak_host_bytes(),
-            "out": str(self.folder.path),
-            "versions": {**machine.versions(), "env": self.run.env.version},
-            "hardware": machine.hardware(self.program.devices),
-            **self.program.learner.facts(),
-        }
-        self.folder.write_summary(summary)
-        return summary
+    def _interruption(self, signal: int) -> Interrupted:
+        for part in self.parts:
+            part.folder.write_curve(part.job.run)
+        command = f"jaxmarl-coop resume {shlex.quote(str(self.folder.path))}"
+        return Interrupted(f"Stopped and saved at step {self.step:,}. To go on: {command}", signal)

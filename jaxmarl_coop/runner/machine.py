@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.metadata
+import math
 import os
 import platform
 from pathlib import Path
@@ -11,20 +12,42 @@ import jax
 
 from .. import __version__
 from ..errors import UserError
+from . import hosts
 
 
-def start_backend(devices: int | None) -> int:
-    """Start JAX with enough CPU devices, and return how many devices to use.
+class DoesNotFit(UserError):
+    """A run needs more memory than is free. `share` is the part of it that would fit."""
+
+    def __init__(self, message: str, share: float) -> None:
+        super().__init__(message)
+        self.share = share
+
+
+def reserve_devices(devices: int | None, processes: int = 1) -> int:
+    """Ask for this process's share of the CPU devices, if JAX has not started yet.
 
     One XLA program gains little from a second core, so a CPU is split into one device a core.
     """
-    wanted = devices or min(2, cores())
-    with contextlib.suppress(RuntimeError):  # The caller's program has started JAX already.
-        jax.config.update("jax_num_cpu_devices", wanted)
+    if devices and devices % processes:
+        raise UserError(
+            f"devices={devices} does not divide among {processes} processes. "
+            f"Try devices={-(-devices // processes) * processes}."
+        )
+    wanted = devices // processes if devices else min(2, cores())
+    with contextlib.suppress(RuntimeError):
+        if wanted > jax.config.values["jax_num_cpu_devices"]:
+            jax.config.update("jax_num_cpu_devices", wanted)
+    return wanted
+
+
+def start_backend(devices: int | None) -> int:
+    """Start JAX with enough CPU devices, and return how many devices to use over all hosts."""
+    wanted = reserve_devices(devices, hosts.count())
     enable_compile_cache()
-    available, backend = jax.local_device_count(), jax.default_backend()
+    own, backend = int(hosts.gathered(jax.local_device_count()).min()), jax.default_backend()
+    available = own * hosts.count()
     if devices is None:
-        return min(wanted, available) if backend == "cpu" else 1
+        return hosts.count() * (min(wanted, own) if backend == "cpu" else 1)
     if devices > available and backend == "cpu":
         raise UserError(
             f"devices={devices}, but JAX has already started with {available}. Use a new process, "
@@ -84,7 +107,8 @@ def hardware(devices: int = 1) -> dict[str, Any]:
     cpu = _proc_value("/proc/cpuinfo", "model name") or platform.processor() or platform.machine()
     backend = jax.default_backend()
     device = cpu if backend == "cpu" else jax.devices()[0].device_kind
-    return {"backend": backend, "device": device, "devices": devices, "cpu": cpu, "cores": cores()}
+    found = {"backend": backend, "device": device, "devices": devices, "cpu": cpu, "cores": cores()}
+    return found | {"processes": hosts.count()}
 
 
 def peak_host_bytes() -> int | None:
@@ -101,10 +125,12 @@ def versions() -> dict[str, str]:
 
 
 def _refuse_over(needed: int, free: int | None, what: str) -> None:
-    if free is not None and needed > free:
-        raise UserError(
-            f"this run needs {format_bytes(needed)} of {what}, and {format_bytes(free)} is free. "
-            "Lower seeds, or the sizes of the replay buffer, the batch or the network."
+    least = float(hosts.gathered(math.inf if free is None else float(free)).min())
+    if needed > least:
+        raise DoesNotFit(
+            f"this run needs {format_bytes(needed)} of {what}, and {format_bytes(least)} is free. "
+            "Lower the sizes of the replay buffer, the batch or the network.",
+            least / needed,
         )
 
 

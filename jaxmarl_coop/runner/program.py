@@ -1,9 +1,11 @@
 """A learner compiled for many updates a call, vmapped over seeds and sharded over devices.
 
 Every leaf of a program's state is [devices, seeds, ...], so the runner needs to know nothing of
-which parts a learner shards and which it keeps equal everywhere.
+which parts a learner shards and which it keeps equal everywhere. Each seed has traced settings of
+its own, and in a sweep one seed may stand there several times.
 """
 
+import copy
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,9 +18,11 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from ..learner import Hyper, Learner, Metrics
 from ..policy import Policy
+from . import hosts
 from .machine import tree_bytes
 
 AXIS = "devices"
+MAX_UPDATES = 2**31 - 1
 _RUNS_ONCE = {"xla_backend_optimization_level": 0}  # Compiles in a quarter of the time.
 
 # What a seed's key is folded with. Games that score a policy are never games that trained it.
@@ -37,8 +41,8 @@ class Program:
         self, learner: Learner[Any], seeds: Sequence[int], devices: int, start: Policy | None = None
     ) -> None:
         self.learner, self.devices = learner, devices
-        self._seeds, self._start = np.array(seeds, np.int32), start
-        self._mesh = Mesh(np.array(jax.local_devices()[:devices]), (AXIS,))
+        self._seeds, self._start = np.array(seeds, np.int32), jax.device_get(start)
+        self._mesh = Mesh(np.array(hosts.devices(devices)), (AXIS,))
         self._sharding = NamedSharding(self._mesh, PartitionSpec(AXIS))
         whole, split = PartitionSpec(), PartitionSpec(AXIS)
         init = self._shard(self._init_shard, (whole, whole, whole))
@@ -68,27 +72,52 @@ class Program:
         """The scratch memory of the training call over all devices. Compiles it."""
         return getattr(self.compiled.memory_analysis(), "temp_size_in_bytes", 0) * self.devices
 
+    def for_seeds(self, seeds: Sequence[int]) -> "Program":
+        """The program of other seeds. If they are as many, nothing is traced or compiled again."""
+        if len(seeds) != len(self._seeds):
+            return Program(self.learner, seeds, self.devices, self._start)
+        other = copy.copy(self)
+        other._seeds = np.array(seeds, np.int32)
+        return other
+
+    def shapes_of(self, seeds: int) -> Any:
+        """`shapes`, for so many seeds."""
+        return jax.tree.map(
+            lambda x: jax.ShapeDtypeStruct((self.devices, seeds, *x.shape[2:]), x.dtype),
+            self.shapes,
+        )
+
+    @staticmethod
+    def joined(states: Sequence[Any]) -> Any:
+        """One state on the host with the seeds of all of `states`."""
+
+        def join(*leaves: Any) -> Any:
+            return (np if isinstance(leaves[0], np.ndarray) else jnp).concatenate(leaves, axis=1)
+
+        return jax.tree.map(join, *states) if states[1:] else states[0]
+
     def init(self, hyper: Hyper) -> Any:
-        """A fresh state."""
+        """A fresh state. A value in `hyper` is for all seeds, or f32[seeds]."""
         return self._init(self._seeds, self._hyper(hyper), self._start)
 
     def place(self, state: Any, hyper: Hyper) -> Any:
         """A state from the host, on the devices and with new values for some traced settings."""
         changed = {k: np.full_like(state.hyper[k], value) for k, value in hyper.items()}
-        return jax.device_put(state._replace(hyper=state.hyper | changed), self._sharding)
+        return hosts.place(state._replace(hyper=state.hyper | changed), self._sharding)
 
     def advance(self, state: Any, updates: int) -> tuple[Any, dict[str, np.ndarray]]:
         """Run `updates` updates, consuming `state`. The metrics are their sums, float[seeds]."""
         state, sums = self.compiled(state, np.int32(updates))
-        return state, {name: np.asarray(value, float)[0] for name, value in sums.items()}
+        return state, {name: value.astype(float) for name, value in _of_one_device(sums).items()}
 
     def policies(self, state: Any) -> list[Policy]:
         """Each seed's `Learner.product`, with its parameters on the host."""
-        stacked = jax.device_get(self._policy(state))
-        return [jax.tree.map(lambda x, i=i: x[0, i], stacked) for i in range(len(self._seeds))]
+        stacked = _of_one_device(self._policy(state))
+        return [jax.tree.map(lambda x, i=i: x[i], stacked) for i in range(len(self._seeds))]
 
-    def _hyper(self, hyper: Hyper) -> dict[str, Array]:
-        return self.learner.resolve_hyper(hyper)
+    def _hyper(self, hyper: Hyper) -> dict[str, np.ndarray]:
+        values = self.learner.resolve_hyper(hyper)
+        return {name: np.broadcast_to(value, len(self._seeds)) for name, value in values.items()}
 
     def _shard(self, function: Callable[..., Any], in_specs: Any) -> Callable[..., Any]:
         """`function` on each device, with the device axis put in front of what it returns."""
@@ -108,11 +137,11 @@ class Program:
         return jax.tree.map(lambda x: x[None], function(_first(members)))
 
     def _init_shard(self, seeds: Array, hyper: Hyper, start: Policy | None) -> Any:
-        def init(seed: Array) -> Any:
-            state = self.learner.init(seed_key(seed, TRAINING), hyper)
+        def init(member: tuple[Array, Hyper]) -> Any:
+            state = self.learner.init(seed_key(member[0], TRAINING), member[1])
             return state if start is None else self.learner.warm_start(state, start)
 
-        return self._each_seed(init, seeds)
+        return self._each_seed(init, (seeds, hyper))
 
     def _advance_shard(self, state: Any, updates: Array) -> tuple[Any, Metrics]:
         update = jax.jit(self.learner.update)  # So that its shapes cost no second trace.
@@ -129,6 +158,11 @@ class Program:
 
     def _policy_shard(self, state: Any) -> Policy:
         return self._each_seed(self.learner.product, _first(state))
+
+
+def _of_one_device(tree: Any) -> Any:
+    """What every device has alike, on the host, from one that this process holds."""
+    return jax.tree.map(lambda x: np.asarray(x.addressable_data(0))[0], tree)
 
 
 def _first(tree: Any) -> Any:

@@ -24,6 +24,11 @@ from ..settings import (
 from ..yaml_file import as_yaml
 from .config_file import normal_key, read_preset, read_settings
 
+_NO_SETTINGS = ("algorithm", "sweep")  # A file's entries that are no keys of one run.
+# A run recorded before a key existed had this value, whatever its preset says now.
+_BEFORE_THE_KEY = {"precision": "f32"}
+_IN_EVERY_RECORD = {"preset", "seeds", "reports", "snapshot_every", "checkpoint_seconds"}
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RunSettings:
@@ -34,14 +39,18 @@ class RunSettings:
     config: str | None = setting(None, "A YAML file of settings, such as a run's config.yaml")
     out: str | None = setting(None, "The run folder; none: a new one under runs/")
     seed: int = setting(0, "The first seed", low=0, high=2**31 - 4097)
-    seeds: int = setting(1, "How many seeds to train at once", low=1, high=4096)
+    seeds: int = setting(1, "How many seeds to train", low=1, high=4096)
     minutes: float | None = setting(
         None, "Choose steps so that the whole command takes this long", low=0.01, high=1e6
     )
     init: str | None = setting(None, "Start from this saved policy or run folder")
     devices: int | None = setting(
-        None, "Devices to split the work over; none: two CPU cores, or one GPU", low=1, high=256
+        None, "Devices over all hosts; none: two CPU cores, or one GPU, a process", low=1, high=256
     )
+    at_once: int | None = setting(
+        None, "Seeds in one program, over a sweep's runs; none: as many as fit", low=1, high=4096
+    )
+    log: tuple[str, ...] = setting((), "Where reports also go", choices=("tensorboard", "wandb"))
     reports: int = setting(40, "Evaluations, evenly spaced over the run", low=1, high=100_000)
     report_games: int = setting(250, "Games in each of them", low=1, high=10**7)
     eval_games: int = setting(5000, "Games a seed in the final evaluation", low=1000, high=10**7)
@@ -70,6 +79,11 @@ class Run:
     def seeds(self) -> range:
         """The seeds that it trains."""
         return range(self.settings.seed, self.settings.seed + self.settings.seeds)
+
+    @property
+    def at_once(self) -> int:
+        """How many of them train together."""
+        return min(self.settings.at_once or self.settings.seeds, self.settings.seeds)
 
     def change(self, **values: Any) -> "Run":
         """This run with other values for some keys of the runner or the learner."""
@@ -104,23 +118,25 @@ def resolve(algorithm: str, given: Mapping[str, Any]) -> Run:
     file = read_setting(RunSettings, "config", given.get("config"))
     from_file = read_settings(user_path(file)) if file else {}
     _check_file(file, from_file, algorithm, given)
-    from_file.pop("algorithm", None)
+    from_file = {k: v for k, v in from_file.items() if k.partition(".")[0] not in _NO_SETTINGS}
 
     own, learners = values_of(RunSettings()), [field.name for field in declared(config_class)]
+    if from_file.keys() >= _IN_EVERY_RECORD:
+        from_file = {k: v for k, v in _BEFORE_THE_KEY.items() if k in learners} | from_file
     for key in from_file | given:
         if key not in own and key not in learners and not key.startswith("env."):
             raise _unknown_key(key, [*own, *learners], (from_file | given).get("env"))
-    values = _layer(_layer({}, from_file), given)
+    values = layer(layer({}, from_file), given)
     values["env"] = game = game_name(values.get("env"))
     if file:
         own_keys = {key: values[key] for key in from_file if key in values and key not in given}
         values |= _files_beside(user_path(file).parent, game, own_keys)
     values["preset"] = read_setting(RunSettings, "preset", values.get("preset", "fast")).lower()
     preset = read_preset(registry.preset_file(game, algorithm), values["preset"])
-    values = _layer(preset, values | _implied(algorithm, config_class, values))
+    values = layer(preset, values | _implied(algorithm, config_class, values))
 
     settings = from_values(RunSettings, {k: v for k, v in values.items() if k in own})
-    if settings.init is not None:
+    if settings.init is not None and not registry.shipped_policy(settings.init):
         settings = dataclasses.replace(settings, init=str(user_path(settings.init).resolve()))
     config = from_values(config_class, {k: v for k, v in values.items() if k in learners})
     config = with_absolute_paths(config)
@@ -171,7 +187,7 @@ def _check_file(
         raise UserError(f"{file} names another file under 'config'; files do not nest.")
     if "algorithm" not in from_file:
         return
-    if str(from_file["algorithm"]).lower() != algorithm:
+    if str(from_file["algorithm"]).lower() != algorithm.lower():
         raise UserError(f"{file} is for the learner {from_file['algorithm']!r}, not {algorithm!r}.")
     # A run's own file sets every key, so it would silently undo another game or preset.
     for key in ("env", "preset"):
@@ -192,7 +208,7 @@ def _chosen_options(env: Any) -> dict[str, Any]:
     return options
 
 
-def _layer(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
+def layer(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
     """`steps` and `minutes` both set the length of a run, so the later one displaces the other."""
     timed = read_setting(RunSettings, "minutes", above.get("minutes")) is not None
     if timed and "steps" in above:

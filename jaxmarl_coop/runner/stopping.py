@@ -19,6 +19,16 @@ class Diverged(ArithmeticError):
     """A loss or a parameter stopped being finite. The last good checkpoint is untouched."""
 
 
+class HostLost(ConnectionError):
+    """Another process of the run has stopped answering."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "another process of this run has stopped, so this one stops too. The last checkpoint "
+            "is intact: start `jaxmarl-coop resume` on the run folder in every process."
+        )
+
+
 @contextlib.contextmanager
 def deferred_signals() -> Iterator[list[int]]:
     """Collect Ctrl-C and SIGTERM in a list, for the loop to act on when it is safe to save.

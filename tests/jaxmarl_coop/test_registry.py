@@ -27,7 +27,7 @@ def test_describe_undoes_make(name):
         ("no_such_module:Game", {}, "No module named"),
         ("tests.toy_games:Missing", {}, "Missing"),
         ("builtins:dict", {}, "not a subclass"),
-        ("jaxmarl:hanabi", {}, "reserved"),
+        ("jaxmarl:hanabbi", {}, "(?i)jaxmarl"),
     ],
 )
 def test_refusals(name, options, message):

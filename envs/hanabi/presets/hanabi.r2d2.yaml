@@ -1,10 +1,11 @@
-# V0 is worth about half a point over the canonical bits, and is stored in the same 24 words.
+# The digest reaches a score in about a sixth of the steps that V0 needs.
 fast:
-  env.observation: v0
-  steps: 3.6e7
+  env.observation: digest
+  steps: 3e7
   net: equivariant
+  precision: auto
   width: 192
-  row_width: 64
+  row_width: 32
   memory_width: 32
   games: 256
   rollout_length: 32
@@ -21,8 +22,23 @@ fast:
   penalty_start: 0.1
   penalty_end: 0.5
 
+hour:
+  extends: fast
+  steps: 8e7
+  width: 256
+  games: 512
+  batch_size: 128
+  capacity: 8192
+  warmup: 1024
+  lr: 2.5e-3
+  penalty_start: 0.03
+  penalty_end: 0.25
+  boost_end: 0.02
+
 gpu:
   extends: fast
+  env.observation: v0
+  precision: bf16
   steps: 5e8
   report_games: 5000
   width: 512

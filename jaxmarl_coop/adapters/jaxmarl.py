@@ -1,0 +1,122 @@
+"""Our games behind JaxMARL's `MultiAgentEnv`. In place of `from jaxmarl import make`, write
+
+from jaxmarl_coop.adapters.jaxmarl import make
+"""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from .. import registry
+from ..capabilities import GlobalState
+from ..env import Box, Discrete, Env, select
+from ..extras import import_jaxmarl
+
+_jaxmarl = import_jaxmarl(__name__)
+_spaces = _jaxmarl.environments.spaces
+_MultiAgentEnv: Any = _jaxmarl.environments.MultiAgentEnv
+
+ByAgent = dict[str, Array]
+
+# For the game that both libraries have: JaxMARL's names of options, and the view that it shows.
+_THEIR_NAMES = {
+    "num_agents": "players",
+    "num_colors": "colors",
+    "num_ranks": "ranks",
+    "max_info_tokens": "max_information_tokens",
+}
+_THEIR_DEFAULTS = {"hanabi": {"observation": "v0"}}
+
+
+def make(env_id: str, **options: Any) -> Any:
+    """Our game of this name, or else JaxMARL's own."""
+    if env_id not in registry.GAMES and env_id in _jaxmarl.registered_envs:
+        return _jaxmarl.make(env_id, **options)
+    if env_id in _THEIR_DEFAULTS:
+        options = _THEIR_DEFAULTS[env_id] | {_THEIR_NAMES.get(k, k): v for k, v in options.items()}
+    return JaxMarlEnv(registry.make(env_id, **options))
+
+
+class JaxMarlEnv(_MultiAgentEnv):
+    """`env` with dictionaries by agent. `rewards["__all__"]` is the team's reward."""
+
+    def __init__(self, env: Env[Any]) -> None:
+        super().__init__(env.num_agents)
+        self.env, self.max_steps = env, env.max_steps
+        self.observation_spaces = dict.fromkeys(self.agents, _space(env.observation_spec))
+        self.action_spaces = dict.fromkeys(self.agents, _space(env.action_spec))
+        if isinstance(env.action_spec, Discrete):
+            self.num_moves = self.num_actions = env.action_spec.n
+
+    @property
+    def name(self) -> str:
+        """Of the game's class. JaxMARL's wrappers know Hanabi by it."""
+        return type(self.env).__name__
+
+    @property
+    def agent_classes(self) -> dict[str, list[str]]:
+        """All agents are alike."""
+        return {"agents": self.agents}
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def reset(self, key: Array) -> tuple[ByAgent, Any]:
+        """The observations and the state."""
+        state = self.env.reset(key)
+        return self.get_obs(state), state
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def step(
+        self, key: Array, state: Any, actions: ByAgent, reset_state: Any = None
+    ) -> tuple[ByAgent, Any, ByAgent, ByAgent, ByAgent]:
+        """`step_env`, and a new game if that one has ended. Only one of the two is observed."""
+        step_key, reset_key = jax.random.split(key)
+        _, reached, rewards, dones, info = self.step_env(step_key, state, actions)
+        fresh = self.env.reset(reset_key) if reset_state is None else reset_state
+        state = select(dones["__all__"], fresh, reached)
+        return self.get_obs(state), state, rewards, dones, info
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def step_env(
+        self, key: Array, state: Any, actions: ByAgent
+    ) -> tuple[ByAgent, Any, ByAgent, ByAgent, ByAgent]:
+        """Observations, state, rewards, dones, and an empty info."""
+        shape = getattr(self.env.action_spec, "shape", ())
+        stacked = jnp.stack([jnp.reshape(actions[name], shape) for name in self.agents])
+        state, outcome = self.env.step(key, state, stacked)
+        rewards = self._by_agent(outcome.reward) | {"__all__": outcome.team_reward}
+        dones = dict.fromkeys([*self.agents, "__all__"], outcome.done)
+        return self.get_obs(state), state, rewards, dones, {}
+
+    def get_obs(self, state: Any) -> ByAgent:
+        """In the game's default view."""
+        return self._by_agent(self.env.observe(state))
+
+    def get_avail_actions(self, state: Any) -> ByAgent:
+        """bool[actions] for each agent."""
+        return self._by_agent(self.env.legal_actions(state))
+
+    def get_legal_moves(self, state: Any) -> ByAgent:
+        """The same as floats, under the name that JaxMARL's Hanabi has for them."""
+        return self._by_agent(self.env.legal_actions(state).astype(jnp.float32))
+
+    def get_world_state(self, state: Any) -> Array:
+        """The game's global state, or else all observations, flattened."""
+        if isinstance(self.env, GlobalState):
+            return self.env.global_state(state).ravel()
+        return self.env.observe(state).ravel()
+
+    def render(self, state: Any) -> None:
+        """Print the state."""
+        print(self.env.render(state))
+
+    def _by_agent(self, values: Array) -> ByAgent:
+        return dict(zip(self.agents, values, strict=True))
+
+
+def _space(spec: Box | Discrete) -> Any:
+    if isinstance(spec, Discrete):
+        return _spaces.Discrete(spec.n)
+    return _spaces.Box(spec.low, spec.high, spec.shape)

@@ -1,0 +1,48 @@
+"""`jaxmarl-coop report`."""
+
+import dataclasses
+from typing import Any
+
+from ..errors import UserError
+from ..settings import from_values, setting
+from ..tables import as_columns
+from .arguments import Arguments, key_table
+
+_USAGE = """usage: jaxmarl-coop report RUN [RUN ...] [out=FOLDER] [--json]
+
+Compare runs: curves by step and by time, interquartile means with bootstrap intervals, and the
+probability that one method beats another. A sweep or a folder of runs stands for all in it.
+It writes one HTML page that needs no other file, and the same as Markdown, PNG and CSV."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _Settings:
+    out: str | None = setting(None, "A new or empty folder; none: one under runs/")
+
+
+def command(arguments: Arguments) -> dict[str, Any] | None:
+    """Write a report on run folders."""
+    if arguments.help:
+        print(_USAGE, key_table("Keys", _Settings), sep="\n")
+        return None
+    settings = from_values(_Settings, arguments.values)
+    if not arguments.words:
+        raise UserError("name the run folders to report on, such as runs/*.")
+    from ..report import findings, pages, runs  # Not above: `--help` should not wait for these.
+    from ..runner.folder import RunFolder
+
+    folder = RunFolder.new(settings.out, "report")
+    saved, notes = runs.read_runs(arguments.words)
+    found = findings.find(grouped := runs.group(saved))
+    files = pages.files(grouped, found, notes)
+    with folder.claimed():
+        for name, content in files.items():
+            folder.write_file(name, content)
+    table = as_columns(pages.score_table(found), left=2)
+    print(*notes, table, f"Open {folder.path / 'report.html'}", sep="\n", file=arguments.stream)
+    return {
+        "scores": [score._asdict() for score in found.scores],
+        "comparisons": [comparison._asdict() for comparison in found.comparisons],
+        "notes": notes,
+        "out": str(folder.path),
+    }

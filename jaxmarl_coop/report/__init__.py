@@ -1,0 +1,1 @@
+"""From run folders to a comparison of methods: reading, statistics, pictures and pages."""

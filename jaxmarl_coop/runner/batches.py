@@ -1,0 +1,146 @@
+"""Training runs that share their shapes: as many members in one program as fit in memory.
+
+A member is one seed of one run.
+"""
+
+import contextlib
+import math
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import registry
+from ..errors import UserError
+from ..evaluation import made_for
+from ..policy_file import load_model
+from ..settings import traced_values
+from . import hosts, logs, machine
+from .display import Display, short
+from .folder import RunFolder
+from .job import Job, Part
+from .loop import Loop, total_updates
+from .program import AXIS, MAX_UPDATES, Program
+from .run import Run
+from .stopping import deferred_signals
+from .timing import steps_until
+
+_HEADROOM = 0.85  # What is free changes while a run trains.
+
+
+def plan(run: Run, fresh: bool) -> tuple[Run, Program]:
+    """The run with its devices chosen, and the program of its first part, traced for shapes."""
+    logs.check(run.settings.log)
+    devices = machine.start_backend(run.settings.devices)
+    learner = registry.learner_module(run.algorithm).build(run.env, run.config, AXIS)
+    kind, seeds = learner.product_kind, run.seeds[: run.at_once]
+    needs_start = fresh or len(seeds) < len(run.seeds)
+    start = load_model(run.settings.init, kind) if needs_start and run.settings.init else None
+    if start is not None and not made_for(run.env, start):
+        raise UserError(f"a {kind} made for {start.env} cannot play {run.env}.")
+    try:
+        program = Program(learner, seeds, devices, start)
+    except UserError:
+        if run.settings.devices is not None or devices == hosts.count():
+            raise
+        program = Program(learner, seeds, hosts.count(), start)  # The sizes do not divide in two.
+    if total_updates(run, program) > MAX_UPDATES:
+        most = MAX_UPDATES * learner.steps_per_update
+        raise UserError(f"steps must be at most {most} with updates of this size.")
+    machine.check_memory(program.state_bytes // (len(seeds) if fresh else 1), 0, program.devices)
+    return run.change(devices=program.devices), program
+
+
+def train_together(
+    jobs: Sequence[Job], program: Program, home: RunFolder, display: Display, started: float
+) -> None:
+    """End `jobs`, which differ only in seeds and traced values. `home` is what resumes them."""
+    settings, hardware = jobs[0].run.settings, machine.hardware(program.devices)
+    most = settings.at_once or sum(len(job.run.seeds) for job in jobs)
+    with deferred_signals() as signals, contextlib.closing(display):
+        for note in program.learner.notes:
+            display.say(note)
+        display.say(
+            f"{jobs[0].run.algorithm} on {settings.env}, preset {settings.preset}, "
+            f"{program.devices} x {hardware['device']}, into {home.path}. Compiling..."
+        )
+        while waiting := [job for job in jobs if not job.done]:
+            parts = _next_batch(waiting, most)
+            seeds = [seed for part in parts for seed in part.seeds]
+            program = program.for_seeds(seeds)
+            try:
+                machine.check_memory(program.state_bytes, 0, program.devices)
+                needed = machine.check_memory(
+                    program.state_bytes, program.working_bytes, program.devices
+                )
+            except machine.DoesNotFit as error:
+                if len(seeds) == 1 or (len(parts) == 1 and _has_begun(parts[0].job)):
+                    raise
+                most = max(1, int(len(seeds) * error.share * _HEADROOM))
+                display.say(f"{len(seeds)} do not fit in memory, so {most} train at a time.")
+                continue
+            if parts[0].job.run.settings.minutes is not None:
+                _fit_to_minutes(waiting, program, len(seeds), display, started)
+            steps = short(parts[0].job.run.config.steps)
+            display.say(f"{steps} steps; arrays need {machine.format_bytes(needed)}.")
+            _sit(parts, program, home, display, started, signals)
+            started = time.monotonic()
+
+
+def _has_begun(job: Job) -> bool:
+    return hosts.from_leader(lambda: bool(job.ended) or job.folder.checkpoint.exists())
+
+
+def _next_batch(jobs: Sequence[Job], most: int) -> list[Part]:
+    """Parts that are equally far along. A kill between two runs' checkpoints can part them."""
+    batch: list[Part] = []
+    for job in jobs:
+        if len(job.next_seeds) > most and not _has_begun(job):
+            seeds = len(job.run.seeds)
+            job.change(at_once=math.ceil(seeds / math.ceil(seeds / most)))
+        if batch and sum(len(part.seeds) for part in batch) + len(job.next_seeds) > most:
+            break
+        part = Part(job)
+        if not batch or part.ledger.updates == batch[0].ledger.updates:
+            batch.append(part)
+    return batch
+
+
+def _fit_to_minutes(
+    jobs: Sequence[Job], program: Program, at_once: int, display: Display, started: float
+) -> None:
+    run, batches = jobs[0].run, math.ceil(sum(len(job.run.seeds) for job in jobs) / at_once)
+    minutes = run.settings.minutes or 0
+    steps, enough = steps_until(started + 60 * minutes, run.settings, program, batches)
+    least = "" if enough else " That is the least: compiling and evaluating take the time."
+    display.say(f"minutes={minutes:g} gives steps={steps}.{least}")
+    for job in jobs:
+        job.change(steps=steps, minutes=None)
+
+
+def _sit(
+    parts: Sequence[Part],
+    program: Program,
+    home: RunFolder,
+    display: Display,
+    started: float,
+    signals: list[int],
+) -> None:
+    first = parts[0]
+    with contextlib.ExitStack() as stack:
+        for part in parts:
+            part.folder.rewind(part.ledger.updates * program.learner.steps_per_update, part.seeds)
+            part.logs = stack.enter_context(logs.opened(part.job.run, part.folder))
+        loop = Loop(first.job.run, program, home, display, first.ledger, started, parts)
+        loop.finish(_first_state(parts, program), signals)
+
+
+def _first_state(parts: Sequence[Part], program: Program) -> Any:
+    # The file decides every traced value, so that it stays true if the user has edited it.
+    members = [traced_values(part.job.run.config) for part in parts for _ in part.seeds]
+    hyper = {name: np.array([own[name] for own in members], np.float32) for name in members[0]}
+    if not parts[0].ledger.updates:
+        return program.init(hyper)
+    saved = [part.folder.read_checkpoint(program.shapes_of(len(part.seeds)))[0] for part in parts]
+    return program.place(program.joined(saved), hyper)

@@ -1,0 +1,96 @@
+"""Real processes on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pytest
+
+from jaxmarl_coop import load_policy
+from jaxmarl_coop.runner.folder import RunFolder
+from jaxmarl_coop.runner.hosts import HostSettings
+from tests.helpers import ROOT, SMALL_RUN, cpu_only, python, words
+
+VALUES = SMALL_RUN | {"steps": 19_200, "reports": 100, "checkpoint_seconds": 0, "devices": 2}
+TRAIN = ["train", "r2d2", *words(VALUES)]
+
+
+@pytest.fixture
+def pair():
+    """Starts a command in two processes, which are told of each other by keys or by SLURM."""
+    started = []
+
+    def start(*arguments, slurm=False):
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        for number in range(2):
+            keys = [f"coordinator=127.0.0.1:{port}", "processes=2", f"process={number}"]
+            step = {"JOB_ID": 1, "STEP_NODELIST": "localhost", "NTASKS": 2, "PROCID": number}
+            found = {f"SLURM_{k}": str(v) for k, v in (step | {"LOCALID": number}).items()}
+            found["JAX_COORDINATOR_PORT"] = str(port)
+            found["JAX_COORDINATOR_BIND_ADDRESS"] = f"localhost:{port}"
+            command = [
+                sys.executable,
+                "-m",
+                "jaxmarl_coop",
+                *map(str, arguments),
+                *keys * (not slurm),
+            ]
+            options = {"cwd": ROOT, "env": os.environ | (found if slurm else {}), "text": True}
+            pipes = dict.fromkeys(("stdout", "stderr"), subprocess.PIPE)
+            started.append(subprocess.Popen(command, **options, **pipes))
+        return started[-2:]
+
+    yield start
+    for process in started:
+        process.kill()
+
+
+def kill_and_hear(processes, victim):
+    reports = (line for line in processes[0].stdout if line.startswith("step"))
+    assert all(next(reports, None) for _ in range(3)), processes[0].stderr.read()
+    processes[victim].kill()
+    said = processes[1 - victim].communicate(timeout=120)[1]
+    assert "another process of this run has stopped" in said
+    assert "Traceback" not in said
+    assert processes[1 - victim].returncode == 1
+
+
+def finish(processes):
+    outputs = [process.communicate(timeout=300) for process in processes]
+    assert [process.returncode for process in processes] == [0, 0], outputs
+    first, second = (json.loads(out) for out, _ in outputs)
+    assert first == second
+    assert (first["steps"], first["hardware"]["processes"]) == (VALUES["steps"], 2)
+
+
+def test_slurm_s_tasks_join_only_for_several_devices(monkeypatch):
+    monkeypatch.setenv("SLURM_NTASKS", "4")
+    assert HostSettings().wanted(8) == 1  # The batch script itself, outside srun.
+    monkeypatch.setenv("SLURM_STEP_NODELIST", "node[1-2]")
+    assert [HostSettings().wanted(devices) for devices in (None, 1, 8)] == [1, 1, 4]
+    assert HostSettings(processes=1).wanted(8) == 1
+
+
+@pytest.mark.slow
+@cpu_only
+def test_when_a_process_is_killed_the_other_says_so_and_the_run_resumes(pair, tmp_path):
+    kill_and_hear(pair(*TRAIN, f"out={tmp_path}"), victim=1)
+    finish(pair("resume", tmp_path, "--json", slurm=True))
+    steps = [row["step"] for row in RunFolder(tmp_path).read_metrics()]
+    assert steps == [32, *range(192, 19_201, 192)]
+
+
+@pytest.mark.slow
+@pytest.mark.long
+@cpu_only
+def test_losing_the_coordinator_too_and_the_result_is_that_of_one_process(pair, tmp_path):
+    kill_and_hear(pair(*TRAIN, f"out={tmp_path / 'two'}"), victim=0)
+    finish(pair("resume", tmp_path / "two", "--json"))
+    assert python("-m", "jaxmarl_coop", *TRAIN, f"out={tmp_path / 'one'}").returncode == 0
+    one, two = (load_policy(tmp_path / name).params for name in ("one", "two"))
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), one, two)

@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from jaxmarl_coop.statistics import (
+    interquartile_mean,
+    pooled_interquartile_mean,
+    probability_of_improvement,
+    stratified_bootstrap,
+)
+
+RNG = np.random.default_rng(0)
+
+
+def test_interquartile_means_by_hand_and_by_scipy():
+    assert interquartile_mean([100, 1, 2, 3, 4, 5, 6, -50]) == 3.5
+    assert interquartile_mean([1, 2, 6]) == 3
+    assert pooled_interquartile_mean([np.array([0, 1]), np.array([3, 10])]) == 2
+    for size in range(1, 14):
+        values = RNG.normal(size=(size, 3))
+        np.testing.assert_allclose(interquartile_mean(values, 0), stats.trim_mean(values, 0.25))
+
+
+def test_the_probability_of_improvement_by_hand_and_by_scipy():
+    # Of six pairs, three are won and one is tied.
+    assert probability_of_improvement([[1, 3, 4]], [[2, 3]]) == pytest.approx(3.5 / 6)
+    assert probability_of_improvement([[1, 3, 4], [9]], [[2, 3], [0]]) == pytest.approx(19 / 24)
+    x, y = RNG.integers(6, size=9), RNG.integers(6, size=14)
+    assert probability_of_improvement([x], [y]) == pytest.approx(stats.mannwhitneyu(x, y)[0] / 126)
+
+
+def test_the_bootstrap_keeps_each_stratum_s_share():
+    constant = [np.zeros(4), np.ones(4)]
+    assert stratified_bootstrap(pooled_interquartile_mean, constant).tolist() == [0.5, 0.5]
+    # Redrawn, 0 and 1 give the means 0, 0.5 and 1 with chances of 1/4, 1/2 and 1/4.
+    assert stratified_bootstrap(pooled_interquartile_mean, [[0, 1]]).tolist() == [0, 1]
+
+
+def test_the_bootstrap_agrees_with_scipy():
+    strata = [RNG.normal(size=12), RNG.normal(1, 2, size=20)]
+
+    def theirs(*drawn, axis):
+        return stats.trim_mean(np.concatenate(drawn, axis), 0.25, axis)
+
+    expected = stats.bootstrap(strata, theirs, n_resamples=20_000, method="percentile")
+    ours = stratified_bootstrap(pooled_interquartile_mean, strata, 20_000)
+    np.testing.assert_allclose(ours, expected.confidence_interval, atol=0.05 * np.ptp(ours))
