@@ -15,6 +15,7 @@ import jaxmarl_coop
 from jaxmarl_coop.cli import run_command
 from jaxmarl_coop.cli.arguments import Arguments, key_table, refuse_extra
 from jaxmarl_coop.errors import UserError
+from jaxmarl_coop.registry import run_path
 from jaxmarl_coop.runner.display import clock, short
 from jaxmarl_coop.runner.folder import RunFolder
 from jaxmarl_coop.settings import from_values, setting, values_of
@@ -54,7 +55,7 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
     config = from_values(Config, own)
     if arguments.words:
         refuse_extra([*arguments.words[1:], *passed_on])
-        return _report(RunFolder(Path(arguments.words[0])), config, arguments)
+        return _report(RunFolder(run_path(arguments.words[0])), config, arguments)
     with tempfile.TemporaryDirectory() as scratch:
         values = {"out": scratch} | ({} if "config" in passed_on else {"env": "hanabi"}) | passed_on
         summary = jaxmarl_coop.train(config.learner, values, arguments.stream, arguments.started)

@@ -287,6 +287,24 @@ class Itemised(Capability):
         """The items to draw over a game."""
 
 
+class Sketch(NamedTuple):
+    """One state, as a board with pieces."""
+
+    caption: str
+    walls: np.ndarray  # bool[width, height]
+    pieces: list[tuple[int, int, str, str]]  # x, y, "red" or "blue", and a short label
+
+
+class Sketched(Capability):
+    """A state can be drawn, so `watch` makes an animation."""
+
+    description = "a board to draw"
+
+    @abc.abstractmethod
+    def sketch(self, state: Any) -> Sketch:
+        """Runs on the host."""
+
+
 class Fixed(NamedTuple):
     """One continuous action for each seat, to be played on every step."""
 

@@ -7,7 +7,7 @@ from . import registry
 from .capabilities import Conventional, require
 from .env import Env
 from .errors import unknown
-from .evaluation import check_seating
+from .evaluation import check_seating, made_for
 from .policy import Policy
 from .policy_file import load_policy, seed_folders
 from .settings import user_path
@@ -24,13 +24,13 @@ def trained(name: str) -> Policy | None:
     """The trained policy at `name`, or None if that names a scripted player."""
     known = {player for game in registry.GAMES for player in registry.players(game)}
     scripted = [*sorted(known), *_HAND_MADE]
-    path = user_path(name)
+    path = registry.run_path(name)
     if name and path.exists():
         return load_policy(path)
     if name in scripted or name.startswith(_TABLE):
         return None
     runs = sorted(str(config.parent) for config in path.parent.glob("*/config.yaml"))
-    raise unknown("run folder, policy file or player", name, [*runs, *scripted])
+    raise unknown("run folder, policy file or player", name, [*runs, *registry.POLICIES, *scripted])
 
 
 def scripted_players(name: str, env: Env[Any]) -> list[Policy]:
@@ -47,6 +47,13 @@ def default_partners(env: Env[Any]) -> list[str]:
     if isinstance(env, Conventional):
         return [_HAND_MADE[0]]
     return list(registry.players(registry.describe(env)[0]))
+
+
+def default_partner(env: Env[Any]) -> str:
+    """For a person: the shipped policy without private conventions, or else a scripted player."""
+    name, (game, _) = registry.PERSONS_PARTNER, registry.describe(env)
+    fits = game == registry.POLICIES[name][0] and made_for(env, load_policy(name))
+    return name if fits else list(registry.players(game))[-1]
 
 
 def players(names: Sequence[str], env: Env[Any]) -> list[Policy]:

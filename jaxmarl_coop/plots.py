@@ -89,6 +89,32 @@ def seat_panels(players: Mapping[str, Mapping[str, Any]], names: Sequence[str]) 
     return as_png(figure)
 
 
+def time_panels(series: Mapping[str, Any], actions: Any, acted: Any) -> bytes:
+    """A PNG of float[steps] series over a game, above the [steps, seats, ...] actions."""
+    from matplotlib import colormaps
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator
+
+    figure = Figure(figsize=(8, 1.6 * len(series) + 2.2), layout="constrained")
+    *panels, below = figure.subplots(len(series) + 1, sharex=True)
+    steps, seats = np.shape(acted)
+    for axes, (name, values) in zip(panels, series.items(), strict=True):
+        axes.plot(np.arange(steps) + 1, values, ".-", drawstyle="steps-mid")
+        axes.set_ylabel(name, parse_math=False)
+        axes.grid(alpha=0.3)
+    # Of a continuous action, the first entry.
+    shown = np.ma.array(np.reshape(actions, (steps, seats, -1))[..., 0], mask=~acted).T
+    style: dict[str, Any] = {"extent": (0.5, steps + 0.5, seats - 0.5, -0.5), "aspect": "auto"}
+    if discrete := shown.dtype.kind == "i":
+        count = int(shown.max()) + 1
+        style |= {"cmap": colormaps["viridis"].resampled(count), "vmin": -0.5, "vmax": count - 0.5}
+    bar = figure.colorbar(below.imshow(shown, interpolation="none", **style), label="action")
+    below.set(xlabel="step", ylabel="seat")
+    for axis in (below.xaxis, below.yaxis, *[bar.ax.yaxis] * discrete):
+        axis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
+    return as_png(figure)
+
+
 def mean_curves(panels: Mapping[str, Mapping[str, tuple[Any, Any]]]) -> bytes:
     """A PNG of named panels of named curves: steps, and float[seeds, steps] scores.
 

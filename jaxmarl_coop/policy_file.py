@@ -16,7 +16,6 @@ from .errors import UserError
 from .network_policy import NetworkPolicy
 from .networks import build_network, describe_network
 from .policy import Policy
-from .settings import user_path
 from .tensor_file import load_arrays, restore_tree, save_tree
 
 FORMAT_VERSION = 1
@@ -35,7 +34,7 @@ def save_policy(policy: Policy, path: str | os.PathLike[str]) -> None:
 
 
 def load_policy(path: str | os.PathLike[str]) -> NetworkPolicy:
-    """The policy in a policy file, a run folder, or one of its `seed-N` folders."""
+    """The policy in a policy file, a run folder or one of its `seed-N`; or a shipped one."""
     return load_model(path, "policy")
 
 
@@ -67,7 +66,7 @@ def save_model(model: Any, path: str | os.PathLike[str], kind: str) -> None:
 
 def load_model(path: str | os.PathLike[str], kind: str) -> Any:
     """Read a "policy" or a "belief"."""
-    file = _find(user_path(path), kind)
+    file = _find(registry.run_path(path), kind)
     header, arrays = load_arrays(file, kind, FORMAT_VERSION)
     env = registry.make(header["game"], **header["options"])
     if header["game_version"] != env.version:
@@ -102,6 +101,8 @@ def _find(path: Path, kind: str) -> Path:
         raise UserError(f"{path} holds {len(seeds)} seeds. Name one of them, such as {seeds[0]}.")
     if not path.is_dir():
         return path
+    if (path / "sweep.csv").exists():
+        raise UserError(f"{path} is a sweep. Name one of its runs; sweep.csv ranks them.")
     held = [other for other in _KINDS if (path / f"{other}.safetensors").exists()]
     if held and kind not in held:
         raise UserError(f"{path} holds a {held[0]}, not a {kind}.")

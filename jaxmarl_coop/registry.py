@@ -8,6 +8,7 @@ import dataclasses
 import importlib
 import importlib.machinery
 import importlib.util
+import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,7 +16,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from .errors import UserError, unknown
-from .settings import from_values, values_of
+from .settings import from_values, user_path, values_of
 
 if TYPE_CHECKING:
     from .env import Env
@@ -28,17 +29,21 @@ _JAXMARL = "jaxmarl:"
 
 @dataclasses.dataclass(frozen=True)
 class Game:
-    """A named game: its class, the options that the name implies, and its scripted players."""
+    """A named game: its class, the options that the name implies, and its scripted players.
+
+    `table` is the package through which people play and replay it, if it has one.
+    """
 
     target: str
     summary: str
     options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     players: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    table: str | None = None
 
 
 def _hanabi(summary: str, **options: int) -> Game:
     players = {"rule-based": "envs.hanabi.rule_based:RuleBased"}
-    return Game("envs.hanabi:Hanabi", summary, options, players)
+    return Game("envs.hanabi:Hanabi", summary, options, players, "envs.hanabi.table")
 
 
 _SMALL = {"hand_size": 2, "max_information_tokens": 3, "max_life_tokens": 1}
@@ -88,6 +93,7 @@ POLICIES = {
     "hanabi-2p-obl": ("hanabi", "Off-belief learning, which assumes no private conventions"),
     "pursuit": ("pursuit", "One network for all eight pursuers"),
 }
+PERSONS_PARTNER = "hanabi-2p-obl"
 ADAPTERS = {"hle": "envs.hanabi.hle:Agent"}
 COMMANDS = {
     "train": ("jaxmarl_coop.cli.train:train", "Train a learner on a game"),
@@ -158,10 +164,17 @@ def make_player(name: str, env: "Env[Any]") -> "Policy":
 
 
 def shipped_policy(name: str) -> Path | None:
-    """The file of a policy that comes with the package, unless a user's own has its name."""
-    if name not in POLICIES or Path(name).is_file() or any(Path(name).glob("*.safetensors")):
+    """The run folder of a policy that comes with the package, unless a user's own has its name."""
+    if name not in POLICIES or Path(name).is_file() or Path(name, "config.yaml").exists():
         return None
-    return _folder_of(POLICIES[name][0]) / "policies" / f"{name}.safetensors"
+    if any(Path(name).glob("*.safetensors")):
+        return None
+    return _folder_of(POLICIES[name][0]) / "policies" / name
+
+
+def run_path(name: str | os.PathLike[str]) -> Path:
+    """Where a run folder or a policy file that a user names lies."""
+    return shipped_policy(os.fspath(name)) or user_path(name)
 
 
 def learner_module(name: str) -> ModuleType:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxmarl_coop.capabilities import Sketch, Sketched
 from jaxmarl_coop.env import Box, Discrete, Draws
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.policy import Policy
@@ -33,7 +34,7 @@ class BlocksState(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Blocks(TableGame[BlocksState]):
+class Blocks(TableGame[BlocksState], Sketched):
     """Seat 0 places a red block and seat 1 a blue one, in turns. Only seat 0 sees the goal.
 
     Observation: f32[8·cells + turns + 1], one-hot: each goal cell and each board cell as empty,
@@ -126,6 +127,18 @@ class Blocks(TableGame[BlocksState]):
         rows = [f"{' '.join(a)}   {' '.join(b)}" for a, b in zip(goal, board, strict=True)]
         top = f"goal, board | move {state.stage}/{self.turns} | {turn} | score {state.score:g}"
         return "\n".join([top, *rows])
+
+    def sketch(self, state: BlocksState) -> Sketch:
+        """The goal and the board, with a wall between."""
+        walls = np.tile(np.arange(2 * self.side + 1)[:, None] == self.side, self.side)
+        pieces = [
+            (left + cell % self.side, cell // self.side, colour, colour[0].upper())
+            for left, cells in ((0, state.goal), (self.side + 1, state.blocks))
+            for cell, colour in zip(cells.tolist(), ("red", "blue"), strict=True)
+            if cell < self.cells
+        ]
+        caption = f"goal | board   move {state.stage} of {self.turns}   score {state.score:g}"
+        return Sketch(caption, walls, pieces)
 
     def good_actions(self, state: BlocksState) -> Array:
         """Signal with any cell but blue's goal, and end on red's: the plain task's answer."""

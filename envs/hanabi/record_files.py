@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -46,15 +47,20 @@ def read_records(
     return Records(deal, {"card": drawn}, moves[..., None], np.array(lengths, np.int32)), skipped
 
 
-def _games(game: Options, paths: Sequence[Path]) -> Iterator[tuple[str, Referee | UserError]]:
+def placed_games(paths: Sequence[Path]) -> Iterator[tuple[str, Any]]:
+    """Where each game stands, and its JSON value or else the `UserError` of a damaged one."""
     for file in (file for path in paths for file in _files(path)):
         text = read_text(file, MAX_BYTES, "a file of games")
         for number, (line, value) in enumerate(json_objects(text, "deck"), 1):
-            place = f"{file}, game {number}" + (f" (line {line})" if line else "")
-            try:
-                yield place, value if isinstance(value, UserError) else follow(game, value)
-            except UserError as error:
-                yield place, error
+            yield f"{file}, game {number}" + (f" (line {line})" if line else ""), value
+
+
+def _games(game: Options, paths: Sequence[Path]) -> Iterator[tuple[str, Referee | UserError]]:
+    for place, value in placed_games(paths):
+        try:
+            yield place, value if isinstance(value, UserError) else follow(game, value)
+        except UserError as error:
+            yield place, error
 
 
 def _files(path: Path) -> list[Path]:

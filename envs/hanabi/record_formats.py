@@ -66,6 +66,14 @@ def follow(game: Options, value: Any) -> Referee:
     return referee
 
 
+def player_names(value: Any) -> list[str]:
+    """Of the game in the JSON `value`: blank if it gives only their number, or none at all."""
+    players = _Fields(value, "it").get("players", "playerNames")
+    if players is None or isinstance(players, list):
+        return [str(name) for name in players or ()]
+    return [""] * min(_whole(players, "'players'"), 6)
+
+
 def _follow_ours(game: Options, record: _Fields) -> Referee:
     if (players := record.get("players")) is not None:
         count = len(players) if isinstance(players, list) else _whole(players, "'players'")

@@ -34,9 +34,14 @@ class Referee:
         """Under the standard rules."""
         return sum(self._stacks) if self._lives else 0
 
+    @property
+    def over(self) -> bool:
+        """Whether the rules have ended the game."""
+        return not self._lives or not self._turns_left or sum(self._stacks) == self._best
+
     def check_running(self) -> None:
         """Refuse a move after the end."""
-        if not self._lives or not self._turns_left or sum(self._stacks) == self._best:
+        if self.over:
             raise UserError("the game is already over")
 
     def move(self, action: int) -> None:
@@ -45,12 +50,13 @@ class Referee:
         self.check_running()
         if not 0 <= action < game.no_op:
             raise UserError(f"{action} is no move; they run from 0 to {game.no_op - 1}")
-        self._turns_left -= self._next == self._deck_size
+        last_round = self._next == self._deck_size
         if action < game.first_colour_hint:
             self.drawn.append(self._release(*divmod(action, game.slots)))
         else:
             self._hint(action)
             self.drawn.append(0)
+        self._turns_left -= last_round  # Only now: a refused move changes nothing.
         self.moves.append(action)
 
     def _release(self, plays: int, slot: int) -> int:

@@ -1,5 +1,6 @@
 """Pursuit's public interface."""
 
+import collections
 import dataclasses
 import functools
 
@@ -7,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxmarl_coop.capabilities import FeatureGroups, GlobalState, Grouped
+from jaxmarl_coop.capabilities import FeatureGroups, GlobalState, Grouped, Sketch, Sketched
 from jaxmarl_coop.env import Box, Discrete, Draws, Env, Outcome, select
 from jaxmarl_coop.errors import UserError, unknown
 
@@ -19,12 +20,13 @@ from .state import State
 
 # The option `max_steps` is also the contract's property, and is an integer once the game is built.
 @dataclasses.dataclass(frozen=True)
-class Pursuit(Options, Env[State], GlobalState, Grouped):  # type: ignore[misc]
+class Pursuit(Options, Env[State], GlobalState, Grouped, Sketched):  # type: ignore[misc]
     """Pursuers on a grid with a building catch randomly moving evaders by surrounding them.
 
     Observation: the view `window` counts walls, pursuers and evaders in the R x R cells around a
         pursuer: f32[3 * R * R + 1] in `sisl`, in tenths and ending with seat / N; f32[R, R, 3] in
-        `pettingzoo`. The view `position` is its own x and y, for scripted players.
+        `pettingzoo`. `turned` has that window once for each move, turned to face that way.
+        The view `position` is its own x and y, for scripted players.
     Action: x - 1, x + 1, y + 1, y - 1, stay. All are legal, and a blocked move stays. Any other
         number is flagged, and stays.
     Reward: for each pursuer, `tag_reward` for every evader beside it, `catch_reward` if it takes
@@ -146,6 +148,15 @@ class Pursuit(Options, Env[State], GlobalState, Grouped):  # type: ignore[misc]
             raise UserError(f"the view {view!r} has no grouping. Use {views.WINDOW!r}.")
         moves = tuple((move,) for move in range(STAY))
         return FeatureGroups(views.TURNED, STAY, *views.turned_sizes(self), moves)
+
+    def sketch(self, state: State) -> Sketch:
+        pieces = []
+        for cells, colour in ((state.pursuers, "blue"), (state.evaders, "red")):
+            counts = collections.Counter(cell for cell in cells.tolist() if cell != GONE)
+            pieces += [(*coordinates(x), colour, str(n) * (n > 1)) for x, n in counts.items()]
+        caught = f"caught {state.evaders.tolist().count(GONE)} of {self.n_evaders}"
+        caption = f"step {state.time}   {caught}   return {rules.score(self, state):.0f}"
+        return Sketch(caption, ~self.board.free, pieces)
 
     @property
     def global_state_spec(self) -> Box:

@@ -11,13 +11,10 @@ from jax import Array
 
 from jaxmarl_coop.env import Box
 
-from .board import GONE, SIDES, coordinates
+from .board import GONE, coordinates
 from .options import MAX_TEAM, Options
 
 WINDOW, POSITION, TURNED = VIEWS = ("window", "position", "turned")
-import os
-
-DIRS = float(os.environ.get("DIRS", 0))
 _QUARTER_TURNS = (0, 2, 1, 3)  # That bring the cell of each move to where that of move 0 is.
 _STALE = MAX_TEAM + 1  # In place of a count: show what this entry showed before.
 
@@ -73,25 +70,22 @@ def unpack(game: Options, packed: Array) -> Array:
 
 def turned_sizes(game: Options) -> tuple[int, int]:
     """Of each row of the `turned` view, and of its rest."""
-    return 3 * game.obs_range**2 + len(SIDES), 1
+    return 3 * game.obs_range**2, 1
 
 
 def unpack_turned(game: Options, packed: Array) -> Array:
-    """uint8[..., size] -> f32[..., 4 * row + 1]: for each move, the window turned to face that way
-    and the move one-hot; and then the pursuers on the own cell. Stale cells are empty."""
+    """uint8[..., size] -> f32[..., 4 * row + 1]: for each move, the window [channel, u, v] turned
+    to face that way; and then the pursuers on the own cell. Stale cells are empty."""
     side, flat = game.obs_range, packed.reshape(-1, packed.shape[-1])
-    places = np.arange(3 * side**2)
-    places = places.reshape(3, side, side) if game.sisl else places.reshape(side, side, 3).T
-    counts = flat[:, places.ravel()].astype(jnp.float32).reshape(len(flat), 3, -1)
-    counts = jnp.concatenate([counts[:, :1], counts[:, 1:] * (1 - counts[:, :1])], axis=1)
-    counts = jax.lax.optimization_barrier(counts.reshape(len(flat), -1))
-    plain = np.arange(3 * side**2).reshape(3, side, side)
-    turns = np.stack([np.rot90(plain, k, axes=(1, 2)).ravel() for k in _QUARTER_TURNS])
-    moves = jnp.broadcast_to(
-        np.eye(len(SIDES), dtype=np.float32) * DIRS, (len(flat), len(SIDES), len(SIDES))
-    )
-    rows = jnp.concatenate([counts[:, turns], moves], axis=-1).reshape(len(flat), -1)
-    own = counts[:, plain[1, side // 2, side // 2], None]
+    planes = flat[:, : 3 * side**2].astype(jnp.float32)
+    if not game.sisl:
+        planes = planes.reshape(-1, side, side, 3).transpose(0, 3, 2, 1)
+    walls, counts = jnp.split(planes.reshape(len(flat), 3, -1), [1], axis=1)
+    counts = jnp.concatenate([walls, counts * (1 - walls)], axis=1).reshape(len(flat), -1)
+    places = np.arange(3 * side**2).reshape(3, side, side)
+    turns = np.concatenate([np.rot90(places, k, axes=(1, 2)).ravel() for k in _QUARTER_TURNS])
+    own = counts[:, places[1, side // 2, side // 2], None]
+    rows = jax.lax.optimization_barrier(counts)[:, turns]
     return jnp.concatenate([rows, own], axis=-1).reshape(*packed.shape[:-1], -1)
 
 

@@ -34,6 +34,8 @@ def parse(argv: Sequence[str], started: float) -> Arguments:
     for word in argv:
         if (pair := _PAIR.fullmatch(word)) and not Path(word[:255]).is_dir():
             values[normal_key(pair[1])] = pair[2]
+        elif word == "--terminal":
+            values["terminal"] = "true"
         elif word in ("--json", "--help", "-h"):
             flags.add(word)
         elif word.startswith("-"):

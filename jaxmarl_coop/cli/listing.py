@@ -31,6 +31,7 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
         name: str(registry.learner_module(name).__doc__).splitlines()[0]
         for name in registry.LEARNERS
     }
+    policies = {name: summary for name, (_, summary) in registry.POLICIES.items()}
     if not arguments.json:
         print("Games:")
         for name, game in games.items():
@@ -38,4 +39,5 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
             for learner, presets in game["presets"].items():
                 print(f"{'':23}{learner} presets: {', '.join(presets)}")
         print("\nLearners:", *(f"  {name:19}{text}" for name, text in learners.items()), sep="\n")
-    return {"games": games, "learners": learners}
+        print("\nTrained policies:", *(f"  {k:19}{text}" for k, text in policies.items()), sep="\n")
+    return {"games": games, "learners": learners, "policies": policies}

@@ -12,7 +12,7 @@ from .. import registry
 from ..errors import UserError
 from ..runner.config_file import preset_names, read_preset, read_settings
 from ..runner.folder import CONFIG, RunFolder
-from ..settings import declared, read_setting, spell, user_path
+from ..settings import declared, read_setting, spell
 
 MAX_RUNS = 4096
 # Keys that do not make another method.
@@ -56,7 +56,7 @@ Grouped = dict[str, dict[str, list[Saved]]]
 def read_runs(names: Sequence[str]) -> tuple[list[Saved], list[str]]:
     """The runs in these folders, or in a folder of runs such as a sweep; and notes on the rest."""
     found, notes = {}, []
-    for path in map(user_path, names):
+    for path in map(registry.run_path, names):
         if not path.exists():
             raise UserError(f"there is no run folder at {path}.")
         if not (inside := _folders(path)):
@@ -66,8 +66,12 @@ def read_runs(names: Sequence[str]) -> tuple[list[Saved], list[str]]:
             raise UserError(f"a report takes at most {MAX_RUNS:,} run folders.")
     if not found:
         raise UserError(f"there is no run with a report yet in {', '.join(names)}.")
-    common = os.path.commonpath([folder.parent for folder in found.values()])
-    runs = [_read(folder, folder.relative_to(common).as_posix()) for folder in found.values()]
+    shipped = set(map(registry.shipped_policy, registry.POLICIES))
+    common = os.path.commonpath([x.parent for x in found.values() if x not in shipped] or ["/"])
+    runs = [
+        _read(x, x.name if x in shipped else x.relative_to(common).as_posix())
+        for x in found.values()
+    ]
     for run in runs:
         if not run.scores:
             notes.append(f"{run.name} has not finished, so it has no final score.")

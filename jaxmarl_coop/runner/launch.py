@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TextIO
 
+from .. import registry
 from ..errors import UserError
 from ..settings import from_values, user_path, values_of
 from . import chain, hosts, machine, sweep
@@ -58,6 +59,10 @@ def resume(
     `place` holds the keys `coordinator`, `processes` and `process`.
     """
     started, folder = started or time.monotonic(), RunFolder(user_path(path))
+    if registry.shipped_policy(str(path)):
+        raise UserError(
+            f"{path} is shipped without a checkpoint. Train on from it with init={path}."
+        )
     if not (file := folder.path / CONFIG).is_file():
         raise UserError(f"{folder.path} is not a run folder: it has no {CONFIG}.")
     grid = Grid.of({"config": str(file)})

@@ -1,25 +1,35 @@
+# The equivariant network has no favourite direction, so the pack patrols every wall. A plain one
+# settles on a single edge, and stays below 700.
 fast:
-  steps: 1.2e7
+  steps: 4e6
   reports: 10
   eval_games: 1000
   stagger: true
+  net: equivariant
+  precision: auto
+  width: 64
+  row_width: 64
+  memory_width: 0
   hidden: [128, 64]
-  games: 128
+  games: 64
   rollout_length: 32
   epochs: 1
-  minibatch_size: 4096
+  minibatch_size: 2048
   reward_scale: 0.3
-  gae_lambda: 0.95
-  entropy_end: 0.1
+  gae_lambda: 0.9
   optimizer: muon
-  lr: 4e-3
-  weight_decay: 0.01
-  entropy: 0.015
+  lr: 5e-3
+  weight_decay: 0.03
+  entropy: 0.02
+  entropy_end: 0.1
 
 gpu:
   extends: fast
   steps: 2e8
   report_games: 1000
+  precision: bf16
+  width: 256
+  row_width: 128
   hidden: [256, 256]
   games: 2048
   minibatch_size: 32768

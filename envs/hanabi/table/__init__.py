@@ -1,0 +1,18 @@
+"""Hanabi for people: games beside agents, replays with their values, and exports."""
+
+from .match import Match, Record, deal
+from .records import exports, read_record
+from .replay_page import replay_page
+from .sitting import Sitting
+from .terminal import play_in_terminal
+
+__all__ = [
+    "Match",
+    "Record",
+    "Sitting",
+    "deal",
+    "exports",
+    "play_in_terminal",
+    "read_record",
+    "replay_page",
+]

@@ -1,0 +1,72 @@
+"""`watch`, and the shipped policies."""
+
+import json
+from pathlib import Path
+
+import jax
+import pytest
+from PIL import Image
+
+from jaxmarl_coop import UserError, evaluate, load_policy, registry, resume
+from jaxmarl_coop.cli import main
+from jaxmarl_coop.report.runs import read_runs
+from jaxmarl_coop.runner.run import resolve
+
+long = pytest.mark.long
+
+
+def watch(capsys, out, *words):
+    assert main(["watch", *map(str, words), f"out={out}", "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    return result["score"], Path(result["files"][0])
+
+
+@pytest.mark.parametrize("name", registry.POLICIES)
+def test_a_shipped_name_stands_for_a_run_folder(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / name).mkdir()  # A folder that holds no run does not hide it.
+    assert sum(file.stat().st_size for file in registry.run_path(name).iterdir()) < 2e6
+    game = registry.describe(load_policy(name).env)[0]
+    assert resolve("ppo", {"env": game, "init": name}).settings.init == name
+    assert read_runs([name])[0][0].name == name
+    with pytest.raises(UserError, match=f"init={name}"):
+        resume(name)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name", ["hanabi-2p", *(pytest.param(x, marks=long) for x in ("hanabi-2p-obl", "pursuit"))]
+)
+def test_a_shipped_policy_earns_its_recorded_score(name):
+    policy, (run,) = load_policy(name), read_runs([name])[0]
+    result = evaluate(policy.env.standard(), policy, jax.random.key(1), 250)
+    assert result.score == pytest.approx(run.summary["score"], abs=4 * result.error)
+    assert run.summary["score"] > {"hanabi-2p": 22.5, "hanabi-2p-obl": 20, "pursuit": 500}[name]
+
+
+@pytest.mark.parametrize(
+    ("words", "kind", "frames"),
+    [
+        (["corner-posts", "env=pursuit", "env.max_steps=6"], "GIF", 7),
+        (["random", "env=blocks"], "GIF", 7),
+        (["always-balance", "env=org"], "PNG", 1),
+        pytest.param(["random", "env=inventory"], "PNG", 1, marks=long),
+        pytest.param(["random", "env=tests.toy_games:Steering"], "PNG", 1, marks=long),
+    ],
+)
+def test_pictures(words, kind, frames, tmp_path, capsys):
+    score, file = watch(capsys, tmp_path, *words)
+    with Image.open(file) as image:
+        assert (image.format, image.n_frames) == (kind, frames)
+    assert (tmp_path / "game.txt").read_text().startswith("step 0\n")
+    assert "env=org" not in words or score == pytest.approx(166.05, abs=0.01)
+
+
+@pytest.mark.slow
+def test_a_watched_game_of_hanabi_opens_again_from_each_export(tmp_path, capsys):
+    score, page = watch(capsys, tmp_path / "first", "hanabi-2p-obl", "seed=2")
+    assert score > 10
+    assert '"worth"' in page.read_text("utf-8")
+    for name in ("game.jsonl", "game-live3.json", "game-live4.json"):
+        again, same = watch(capsys, tmp_path / name[:-1], tmp_path / "first" / name)
+        assert (again, same.read_bytes()) == (score, page.read_bytes())
