@@ -19,6 +19,7 @@ from jaxmarl_coop.cli.arguments import Arguments, key_table
 from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.runner.run import resolve
 from jaxmarl_coop.settings import setting, user_path
+from jaxmarl_coop.tables import as_markdown
 from jaxmarl_coop.tensor_file import write_atomically
 
 from .runs import own_keys, plan
@@ -119,6 +120,8 @@ def _partners(task: Task, home: Path, arguments: Arguments) -> tuple[list[str], 
 def _test(name: str, run: Path, out: Path, keys: dict[str, Any], arguments: Arguments) -> Any:
     """The result of the command `name`, which is run unless `out` holds it."""
     if (file := out / f"{name}.json").exists():
+        if any(x.stat().st_mtime > file.stat().st_mtime for x in run.glob("*/policy.safetensors")):
+            raise UserError(f"{run} has been trained since {out} tested it. Remove that folder.")
         return json.loads(file.read_bytes())
     given = arguments._replace(words=[str(run)], values=keys | {"out": str(out)})
     return getattr(conventions, name)(given)
@@ -128,11 +131,10 @@ def table(rows: Sequence[Mapping[str, Any]]) -> str:
     """Markdown. ± gives the 95% interval over seeds."""
 
     def lines(columns: Mapping[str, str], shown: Sequence[Mapping[str, Any]]) -> str:
-        head = [f"| Task | Method | {' | '.join(columns)} |", "|---|---|" + "--:|" * len(columns)]
         cells = (
             [r["task"], r["method"], *(_cell(r.get(k)) for k in columns.values())] for r in shown
         )
-        return "\n".join([*head, *(f"| {' | '.join(own)} |" for own in cells)]) + "\n"
+        return as_markdown([["Task", "Method", *columns], *cells], left=2, markup=True) + "\n"
 
     names = {"Training": "train", "Distance": "distance"}
     text = lines(names | {"Start": "start", "Curve": "curve", "End": "end"}, rows)

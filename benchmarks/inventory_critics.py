@@ -18,6 +18,7 @@ from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.runner.display import clock, short
 from jaxmarl_coop.settings import setting, user_path
 from jaxmarl_coop.statistics import interval
+from jaxmarl_coop.tables import as_markdown
 from jaxmarl_coop.tensor_file import write_atomically
 
 from .runs import Planned, own_keys, plan
@@ -79,10 +80,7 @@ def _row(network: int, critic: str, planned: Planned, arguments: Arguments) -> d
 
 def table(rows: Sequence[Mapping[str, Any]]) -> str:
     """Markdown. Explained variance is of the lambda-returns, over the last report's updates."""
-    lines = [
-        "| Nodes | Critic | Profit | 95% over seeds | Explained variance | Steps | Time |",
-        "|--:|---|--:|--:|--:|--:|--:|",
-    ]
+    lines = [["Nodes", "Critic", "Profit", "95% over seeds", "Explained variance", "Steps", "Time"]]
     for row in rows:
         cells = [
             str(row["network"]),
@@ -93,8 +91,8 @@ def table(rows: Sequence[Mapping[str, Any]]) -> str:
             short(row["steps"]),
             clock(row["seconds"]),
         ]
-        lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines) + "\n"
+        lines.append(cells)
+    return as_markdown(lines, left=2, markup=True) + "\n"
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from jaxmarl_coop.cli.arguments import Arguments, key_table
 from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.runner.display import clock, short
 from jaxmarl_coop.settings import setting, user_path
+from jaxmarl_coop.tables import as_markdown
 from jaxmarl_coop.tensor_file import write_atomically
 
 from .runs import Planned, own_keys, plan
@@ -106,10 +107,8 @@ def _result(planned: Planned, arguments: Arguments) -> Result:
 
 def table(results: Sequence[Result]) -> str:
     """Markdown. Our returns are of fresh games; the study's best is the peak of a noisy curve."""
-    lines = [
-        "| Learner | Parameters | Return | Captures | Steps | Time | Study: best | final | hours |",
-        "|---|---|--:|--:|--:|--:|--:|--:|--:|",
-    ]
+    ours_by_name = ["Learner", "Parameters", "Return", "Captures", "Steps", "Time"]
+    rows = [[*ours_by_name, "Study: best", "final", "hours"]]
     for result in results:
         ours = result.summary
         cells = [
@@ -121,8 +120,8 @@ def table(results: Sequence[Result]) -> str:
             clock(ours["seconds"]),
             *([f"{x:g}" for x in result.study] if result.study else [""] * 3),
         ]
-        lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines) + "\n"
+        rows.append(cells)
+    return as_markdown(rows, left=2, markup=True) + "\n"
 
 
 def figure(results: Sequence[Result]) -> bytes:

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any, NamedTuple, TextIO, TypeVar
 
 import jaxmarl_coop
-from jaxmarl_coop.cli.arguments import Arguments, refuse_extra
+from jaxmarl_coop.cli.arguments import Arguments, refuse_extra, split_keys
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.runner.folder import CONFIG, RunFolder
 from jaxmarl_coop.runner.launch import check_run
 from jaxmarl_coop.runner.run import Run, resolve
-from jaxmarl_coop.settings import declared, from_values, values_of
+from jaxmarl_coop.settings import values_of
 
 T = TypeVar("T")
 
@@ -37,9 +37,7 @@ class Planned(NamedTuple):
 def own_keys(kind: type[T], arguments: Arguments) -> tuple[T, dict[str, Any]]:
     """A benchmark's own settings, and the keys that it passes on to every run."""
     refuse_extra(arguments.words)
-    rest: dict[str, Any] = dict(arguments.values)
-    names = [field.name for field in declared(kind) if field.name in rest]
-    return from_values(kind, {name: rest.pop(name) for name in names}), rest
+    return split_keys(kind, arguments)
 
 
 def plan(algorithm: str, values: Mapping[str, Any]) -> Planned:
@@ -55,7 +53,9 @@ def _check_folder(run: Run) -> None:
     if not file.exists():
         return
     old = resolve(run.algorithm, {"config": str(file)})
-    chosen_later = {"config", "out"} | ({"steps", "minutes"} if run.settings.minutes else set())
+    chosen_later = {"config", "out", "at_once"} | (
+        {"steps", "minutes"} if run.settings.minutes else set()
+    )
     chosen_later |= set() if run.settings.devices else {"devices"}
     for part in ("env", "settings", "config"):
         ours, theirs = (values_of(getattr(x, part)) for x in (run, old))

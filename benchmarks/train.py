@@ -13,12 +13,12 @@ from typing import Any
 
 import jaxmarl_coop
 from jaxmarl_coop.cli import run_command
-from jaxmarl_coop.cli.arguments import Arguments, key_table, refuse_extra
+from jaxmarl_coop.cli.arguments import Arguments, key_table, refuse_extra, split_keys
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.registry import run_path
 from jaxmarl_coop.runner.display import clock, short
 from jaxmarl_coop.runner.folder import RunFolder
-from jaxmarl_coop.settings import from_values, setting, values_of
+from jaxmarl_coop.settings import setting
 
 USAGE = "usage: python -m benchmarks.train [RUN] [key=value ...] [--json]"
 
@@ -50,9 +50,7 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
     if arguments.help:
         print(f"{USAGE}\n\n{__doc__}{key_table('Keys', Config)}")
         return None
-    passed_on = dict(arguments.values)
-    own = {key: passed_on.pop(key) for key in values_of(Config()) if key in passed_on}
-    config = from_values(Config, own)
+    config, passed_on = split_keys(Config, arguments)
     if arguments.words:
         refuse_extra([*arguments.words[1:], *passed_on])
         return _report(RunFolder(run_path(arguments.words[0])), config, arguments)

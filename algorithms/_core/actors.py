@@ -63,6 +63,7 @@ def init(setup: Setup, key: Array) -> Actors:
     return jax.vmap(start)(jax.random.split(key, setup.games))._replace(others=others)
 
 
+@jax.named_scope("stepping")
 def collect(
     setup: Setup,
     thinker: Thinker,
@@ -76,6 +77,7 @@ def collect(
     `draw` runs for all steps at once. With few games, random bits are most of a step's cost.
     """
 
+    @jax.named_scope("acting")
     def consider(actors: Actors, noise: Array | None) -> tuple[Array, Outputs]:
         sight = jax.tree.map(lambda x: x[None], actors.sight)
         memory, outputs = thinker(actors.memory, sight, noise)
@@ -84,7 +86,7 @@ def collect(
     def turn(before: Actors, chance: tuple[Array, Array]) -> tuple[Actors, tuple[Any, Trace]]:
         drawn, keys = chance
         memory, outputs = consider(before, keys[0, 2])
-        chosen = choose(drawn, before, outputs)
+        chosen = jax.named_scope("acting")(choose)(drawn, before, outputs)
         execute = jax.vmap(functools.partial(executed, setup))
         actions, shown = (execute(before.temperament, before.sight.seat, x) for x in chosen)
         moved, result = setup.company.move(setup, keys[1:, 0], before, actions, shown)
@@ -165,6 +167,7 @@ def look_from(setup: Setup, game: Any, temperament: Temperament, seat: Array) ->
     return Sight(obs, legal, seat, first, valid, labels, temperature, acting, state, unseen)
 
 
+@jax.named_scope("observing")
 def _look(
     setup: Setup, game: Any, temperament: Temperament, seating: Any, first: Array, valid: Array
 ) -> Sight:

@@ -166,7 +166,8 @@ class CoreLearner(Learner[State]):
     def update(self, state: State) -> tuple[State, Metrics]:
         setup, (key, act_key, learn_key) = self.setup, jax.random.split(state.key, 3)
         played, window = self._play(state._replace(key=key), act_key)
-        learned, metrics = self._learn(played, by_learner(setup, window), learn_key)
+        with jax.named_scope("sampling"):
+            learned, metrics = self._learn(played, by_learner(setup, window), learn_key)
         metrics["reward"] = masked_mean(window.steps.reward, window.steps.sight.valid)
         metrics = jax.tree.map(jnp.mean, metrics)
         if not self.config.aux_weight:
@@ -255,10 +256,12 @@ class CoreLearner(Learner[State]):
         """One learner's gradient step on `loss(models.params)`, and what that returns beside."""
         optimizer = self._optimizer(state.hyper, self._progress(state))
 
+        @jax.named_scope("optimiser")
         def move(model: Model, grads: Any) -> Model:
             return model.moved(optimizer, grads)
 
-        (value, beside), grads = jax.value_and_grad(loss, has_aux=True)(models.params)
+        with jax.named_scope("gradient"):
+            (value, beside), grads = jax.value_and_grad(loss, has_aux=True)(models.params)
         grads = self.setup.axis.mean(grads)
         # Under a mixer, one learner holds the networks of all seats.
         move_network = self._each_network(move) if self.setup.joint else move

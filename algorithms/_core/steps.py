@@ -121,6 +121,7 @@ def observations(setup: Setup, sight: Sight) -> Array:
     return setup.calibration.inputs(raw_observations(setup, sight), sight.seat)
 
 
+@jax.named_scope("observing")
 def raw_observations(setup: Setup, sight: Sight) -> Array:
     """f32[..., S, features]."""
     obs = setup.env.unpack(sight.obs, setup.view)

@@ -187,6 +187,7 @@ class ReplayLearner(ValueLearner):
         keys = jax.random.split(key, config.gradient_steps)
         return jax.lax.scan(step, (models, buffer.priority), keys)
 
+    @jax.named_scope("optimiser")
     def _move_target(self, state: State, model: Model) -> Model:
         due = jnp.max(model.gradient_steps) % self.config.target_period == 0
         rate = jnp.where(due, state.hyper["target_rate"], 0.0)

@@ -1,10 +1,11 @@
 """The `jaxmarl-coop` command. A command is a function from `Arguments` to a JSON-ready result."""
 
+import contextlib
 import json
 import os
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
 from .. import __version__, registry
@@ -33,7 +34,12 @@ def run_command(command: Command, words: Sequence[str]) -> int:
     """Run `command` with the conventions of every command: `--json`, messages, exit statuses."""
     try:
         arguments = parse(words, time.monotonic())
-        result = command(arguments)
+        with (
+            _output_kept_clean()
+            if arguments.json and not arguments.help
+            else contextlib.nullcontext()
+        ):
+            result = command(arguments)
     except UserError as error:
         return _fail(f"error: {error}", 2)
     except HostLost as error:
@@ -49,6 +55,20 @@ def run_command(command: Command, words: Sequence[str]) -> int:
     if arguments.json and result is not None:
         print(json.dumps(result))
     return 0
+
+
+@contextlib.contextmanager
+def _output_kept_clean() -> Iterator[None]:
+    """Compiled libraries write to standard output behind Python's back; Gloo does as it connects."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)
 
 
 def _dispatch(arguments: Arguments) -> Any:

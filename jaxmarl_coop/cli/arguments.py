@@ -4,11 +4,13 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO, TypeVar
 
 from ..errors import UserError, unknown
 from ..runner.config_file import normal_key
-from ..settings import declared, spell
+from ..settings import declared, from_values, spell
+
+T = TypeVar("T")
 
 _PAIR = re.compile(r"(?:--)?([A-Za-z_][\w.-]*)=(.*)", re.DOTALL)
 
@@ -50,6 +52,13 @@ def refuse_extra(words: Sequence[str]) -> None:
     """Refuse words that a command has no place for."""
     if words:
         raise UserError(f"unexpected {words[0]!r}. Settings are written key=value, with no spaces.")
+
+
+def split_keys(kind: type[T], arguments: Arguments) -> tuple[T, dict[str, Any]]:
+    """A command's own settings, and the keys that it passes on."""
+    rest: dict[str, Any] = dict(arguments.values)
+    own = {field.name: rest.pop(field.name) for field in declared(kind) if field.name in rest}
+    return from_values(kind, own), rest
 
 
 def key_table(title: str, record: Any, shown: Mapping[str, Any] = {}, prefix: str = "") -> str:

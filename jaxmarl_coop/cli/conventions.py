@@ -12,10 +12,10 @@ from ..errors import UserError
 from ..runner.machine import enable_compile_cache
 from ..runner.program import LATER, seed_key
 from ..runner.run import Run, resolve
-from ..settings import declared, from_values, setting, user_path
+from ..settings import setting, user_path
 from ..statistics import Estimate
 from ..tensor_file import write_atomically
-from .arguments import Arguments, key_table, refuse_extra
+from .arguments import Arguments, key_table, refuse_extra, split_keys
 
 if TYPE_CHECKING:
     from ..network_policy import NetworkPolicy
@@ -135,8 +135,7 @@ def _read(kind: type[S], arguments: Arguments) -> tuple[S, _Trained]:
     if not arguments.words:
         raise UserError("name the folder of a run of modular.")
     refuse_extra(arguments.words[1:])
-    path, rest = user_path(arguments.words[0]), dict(arguments.values)
-    own = {field.name: rest.pop(field.name) for field in declared(kind) if field.name in rest}
+    path, (settings, rest) = user_path(arguments.words[0]), split_keys(kind, arguments)
     one_seed = path.name.startswith("seed-") and not (path / CONFIG).is_file()
     if not (file := (path.parent if one_seed else path) / CONFIG).is_file():
         raise UserError(f"{path} is not a run folder: it has no {CONFIG}.")
@@ -145,7 +144,7 @@ def _read(kind: type[S], arguments: Arguments) -> tuple[S, _Trained]:
     policies = [load_policy(folder) for folder in folders]
     numbers = [folder.name.removeprefix("seed-") for folder in folders]
     seeds = [int(x) if x.isdecimal() and len(run.seeds) > 1 else run.seeds[0] for x in numbers]
-    return from_values(kind, own), _Trained(run, seeds, policies)
+    return settings, _Trained(run, seeds, policies)
 
 
 def _report(

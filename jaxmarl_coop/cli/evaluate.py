@@ -69,7 +69,9 @@ def _itemise(
     folder, seated = RunFolder.new(settings.out, "eval"), {"policy": table}
     check_seating(env, table)
     if settings.baseline not in ("search", None):
-        seated["baseline"] = players([str(settings.baseline)], env)[:1]
+        seated["baseline"] = found = players([str(settings.baseline)], env)
+        if found[1:]:
+            raise UserError(f"baseline={settings.baseline} holds {len(found)} seeds. Name one.")
     with folder.locked():
         if settings.baseline == "search" and isinstance(env, Searched):
             seated["baseline"] = [search_baseline(env, settings, arguments.stream)[0]]

@@ -136,7 +136,7 @@ def _method(run: Saved) -> dict[str, str]:
     usual = {field.name: field.default for field in declared(kind)} | {"keep": "last", "init": None}
     for field in declared(registry.game_class(game)) if game in registry.GAMES else ():
         usual[f"env.{field.name}"] = field.default
-    usual |= read_preset(file, preset)
+    usual |= read_preset(file, preset, run.settings)
 
     def is_usual(key: str) -> bool:
         try:

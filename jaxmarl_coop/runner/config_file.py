@@ -1,5 +1,6 @@
 """Reading settings from YAML. Values stay text until their declared type is known."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +21,19 @@ def read_settings(path: Path) -> dict[str, Any]:
     return _flatten(path, _read(path))
 
 
-def read_preset(path: Path | None, name: str) -> dict[str, Any]:
-    """One preset of a file that maps names to settings. `extends` names a preset to start from."""
+def read_preset(path: Path | None, name: str, given: Mapping[str, Any] = {}) -> dict[str, Any]:
+    """One preset of a file that maps names to settings. `extends` names a preset to start from.
+
+    Settings under an entry `key=value` apply where that is `given`, and only to this preset.
+    """
     presets = _read(path) if path else {"fast": {}}
     if name not in presets:
         raise unknown("preset", name, presets)
     values = dict(presets[name])
     base = read_preset(path, values.pop("extends")) if "extends" in values else {}
+    cases = {key: values.pop(key) for key in list(values) if "=" in key}
+    for key, value in given.items():
+        values |= cases.get(f"{key}={str(value).strip()}", {})
     return base | values
 
 

@@ -74,6 +74,8 @@ class Loop:
         while ledger.updates < self.total and self._alive():
             report_at = next_report(ledger.updates, self.total, self.run.settings.reports)
             state, pace = self._train(state, min(pace, report_at - ledger.updates))
+            if ledger.updates == 1:  # The first evaluation has yet to be compiled.
+                self.display.say(f"step {self.step:,}: training has begun; scoring it...")
             if ledger.updates == report_at:
                 self._report(state)
                 if learner.refreshes and ledger.updates < self.total:

@@ -8,6 +8,7 @@ its own, and in a sweep one seed may stand there several times.
 import copy
 import functools
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -65,7 +66,14 @@ class Program:
     @functools.cached_property
     def compiled(self) -> jax.stages.Compiled:
         """The training call. Its number of updates is an argument, so it is compiled once."""
-        return self._advance.lower(self.shapes, np.int32(0)).compile()
+        with ThreadPoolExecutor(1) as pool:  # Compiling frees the interpreter, and some cores.
+            training = pool.submit(self._advance.lower(self.shapes, np.int32(0)).compile)
+            _ = self._compiled_init
+        return training.result()
+
+    @functools.cached_property
+    def _compiled_init(self) -> jax.stages.Compiled:
+        return self._init.lower(self._seeds, self._hyper({}), self._start).compile()
 
     @property
     def working_bytes(self) -> int:
@@ -98,7 +106,7 @@ class Program:
 
     def init(self, hyper: Hyper) -> Any:
         """A fresh state. A value in `hyper` is for all seeds, or f32[seeds]."""
-        return self._init(self._seeds, self._hyper(hyper), self._start)
+        return self._compiled_init(self._seeds, self._hyper(hyper), self._start)
 
     def place(self, state: Any, hyper: Hyper) -> Any:
         """A state from the host, on the devices and with new values for some traced settings."""

@@ -132,7 +132,7 @@ def resolve(algorithm: str, given: Mapping[str, Any]) -> Run:
         own_keys = {key: values[key] for key in from_file if key in values and key not in given}
         values |= _files_beside(user_path(file).parent, game, own_keys)
     values["preset"] = read_setting(RunSettings, "preset", values.get("preset", "fast")).lower()
-    preset = read_preset(registry.preset_file(game, algorithm), values["preset"])
+    preset = read_preset(registry.preset_file(game, algorithm), values["preset"], values)
     values = layer(preset, values | _implied(algorithm, config_class, values))
 
     settings = from_values(RunSettings, {k: v for k, v in values.items() if k in own})

@@ -84,7 +84,7 @@ def follow(
     waiting = [job for job in jobs if job.summary is None]
     groups = _groups([job.run for job in waiting], home.path)
     axes = " x ".join(f"{len(items)} of {key}" for key, items in grid.axes.items())
-    display.say(f"A sweep of {axes}: {len(waiting)} runs to train, in {len(groups)} programs.")
+    display.say(f"A sweep of {axes}: {len(waiting)} to train; programs to compile: {len(groups)}.")
     began = started
     for group in groups:
         _finish([waiting[i] for i in group], home, finish_chain, display, began)

@@ -21,6 +21,10 @@ fast:
   epsilon_alpha: 1.5
   penalty_start: 0.1
   penalty_end: 0.5
+  # A step costs more with each player, and a short run gains from smaller batches.
+  env.players=3: {steps: 5e6, games: 128, batch_size: 32, reports: 10}
+  env.players=4: {steps: 4e6, games: 128, batch_size: 32, reports: 10}
+  env.players=5: {steps: 3e6, games: 128, batch_size: 32, reports: 10}
 
 hour:
   extends: fast

@@ -15,7 +15,9 @@ from jaxmarl_coop.runner.folder import RunFolder
 from jaxmarl_coop.runner.hosts import HostSettings
 from tests.helpers import ROOT, SMALL_RUN, cpu_only, python, words
 
-VALUES = SMALL_RUN | {"steps": 19_200, "reports": 100, "checkpoint_seconds": 0, "devices": 2}
+# Every update is reported and saved. With no schedule, the length of a run changes no update.
+VALUES = SMALL_RUN | {"steps": 3_200_000, "reports": 100_000, "checkpoint_seconds": 0, "devices": 2}
+VALUES |= {"lr_end": 1, "epsilon_boost": 0, "net": "mlp", "hidden": "[4]", "snapshot_every": 0}
 TRAIN = ["train", "r2d2", *words(VALUES)]
 
 
@@ -60,12 +62,16 @@ def kill_and_hear(processes, victim):
     assert processes[1 - victim].returncode == 1
 
 
-def finish(processes):
+def finish(pair, folder, **how):
+    steps = 32 * (RunFolder(folder).read_ledger().updates + 3)
+    processes = pair("resume", folder, f"steps={steps}", "--json", **how)
     outputs = [process.communicate(timeout=300) for process in processes]
     assert [process.returncode for process in processes] == [0, 0], outputs
     first, second = (json.loads(out) for out, _ in outputs)
     assert first == second
-    assert (first["steps"], first["hardware"]["processes"]) == (VALUES["steps"], 2)
+    assert (first["steps"], first["hardware"]["processes"]) == (steps, 2)
+    assert [row["step"] for row in RunFolder(folder).read_metrics()] == [*range(32, steps + 1, 32)]
+    return steps
 
 
 def test_slurm_s_tasks_join_only_for_several_devices(monkeypatch):
@@ -80,9 +86,7 @@ def test_slurm_s_tasks_join_only_for_several_devices(monkeypatch):
 @cpu_only
 def test_when_a_process_is_killed_the_other_says_so_and_the_run_resumes(pair, tmp_path):
     kill_and_hear(pair(*TRAIN, f"out={tmp_path}"), victim=1)
-    finish(pair("resume", tmp_path, "--json", slurm=True))
-    steps = [row["step"] for row in RunFolder(tmp_path).read_metrics()]
-    assert steps == [32, *range(192, 19_201, 192)]
+    finish(pair, tmp_path, slurm=True)
 
 
 @pytest.mark.slow
@@ -90,7 +94,7 @@ def test_when_a_process_is_killed_the_other_says_so_and_the_run_resumes(pair, tm
 @cpu_only
 def test_losing_the_coordinator_too_and_the_result_is_that_of_one_process(pair, tmp_path):
     kill_and_hear(pair(*TRAIN, f"out={tmp_path / 'two'}"), victim=0)
-    finish(pair("resume", tmp_path / "two", "--json"))
-    assert python("-m", "jaxmarl_coop", *TRAIN, f"out={tmp_path / 'one'}").returncode == 0
+    keys = f"steps={finish(pair, tmp_path / 'two')}", f"out={tmp_path / 'one'}"
+    assert python("-m", "jaxmarl_coop", *TRAIN, *keys).returncode == 0
     one, two = (load_policy(tmp_path / name).params for name in ("one", "two"))
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), one, two)

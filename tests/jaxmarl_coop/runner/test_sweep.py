@@ -18,7 +18,7 @@ from jaxmarl_coop.runner.stopping import Interrupted
 from tests.helpers import DATA, SMALL_RUN
 
 slow = pytest.mark.slow
-SWEEP = {"lr": "2e-3,1e30,0,4e-3", "seeds": 2}  # Eight members.
+SWEEP = {"lr": "2e-3,3e38,0,4e-3", "seeds": 2}  # Eight members.
 
 
 def run(out, stream=None, **changes):
@@ -88,7 +88,7 @@ def test_a_sweep_shares_a_program_survives_a_divergence_ranks_and_resumes(
     assert summary["score"] == scores[0]
     assert summary["runs"][3] | {"out": 0} == {
         "out": 0,
-        "values": {"lr": "1e30"},
+        "values": {"lr": "3e38"},
         **dict.fromkeys(("score", "error", "scores")),
         "diverged": [0, 1],
     }
