@@ -1,12 +1,15 @@
 """The manual, held to the code."""
 
 import dataclasses
+import importlib.util
 import json
 import re
+import runpy
 import shlex
 
 import pytest
 
+import jaxmarl_coop
 from jaxmarl_coop import registry
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.cli.arguments import parse
@@ -72,6 +75,8 @@ def test_every_training_command_is_valid():
     commands = re.findall(r"python -m algorithms\.(\w+) (env=[^`#\n]*)", text)
     assert commands
     for learner, keys in commands:
+        if "jaxmarl:" in keys and not importlib.util.find_spec("jaxmarl"):
+            continue
         assert resolve(learner, parse(shlex.split(keys), 0).values).algorithm == learner
 
 
@@ -103,3 +108,19 @@ def test_the_page_of_your_own_learner(tmp_path, monkeypatch, capsys):
     best, worst = follow("own-learner.md", tmp_path, monkeypatch, capsys)["runs"]
     assert best["values"] == {"lr": "3e-2"}
     assert best["score"] > 0.89 > 0.5 > worst["score"]
+
+
+def test_the_reference_is_what_the_code_says():
+    made = runpy.run_path(str(ROOT / "docs" / "make_reference.py"))["page"]()
+    assert (ROOT / "docs" / "reference.md").read_text("utf-8") == made, (
+        "python docs/make_reference.py"
+    )
+    assert all(re.search(f"`{name}[`(]", made) for name in jaxmarl_coop.__all__)
+
+
+@pytest.mark.peers
+def test_the_examples_of_the_adapters_page():
+    for peer in ("jaxmarl", "pettingzoo"):
+        pytest.importorskip(peer)
+    names = run_examples("docs/adapters.md")
+    assert (len(names["obs"]), names["env"].num_moves) == (8, 31)

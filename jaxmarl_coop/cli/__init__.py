@@ -59,7 +59,7 @@ def run_command(command: Command, words: Sequence[str]) -> int:
 
 @contextlib.contextmanager
 def _output_kept_clean() -> Iterator[None]:
-    """Compiled libraries write to standard output behind Python's back; Gloo does as it connects."""
+    """Compiled libraries, such as Gloo, write to standard output behind Python's back."""
     sys.stdout.flush()
     kept = os.dup(1)
     os.dup2(2, 1)

@@ -24,7 +24,7 @@ def read_settings(path: Path) -> dict[str, Any]:
 def read_preset(path: Path | None, name: str, given: Mapping[str, Any] = {}) -> dict[str, Any]:
     """One preset of a file that maps names to settings. `extends` names a preset to start from.
 
-    Settings under an entry `key=value` apply where that is `given`, and only to this preset.
+    Settings under an entry `key=value` or `key=*` apply where that is `given`; none is inherited.
     """
     presets = _read(path) if path else {"fast": {}}
     if name not in presets:
@@ -33,7 +33,7 @@ def read_preset(path: Path | None, name: str, given: Mapping[str, Any] = {}) -> 
     base = read_preset(path, values.pop("extends")) if "extends" in values else {}
     cases = {key: values.pop(key) for key in list(values) if "=" in key}
     for key, value in given.items():
-        values |= cases.get(f"{key}={str(value).strip()}", {})
+        values |= cases.get(f"{key}=*", {}) | cases.get(f"{key}={str(value).strip().lower()}", {})
     return base | values
 
 

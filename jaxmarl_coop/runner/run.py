@@ -21,12 +21,14 @@ from ..settings import (
     values_of,
     with_absolute_paths,
 )
+from ..tensor_file import load_arrays
 from ..yaml_file import as_yaml
 from .config_file import normal_key, read_preset, read_settings
 
 _NO_SETTINGS = ("algorithm", "sweep")  # A file's entries that are no keys of one run.
 # A run recorded before a key existed had this value, whatever its preset says now.
 _BEFORE_THE_KEY = {"precision": "f32"}
+_SHAPES = ("net", "hidden", "layer_norm", "width", "layers", "row_width", "memory_width")
 _IN_EVERY_RECORD = {"preset", "seeds", "reports", "snapshot_every", "checkpoint_seconds"}
 
 
@@ -133,6 +135,7 @@ def resolve(algorithm: str, given: Mapping[str, Any]) -> Run:
         values |= _files_beside(user_path(file).parent, game, own_keys)
     values["preset"] = read_setting(RunSettings, "preset", values.get("preset", "fast")).lower()
     preset = read_preset(registry.preset_file(game, algorithm), values["preset"], values)
+    preset |= _network_of(values.get("init"), game, learners)
     values = layer(preset, values | _implied(algorithm, config_class, values))
 
     settings = from_values(RunSettings, {k: v for k, v in values.items() if k in own})
@@ -166,6 +169,23 @@ def _files_beside(folder: Path, game: str, values: Mapping[str, Any]) -> dict[st
     keys = [f"env.{normal_key(field.name)}" for field in fields if field.metadata.get("path")]
     found = {key: folder / values[key] for key in keys if isinstance(values.get(key), str)}
     return {key: str(path) for key, path in found.items() if os.path.isfile(path)}  # noqa: PTH113
+
+
+def _network_of(init: Any, game: str, keys: list[str]) -> dict[str, Any]:
+    """The view and the network of the policy that a run starts from. They win over its preset."""
+    if not (name := read_setting(RunSettings, "init", init)):
+        return {}
+    file = registry.run_path(name)
+    try:
+        header, _ = load_arrays(file / "policy.safetensors" if file.is_dir() else file, "policy", 1)
+    except UserError:  # Loading it in earnest says what is wrong.
+        return {}
+    if header["network"]["net"] not in ("mlp", "equivariant", "lstm", "publ-lstm", "ffwd"):
+        return {}
+    found = {key: x for key, x in header["network"].items() if key in _SHAPES and key in keys}
+    if header["game"] == game and "observation" in header["options"]:
+        found["env.observation"] = header["options"]["observation"]
+    return found
 
 
 def _implied(algorithm: str, config_class: type, values: Mapping[str, Any]) -> dict[str, Any]:

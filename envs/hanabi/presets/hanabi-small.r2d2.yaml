@@ -20,6 +20,7 @@ fast:
 
 gpu:
   extends: fast
+  precision: bf16
   steps: 1e8
   width: 256
   row_width: 96

@@ -20,6 +20,7 @@ fast:
 
 gpu:
   extends: fast
+  precision: bf16
   steps: 3e7
   width: 256
   row_width: 96

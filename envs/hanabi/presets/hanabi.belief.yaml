@@ -16,6 +16,7 @@ fast:
 
 gpu:
   extends: fast
+  precision: bf16
   steps: 2e8
   report_games: 5000
   eval_games: 5000

@@ -15,6 +15,7 @@ fast:
 
 gpu:
   extends: fast
+  precision: bf16
   report_games: 1000
   steps: 2e7
   width: 384

@@ -27,6 +27,7 @@ fast:
 
 gpu:
   extends: fast
+  precision: bf16
   steps: 1e9
   later_steps: 5e8
   belief_steps: 2e8

@@ -23,6 +23,7 @@ fast:
 
 gpu:
   extends: fast
+  precision: bf16
   steps: 5e8
   report_games: 5000
   width: 512

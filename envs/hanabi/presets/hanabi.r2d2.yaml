@@ -21,6 +21,7 @@ fast:
   epsilon_alpha: 1.5
   penalty_start: 0.1
   penalty_end: 0.5
+  net=publ-lstm: {env.observation: v0}  # The digest has no public part.
   # A step costs more with each player, and a short run gains from smaller batches.
   env.players=3: {steps: 5e6, games: 128, batch_size: 32, reports: 10}
   env.players=4: {steps: 4e6, games: 128, batch_size: 32, reports: 10}

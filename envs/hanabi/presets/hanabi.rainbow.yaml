@@ -5,6 +5,7 @@ fast:
 
 gpu:
   extends: fast
+  precision: bf16
   steps: 5e7
   report_games: 5000
   hidden: [512, 512]

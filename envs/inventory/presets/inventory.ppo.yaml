@@ -27,6 +27,7 @@ fast:
 
 gpu:
   extends: fast
+  precision: bf16
   steps: 2e8
   report_games: 5000
   hidden: [128, 128]

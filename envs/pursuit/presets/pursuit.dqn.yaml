@@ -29,6 +29,7 @@ fast:
 
 gpu:
   extends: fast
+  precision: bf16
   steps: 5e7
   report_games: 1000
   hidden: [256, 256]

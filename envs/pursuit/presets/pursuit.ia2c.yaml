@@ -15,6 +15,7 @@ fast:
 
 gpu:
   extends: fast
+  precision: bf16
   steps: 1e8
   report_games: 1000
   hidden: [256, 256]

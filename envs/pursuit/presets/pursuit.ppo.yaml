@@ -1,7 +1,7 @@
 # The equivariant network has no favourite direction, so the pack patrols every wall. A plain one
 # settles on a single edge, and stays below 700.
 fast:
-  steps: 4e6
+  steps: 8e6
   reports: 10
   eval_games: 1000
   stagger: true
@@ -22,6 +22,25 @@ fast:
   weight_decay: 0.03
   entropy: 0.02
   entropy_end: 0.1
+  hidden=*: {net: mlp}
+
+plain:
+  steps: 1.2e7
+  reports: 10
+  eval_games: 1000
+  stagger: true
+  hidden: [128, 64]
+  games: 128
+  rollout_length: 32
+  epochs: 1
+  minibatch_size: 4096
+  reward_scale: 0.3
+  gae_lambda: 0.95
+  entropy_end: 0.1
+  optimizer: muon
+  lr: 4e-3
+  weight_decay: 0.01
+  entropy: 0.015
 
 gpu:
   extends: fast
@@ -33,6 +52,7 @@ gpu:
   hidden: [256, 256]
   games: 2048
   minibatch_size: 32768
+  hidden=*: {net: mlp}
 
 # The settings of the parameter-sharing study, whose 60,000 episodes are these steps.
 paper:

@@ -99,3 +99,21 @@ def test_a_recorded_run_does_not_silently_undo_an_override(tmp_path):
     for override in ({"env": "hanabi-small"}, {"preset": "paper"}):
         with pytest.raises(UserError, match="would override"):
             from_file(tmp_path, recorded, **override)
+
+
+def test_a_preset_follows_the_keys_that_are_given():
+    def chosen(learner, **values):
+        return resolve(learner, {"env": "hanabi"} | values)
+
+    assert chosen("r2d2", **{"env.players": 5}).config.steps < chosen("r2d2").config.steps
+    assert chosen("r2d2", steps=7, **{"env.players": 5}).config.steps == 7
+    assert chosen("r2d2", net="publ-lstm").env.observation == "v0"
+    assert chosen("ppo", env="pursuit", hidden="[8]").config.net == "mlp"
+    started = chosen("r2d2", init="hanabi-2p-obl")
+    assert (started.env.observation, started.config.width) == ("v0+grouped+odds", 160)
+
+
+def test_a_run_recorded_before_there_was_a_precision_keeps_float32(tmp_path):
+    text = resolve("r2d2", {"env": "hanabi", "preset": "gpu"}).to_yaml()
+    (file := tmp_path / "config.yaml").write_text(text.replace("precision: bf16\n", ""))
+    assert resolve("r2d2", {"config": str(file)}).config.precision == "f32"
