@@ -28,7 +28,7 @@ _SAME |= {"minibatch_size": 2048, "optimizer": "adam", "lr": 1e-3, "weight_decay
 _SAME |= {"penalty_start": 0, "penalty_end": 0, "steps": 245_760, "reports": 1, "eval_games": 1000}
 _SAME_OF = {
     "ppo": {"gae_lambda": 0.9, "entropy": 0.06, "value_weight": 0.25, "greedy": True},
-    "pqn": {"epsilon": 0.03, "epsilon_alpha": 1.2},
+    "pqn": {"epsilon": 0.03, "epsilon_alpha": 1.2, "dueling": True, "huber_delta": 1},
 }
 
 
@@ -44,7 +44,7 @@ class Config:
 def entries(config: Config) -> dict[str, tuple[str, dict[str, Any]]]:
     """The learner and the keys of each run, by name."""
     timed = {"minutes": config.minutes}
-    parts = {
+    parts: dict[str, dict[str, Any]] = {
         "speed": {
             f"{learner}-on-{side}": (learner, game | _SAME | own)
             for learner, own in _SAME_OF.items()

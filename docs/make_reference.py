@@ -102,7 +102,7 @@ def _learners() -> Iterator[str]:
     for learner, kind in configs.items():
         for field in declared(kind):
             owners.setdefault((field.name, field.metadata["meaning"]), []).append(learner)
-    yield "A default is the first named learner's; presets change many. `--help` shows those in force."
+    yield "Defaults are the first named learner's. `--help` shows the values in force."
     for group in dict.fromkeys(map(tuple, owners.values())):
         yield "### " + ("All" if len(group) == len(configs) else ", ".join(group))
         names = [name for (name, _), own in owners.items() if tuple(own) == group]

@@ -149,7 +149,9 @@ def _copies_left(game: Options, state: State) -> Array:
     copies = np.array(game.copies, np.uint32)
     of_rank = (2**copies - 1) << (np.cumsum(copies, dtype=np.uint32) - copies)
     played = field(state.stacks, np.arange(game.max_score, dtype=np.uint32), 1).astype(jnp.int32)
-    return (copies.astype(np.int32) - count(state.pile[:, None] & of_rank)).ravel() - played
+    return (
+        jnp.subtract(copies.astype(np.int32), count(state.pile[:, None] & of_rank)).ravel() - played
+    )
 
 
 def _sets(game: Options, state: State, left: Array) -> _Sets:

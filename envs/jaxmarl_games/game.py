@@ -110,8 +110,8 @@ class JaxMarlGame(Env[State]):
         return State(inner, self._stack(obs), alive, jnp.int32(0), jnp.float32(0), no, no)
 
     def step(self, key: Array, state: State, actions: ArrayLike) -> tuple[State, Outcome]:
-        actions, illegal = self._allowed(state, jnp.asarray(actions))
-        obs, inner, rewards, dones, _ = self.game.step_env(key, state.inner, actions)
+        moves, illegal = self._allowed(state, jnp.asarray(actions))
+        obs, inner, rewards, dones, _ = self.game.step_env(key, state.inner, moves)
         inner = jax.tree.map(lambda new, old: jnp.asarray(new, old.dtype), inner, state.inner)
         over, time, done = state.terminated | state.truncated, state.time + 1, dones["__all__"]
         reward = self._each_agent(rewards).astype(jnp.float32)
@@ -175,9 +175,10 @@ def game_class(name: str) -> type[JaxMarlGame]:
     known = import_jaxmarl(f"the game jaxmarl:{name}").registered_envs
     if name not in known:
         raise unknown("game of JaxMARL", name, known)
-    game, kinds = _build(full := f"jaxmarl:{name}"), {}
+    game = _build(full := f"jaxmarl:{name}")
+    kinds: dict[str, type] = {}
     for base in type(game).__mro__[:-2]:
-        for option, parameter in inspect.signature(base.__init__).parameters.items():
+        for option, parameter in inspect.signature(base).parameters.items():
             own = base is type(game) or option != "num_agents"  # Else the subclass fixes it.
             if own and isinstance(parameter.default, bool | int | float | str | None):
                 kinds.setdefault(_RENAMED.get(option, option), type(parameter.default))

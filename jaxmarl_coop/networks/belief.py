@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from ..errors import UserError
 from ..unseen import Unseen, grounded_weights, one_hot, pick
 from .base import Dense, Network, Outputs, Params
 from .equivariant import Equivariant
@@ -117,7 +118,12 @@ class EquivariantBelief(BeliefNetwork, Equivariant, kw_only=True):
         small = nn.initializers.variance_scaling(0.01, "fan_in", "truncated_normal")
         self.of_units = Dense(self.row_width, use_bias=False)
         self.of_trunk = Dense(self.row_width)
-        per_row = classes // len(self.row_actions)
+        per_row, spare = divmod(classes, len(self.row_actions))
+        if spare:
+            raise UserError(
+                f"this view's {len(self.row_actions)} rows do not hold the {classes} kinds of item "
+                "evenly, so an equivariant belief needs another one. For Hanabi, use v0."
+            )
         self.direct = Dense(per_row * slots, kernel_init=small)
         self.traits = Dense(per_row * _CLASS_WIDTH)
         self.slot_state = Dense(slots * _CLASS_WIDTH)

@@ -51,7 +51,7 @@ def intervals(found: Findings) -> bytes:
         for place, score in enumerate(scores):
             colour = _colour(found, score.game, score.method)
             if score.low is not None:
-                axes.plot([score.low, score.high], [place] * 2, color=colour, lw=9, alpha=0.35)
+                axes.hlines(place, score.low, score.high, colour, linewidth=9, alpha=0.35)
             axes.plot(score.iqm, place, "o", color=colour)
         axes.set_yticks(range(len(scores)), [_short(x.method) for x in scores], parse_math=False)
         axes.set_ylim(len(scores) - 0.5, -0.5)

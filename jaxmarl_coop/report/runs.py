@@ -55,7 +55,7 @@ Grouped = dict[str, dict[str, list[Saved]]]
 
 def read_runs(names: Sequence[str]) -> tuple[list[Saved], list[str]]:
     """The runs in these folders, or in a folder of runs such as a sweep; and notes on the rest."""
-    found, notes = {}, []
+    found, notes = dict[Path, Path](), []
     for path in map(registry.run_path, names):
         if not path.exists():
             raise UserError(f"there is no run folder at {path}.")

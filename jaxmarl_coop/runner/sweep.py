@@ -35,7 +35,7 @@ FinishChain = Callable[[Run, RunFolder], dict[str, Any]]
 
 def checked_runs(algorithm: str, grid: Grid, home: Path, check_chain: CheckChain) -> list[Run]:
     """The run of each point. A mistake in any is refused before the first is trained."""
-    runs, seen = [], {}
+    runs, seen = [], dict[str, Any]()
     for point in grid.points():
         with _naming(point):
             runs.append(run := resolve(algorithm, grid.given | point))

@@ -18,7 +18,8 @@ def story(match: Match, person: int | None = None) -> dict[str, Any]:
     The policies' values are left out until then too, since a partner's would give the hand away.
     """
     env, moves = match.env, match.referee.moves
-    hidden, discards, positions = None if match.over else person, [], []
+    hidden, positions = None if match.over else person, []
+    discards: list[list[int]] = []
     for number, turn in enumerate(match.turns):
         position = _position(env, turn, hidden)
         if number:

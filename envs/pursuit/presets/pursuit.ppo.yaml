@@ -1,8 +1,9 @@
 # The equivariant network has no favourite direction, so the pack patrols every wall. A plain one
 # settles on a single edge, and stays below 700.
 fast:
-  steps: 8e6
-  reports: 10
+  steps: 6e6
+  reports: 16
+  keep: best
   eval_games: 1000
   stagger: true
   net: equivariant
