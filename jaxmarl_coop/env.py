@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from .errors import unknown
+from .errors import UserError, unknown
 
 State = TypeVar("State")
 Tree = TypeVar("Tree")
@@ -170,6 +170,16 @@ class Env(abc.ABC, Generic[State]):
     def unpack(self, packed: Array, view: str | None = None) -> Array:
         """f32[*batch, ...]: the observations behind any batch of `observe_packed` results."""
         return packed
+
+
+def check_draws(draws: Draws, required: tuple[str, ...], optional: tuple[str, ...] = ()) -> None:
+    """Refuse a missing draw, and a misspelt one, which would be ignored."""
+    for name in draws:
+        if name not in required + optional:
+            raise unknown("draw", name, required + optional)
+    for name in required:
+        if name not in draws:
+            raise UserError(f"the draw {name!r} is missing.")
 
 
 def select(condition: ArrayLike, if_true: Tree, if_false: Tree) -> Tree:

@@ -1,6 +1,8 @@
 """Policy and belief files. Each holds all that it needs: game, view, network and weights."""
 
+import contextlib
 import dataclasses
+import json
 import os
 import warnings
 from pathlib import Path
@@ -88,11 +90,14 @@ def load_model(path: str | os.PathLike[str], kind: str) -> Any:
 
 
 def seed_folders(path: Path, kind: str = "policy") -> list[Path]:
-    """The folders of a run of several seeds, in order; none for any other path."""
+    """The folders of a run of several seeds, in order, less those that diverged; or none."""
     name = f"{kind}.safetensors"
     if not path.is_dir() or (path / name).exists():
         return []
     found = [file.parent for file in path.glob(f"seed-*/{name}")]
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        lost = json.loads((path / "summary.json").read_bytes())["diverged"]
+        found = [folder for folder in found if folder.name not in [f"seed-{x}" for x in lost]]
     return sorted(found, key=lambda folder: (len(folder.name), folder.name))
 
 

@@ -14,8 +14,8 @@ from jax.typing import ArrayLike
 
 from jaxmarl_coop import capabilities as can
 from jaxmarl_coop.calibration import Calibration
-from jaxmarl_coop.env import Box, Draws, Env, Outcome, select
-from jaxmarl_coop.errors import UserError, unknown
+from jaxmarl_coop.env import Box, Draws, Env, Outcome, check_draws, select
+from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import check_settings, setting
 
 from . import search, sources
@@ -125,7 +125,7 @@ class Inventory(Env[State], can.Graph, can.Calibrated, can.ReadsFiles, can.Itemi
         return self.rules.reset(self.supply.sampler.start(key, self.held_out))
 
     def reset_with(self, draws: Draws) -> State:
-        _check_draws(draws, ())
+        check_draws(draws, ())
         return self.reset(jax.random.key(0))
 
     def step(self, key: Array, state: State, actions: ArrayLike) -> tuple[State, Outcome]:
@@ -138,7 +138,7 @@ class Inventory(Env[State], can.Graph, can.Calibrated, can.ReadsFiles, can.Itemi
         return self.step_with({"demand": demand, "late": late}, state, actions)
 
     def step_with(self, draws: Draws, state: State, actions: ArrayLike) -> tuple[State, Outcome]:
-        _check_draws(draws, ("demand", "late"))
+        check_draws(draws, (), ("demand", "late"))
         retailers, routes = self.supply.retailers.shape, self.rules.late_chances.shape
         demand = _shaped("demand", draws.get("demand", ()), jnp.int32, retailers)
         late = _shaped("late", draws.get("late", np.zeros(routes)), bool, routes)
@@ -236,12 +236,6 @@ class Inventory(Env[State], can.Graph, can.Calibrated, can.ReadsFiles, can.Itemi
             value = options.get(field.name, getattr(self, field.name))
             object.__setattr__(changed, field.name, value)
         return changed
-
-
-def _check_draws(draws: Draws, known: tuple[str, ...]) -> None:
-    for name in draws:
-        if name not in known:
-            raise unknown("draw", name, known)
 
 
 def _shaped(name: str, values: Any, dtype: Any, shape: tuple[int, ...]) -> Array:

@@ -9,8 +9,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxmarl_coop.capabilities import Solved
-from jaxmarl_coop.env import Box, Discrete, Draws, Env, Outcome, select
-from jaxmarl_coop.errors import UserError, unknown
+from jaxmarl_coop.env import Box, Discrete, Draws, Env, Outcome, check_draws, select
+from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import check_settings, setting
 
 from . import rules, solver
@@ -72,7 +72,7 @@ class Org(Env[State], Solved):
         return self.reset_with({})
 
     def reset_with(self, draws: Draws) -> State:
-        _refuse(draws)
+        check_draws(draws, ())
         health, zero = jnp.int32(rules.FIRST_HEALTH), jnp.float32(0)
         return State(health, rules.level(health), zero, jnp.int32(0), zero)
 
@@ -80,7 +80,7 @@ class Org(Env[State], Solved):
         return self.step_with({}, state, actions)
 
     def step_with(self, draws: Draws, state: State, actions: ArrayLike) -> tuple[State, Outcome]:
-        _refuse(draws)
+        check_draws(draws, ())
         actions = jnp.asarray(actions, jnp.int32)
         if actions.shape != (self.agents,):
             raise UserError(f"actions must have shape {(self.agents,)}, not {actions.shape}.")
@@ -136,8 +136,3 @@ class Org(Env[State], Solved):
 
     def optimum(self) -> float:
         return solver.solve(self.agents, self.many).score
-
-
-def _refuse(draws: Draws) -> None:
-    for name in draws:
-        raise unknown("draw", name, ())

@@ -7,21 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmarl_coop.env import Draws
-from jaxmarl_coop.errors import UserError, unknown
+from jaxmarl_coop.env import check_draws
+from jaxmarl_coop.errors import UserError
 
 from .board import cell_at
 from .options import MAX_TEAM, Options
 
-
-def check_names(draws: Draws, required: tuple[str, ...], optional: tuple[str, ...] = ()) -> None:
-    """Refuse a missing draw, and a misspelt one, which would be ignored."""
-    for name in draws:
-        if name not in required + optional:
-            raise unknown("draw", name, required + optional)
-    for name in required:
-        if name not in draws:
-            raise UserError(f"the draw {name!r} is missing.")
+check_names = check_draws
 
 
 def integers(name: str, value: Any, *shape: int) -> Array:

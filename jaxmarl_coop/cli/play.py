@@ -12,9 +12,9 @@ from typing import Any, TextIO
 from .. import registry
 from ..errors import UserError, unknown
 from ..extras import check_extra
-from ..settings import from_values, setting
+from ..settings import setting
 from .arguments import Arguments, key_table, refuse_extra
-from .table import TableSettings, seat
+from .table import TableSettings, read_table_settings, seat
 
 _USAGE = """usage: jaxmarl-coop play hanabi [POLICY] [key=value ...] [--terminal] [--json]
 
@@ -39,10 +39,7 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
     if arguments.help:
         print(_USAGE, key_table("Keys", _Settings), sep="\n")
         return None
-    options = {key: value for key, value in arguments.values.items() if key.startswith("env.")}
-    settings = from_values(
-        _Settings, {k: v for k, v in arguments.values.items() if k not in options}
-    )
+    settings = read_table_settings(_Settings, arguments)
     playable = [name for name, game in registry.GAMES.items() if game.table]
     game, *partners = arguments.words or playable[:1]
     if (game := game.lower()) not in playable:
@@ -53,32 +50,39 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
     from ..runner.folder import RunFolder  # Not above: `--help` should not wait for flax.
 
     folder, table = RunFolder.new(settings.out, "play"), str(registry.GAMES[game].table)
-    env, policy, partner = _partner(game, partners, options)
+    env, policy, partner = _partner(game, partners, arguments.values)
     if settings.seat >= env.num_agents:
         raise UserError(f"seat must be from 0 to {env.num_agents - 1}, not {settings.seat}.")
     names = [partner + f" {i + 1}" * (env.num_agents > 2) for i in range(env.num_agents)]
     names[settings.seat] = settings.name[:40] or "You"
-    sitting = registry.load(f"{table}:Sitting")(
-        env, policy, settings.seat, names, settings.seed, folder.write_file
-    )
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with contextlib.closing(sitting), contextlib.suppress(KeyboardInterrupt):
-        if settings.terminal:
-            registry.load(f"{table}:play_in_terminal")(sitting, sys.stdin, arguments.stream)
-        else:
-            _serve(
-                registry.load(f"{table}.server:listen")(sitting, settings.port),
-                settings,
-                arguments.stream,
-            )
-    signal.signal(signal.SIGTERM, before)
-    saved = str(folder.path) if folder.path.is_dir() and any(folder.path.iterdir()) else None
+    begin = registry.load(f"{table}:Sitting")
+    sitting = begin(env, policy, settings.seat, names, settings.seed, folder.write_file)
+    created = not folder.path.exists()
+    with folder.claimed():
+        try:
+            _sit(table, sitting, settings, arguments.stream)
+        finally:
+            if not (saved := any(folder.path.iterdir())) and created:
+                folder.path.rmdir()
     if saved:
-        print(
-            f"Saved in {saved}. `jaxmarl-coop watch FILE` shows a game again.",
-            file=arguments.stream,
-        )
-    return {"score": sitting.match.referee.score, "games": sitting.games, "out": saved}
+        again = "`jaxmarl-coop watch FILE` shows a game again."
+        print(f"Saved in {folder.path}. {again}", file=arguments.stream)
+    out = str(folder.path) if saved else None
+    return {"score": sitting.match.referee.score, "games": sitting.games, "out": out}
+
+
+def _sit(table: str, sitting: Any, settings: _Settings, stream: TextIO) -> None:
+    """Until the person stops it, by whichever means. A game under way is then saved."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with contextlib.closing(sitting), contextlib.suppress(KeyboardInterrupt):
+            if settings.terminal:
+                registry.load(f"{table}:play_in_terminal")(sitting, sys.stdin, stream)
+            else:
+                server = registry.load(f"{table}.server:listen")(sitting, settings.port)
+                _serve(server, settings, stream)
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _partner(game: str, named: list[str], options: dict[str, str]) -> tuple[Any, Any, str]:

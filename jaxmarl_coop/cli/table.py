@@ -41,7 +41,7 @@ class TableSettings(GamesSettings):
     greedy: bool | None = setting(None, "Play the best action, or sample; none: as saved")
 
 
-S = TypeVar("S", bound=GamesSettings)
+S = TypeVar("S")
 
 
 def read_table_settings(kind: type[S], arguments: Arguments) -> S:

@@ -7,9 +7,9 @@ from typing import Any
 from .. import registry
 from ..errors import UserError
 from ..runner.program import LATER, seed_key
-from ..settings import from_values, setting, user_path, values_of
+from ..settings import setting, user_path, values_of
 from .arguments import Arguments, key_table
-from .table import TableSettings, seat
+from .table import TableSettings, read_table_settings, seat
 
 _USAGE = """usage: jaxmarl-coop watch POLICY [POLICY ...] [key=value ...] [--json]
        jaxmarl-coop watch FILE [POLICY] [game=N]
@@ -35,8 +35,7 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
     if arguments.help:
         print(_USAGE, key_table("Keys", _Settings), sep="\n")
         return None
-    own = {key: value for key, value in arguments.values.items() if not key.startswith("env.")}
-    settings = from_values(_Settings, own)
+    settings = read_table_settings(_Settings, arguments)
     from .. import viewer  # Not above: `--help` should not wait for flax.
     from ..players import each_seed
     from ..runner.folder import RunFolder

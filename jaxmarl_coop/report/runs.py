@@ -136,9 +136,11 @@ def _method(run: Saved) -> dict[str, str]:
     usual = {field.name: field.default for field in declared(kind)} | {"keep": "last", "init": None}
     for field in declared(registry.game_class(game)) if game in registry.GAMES else ():
         usual[f"env.{field.name}"] = field.default
-    usual |= read_preset(file, preset, run.settings)
+    usual |= read_preset(file, preset, run.game)
 
     def is_usual(key: str) -> bool:
+        if (key, usual[key]) == ("precision", "auto"):
+            return True
         try:
             return read_setting(kind, key, own[key]) == read_setting(kind, key, usual[key])
         except UserError:  # No key of the learner.

@@ -53,7 +53,9 @@ def _flatten(path: Path, content: dict[str, Any]) -> dict[str, Any]:
             pairs += [
                 ("env" if normal_key(k) == "name" else f"env.{k}", v) for k, v in value.items()
             ]
-        elif normal_key(key) == "sweep" and isinstance(value, dict):
+        elif normal_key(key) == "sweep":
+            if not isinstance(value, dict):
+                raise UserError(f"{path}: sweep must map keys to lists, as in `lr: [1e-4, 3e-4]`.")
             pairs += [(f"sweep.{k}", v) for k, v in value.items()]
         else:
             pairs.append((key, value))

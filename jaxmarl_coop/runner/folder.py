@@ -6,6 +6,7 @@ import dataclasses
 import itertools
 import json
 import os
+import shlex
 import shutil
 import sys
 import time
@@ -28,6 +29,8 @@ from .run import Run
 
 CHECKPOINT_VERSION = 1
 CONFIG = "config.yaml"
+SHARED = "processes.txt"  # Marks a run that several processes have shared.
+_CHECKPOINTS = "checkpoint*.safetensors"
 _INPUTS = Path("inputs")
 _MAX_BYTES = 2**30
 
@@ -72,6 +75,11 @@ class RunFolder:
         paths = (Path("runs", f"{name}-{i}" if i > 1 else name) for i in itertools.count(1))
         return cls(Path(hosts.from_leader(lambda: str(next(x for x in paths if not x.exists())))))
 
+    @property
+    def resume_command(self) -> str:
+        """As a shell takes it."""
+        return f"jaxmarl-coop resume {shlex.quote(str(self.path))}"
+
     def part(self, first_seed: int) -> "RunFolder":
         """This folder, with the checkpoint of a later batch of its seeds."""
         part = copy.copy(self)
@@ -84,7 +92,7 @@ class RunFolder:
 
     def check_resumable(self) -> None:
         """Refuse a run that has lost its checkpoint."""
-        if hosts.from_leader(lambda: not self.checkpoint.exists() and self.has_trained()):
+        if hosts.from_leader(lambda: not any(self.path.glob(_CHECKPOINTS)) and self.has_trained()):
             raise UserError(
                 f"{self.checkpoint} is missing, so this run cannot go on. "
                 f"Start a new run from its policy with init={self.path}."
@@ -144,6 +152,8 @@ class RunFolder:
         (file := self.path / name).parent.mkdir(parents=True, exist_ok=True)
         if not file.is_file() or file.read_bytes() != content:
             write_atomically(file, content)
+        if name == CONFIG and hosts.count() > 1:
+            write_atomically(self.path / SHARED, f"{hosts.count()}\n".encode())
 
     def write_config(self, run: Run) -> None:
         """Record the settings, with copies of the files that the game has read."""
@@ -157,7 +167,8 @@ class RunFolder:
     def remove_config(self) -> None:
         """Undo `write_config`, in a folder that was empty before it."""
         (self.path / CONFIG).unlink()
-        self._metrics.unlink(missing_ok=True)
+        for file in (self._metrics, self.path / SHARED):
+            file.unlink(missing_ok=True)
         for name in (_INPUTS, "tensorboard", "wandb"):
             shutil.rmtree(self.path / name, ignore_errors=True)
 

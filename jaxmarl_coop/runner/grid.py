@@ -12,7 +12,7 @@ from ..errors import UserError
 from ..settings import read_setting, user_path
 from ..yaml_file import as_yaml
 from .config_file import normal_key, read_settings
-from .run import RunSettings, layer
+from .run import RunSettings, files_beside, game_name, layer
 
 MAX_RUNS = 4096  # seeds included
 PREFIX = "sweep."
@@ -61,6 +61,12 @@ class Grid:
         """A file that repeats the sweep."""
         firsts = {key: items[0] for key, items in self.axes.items()}
         values = {"algorithm": algorithm} | layer(self.from_file, self.given | firsts)
+        if file := self.given.get("config"):  # What lay beside that file is not beside this one.
+            own = {key: value for key, value in self.from_file.items() if key not in self.given}
+            if "env" in values:
+                values |= files_beside(
+                    user_path(file).resolve().parent, game_name(values["env"]), own
+                )
         fixed = {k: v for k, v in values.items() if k not in (*self.axes, *_NEVER_SWEPT)}
         fixed = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in fixed.items()}
         return as_yaml(fixed | {PREFIX + key: items for key, items in self.axes.items()})

@@ -28,6 +28,7 @@ class Job:
     ended: list["Part"] = dataclasses.field(default_factory=list)
     summary: dict[str, Any] | None = None
     failure: str | None = None
+    fitted: bool = True  # False if the failure was one of memory.
 
     @property
     def done(self) -> bool:

@@ -13,7 +13,7 @@ from .batches import plan as _plan
 from .batches import train_together
 from .config_file import normal_key
 from .display import Display, clock
-from .folder import CONFIG, RunFolder
+from .folder import CONFIG, SHARED, RunFolder
 from .grid import Grid
 from .job import Job
 from .loop import total_updates
@@ -84,13 +84,20 @@ def _connect(
 ) -> TextIO | None:
     """Set up devices and processes before a game can start JAX. Only the leader keeps `stream`."""
     settings, devices = from_values(hosts.HostSettings, place), grid.largest("devices")
-    processes = settings.wanted(devices)
+    processes = settings.wanted(None if _recorded_alone(grid) else devices)
     machine.reserve_devices(devices, processes)
     if processes > 1:
         hosts.join(settings, processes, command)
     elif hosts.slurm_tasks() > 1 and not (devices or place):
         Display(stream).say("Each SLURM task trains on its own. To share one run, give devices=.")
     return stream if hosts.leads() else None
+
+
+def _recorded_alone(grid: Grid) -> bool:
+    """Whether `devices` is only what a run of one process once recorded, not a wish."""
+    if "algorithm" not in grid.from_file or "devices" in grid.given:
+        return False
+    return not user_path(grid.given["config"]).with_name(SHARED).exists()
 
 
 def _start(run: Run, stream: TextIO | None, started: float) -> dict[str, Any]:

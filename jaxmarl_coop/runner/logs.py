@@ -1,6 +1,7 @@
 """Copies of a run's reports for TensorBoard and Weights & Biases."""
 
 import contextlib
+import functools
 import os
 import secrets
 import shutil
@@ -39,9 +40,12 @@ def check(names: Sequence[str]) -> None:
 def opened(run: Run, folder: RunFolder) -> Iterator[Logs]:
     """The logs that `run` asks for."""
     services = {"tensorboard": _tensorboard, "wandb": _wandb}
-    names = dict.fromkeys(run.settings.log) if hosts.leads() else {}
+    sinks: list[Sink] = []
     with contextlib.ExitStack() as stack:
-        yield Logs([stack.enter_context(services[name](run, folder)) for name in names])
+        for service in map(services.__getitem__, dict.fromkeys(run.settings.log)):
+            start = functools.partial(stack.enter_context, service(run, folder))
+            hosts.from_leader(lambda start=start: sinks.append(start()))  # type: ignore[misc]
+        yield Logs(sinks)
 
 
 def _scalars(run: Run, row: Row) -> dict[str, float]:

@@ -5,7 +5,6 @@ that is stopped and resumed ends bit-equal to one that is not.
 """
 
 import itertools
-import shlex
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -148,5 +147,5 @@ class Loop:
     def _interruption(self, signal: int) -> Interrupted:
         for part in self.parts:
             part.folder.write_curve(part.job.run)
-        command = f"jaxmarl-coop resume {shlex.quote(str(self.folder.path))}"
+        command = self.folder.resume_command
         return Interrupted(f"Stopped and saved at step {self.step:,}. To go on: {command}", signal)

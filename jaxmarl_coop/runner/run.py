@@ -132,7 +132,7 @@ def resolve(algorithm: str, given: Mapping[str, Any]) -> Run:
     values["env"] = game = game_name(values.get("env"))
     if file:
         own_keys = {key: values[key] for key in from_file if key in values and key not in given}
-        values |= _files_beside(user_path(file).parent, game, own_keys)
+        values |= files_beside(user_path(file).parent, game, own_keys)
     values["preset"] = read_setting(RunSettings, "preset", values.get("preset", "fast")).lower()
     preset = read_preset(registry.preset_file(game, algorithm), values["preset"], values)
     preset |= _network_of(values.get("init"), game, learners)
@@ -163,7 +163,7 @@ def env_options(game: str, values: Mapping[str, Any]) -> dict[str, Any]:
     return {spelling.get(name, name): value for name, value in options.items()}
 
 
-def _files_beside(folder: Path, game: str, values: Mapping[str, Any]) -> dict[str, str]:
+def files_beside(folder: Path, game: str, values: Mapping[str, Any]) -> dict[str, str]:
     """The options among a file's `values` that name a file beside it, spelt in full."""
     fields = declared(registry.game_class(game))
     keys = [f"env.{normal_key(field.name)}" for field in fields if field.metadata.get("path")]

@@ -1,10 +1,13 @@
 """The ways in which a run ends early."""
 
 import contextlib
+import contextvars
 import signal
 import threading
 from collections.abc import Iterator
 from types import FrameType
+
+_received = contextvars.ContextVar[list[int] | None]("received", default=None)
 
 
 class Interrupted(Exception):
@@ -33,9 +36,13 @@ class HostLost(ConnectionError):
 def deferred_signals() -> Iterator[list[int]]:
     """Collect Ctrl-C and SIGTERM in a list, for the loop to act on when it is safe to save.
 
-    Repeats are collected too: schedulers and process groups often deliver one signal twice.
+    Repeats are collected too: schedulers and process groups often deliver one signal twice. Within
+    another such block it shares that one's list, so that no signal is lost between the two.
     """
-    received: list[int] = []
+    if (outer := _received.get()) is not None:
+        yield outer
+        return
+    token = _received.set(received := list[int]())
 
     def note(number: int, frame: FrameType | None) -> None:
         received.append(number)
@@ -46,5 +53,6 @@ def deferred_signals() -> Iterator[list[int]]:
     try:
         yield received
     finally:
+        _received.reset(token)
         for number, handler in previous.items():
             signal.signal(number, handler)

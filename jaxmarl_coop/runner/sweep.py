@@ -21,8 +21,9 @@ from .display import Display, clock
 from .folder import CONFIG, RunFolder
 from .grid import Grid
 from .job import Job
+from .machine import DoesNotFit
 from .run import Run, resolve
-from .stopping import Diverged
+from .stopping import Diverged, Interrupted, deferred_signals
 
 _MOST_AT_ONCE = 256  # Each run in training holds a lock, which is an open file.
 _LEAST_MINUTES = 0.01
@@ -40,7 +41,7 @@ def checked_runs(algorithm: str, grid: Grid, home: Path, check_chain: CheckChain
         with _naming(point):
             runs.append(run := resolve(algorithm, grid.given | point))
             if seen.setdefault(run.to_yaml(), point) is not point:
-                raise UserError("it repeats an earlier run.")
+                raise UserError("it repeats an earlier run. A list goes in brackets.")
     for group in (groups := _groups(runs, home)):
         with _naming(grid.points()[group[0]]):
             if runs[group[0]].config.stages(home):
@@ -86,9 +87,14 @@ def follow(
     axes = " x ".join(f"{len(items)} of {key}" for key, items in grid.axes.items())
     display.say(f"A sweep of {axes}: {len(waiting)} to train; programs to compile: {len(groups)}.")
     began = started
-    for group in groups:
-        _finish([waiting[i] for i in group], home, finish_chain, display, began)
-        began = time.monotonic()
+    with deferred_signals() as signals:
+        for group in groups:
+            if signal := int(hosts.gathered(signals[0] if signals else 0).max()):
+                raise Interrupted(
+                    f"Stopped between two runs. To go on: {home.resume_command}", signal
+                )
+            _finish([waiting[i] for i in group], home, finish_chain, display, began)
+            began = time.monotonic()
     return _rank(grid, jobs, home, display, time.monotonic() - started)
 
 
@@ -111,13 +117,15 @@ def _finish(
         for job in jobs:
             stack.enter_context(job.folder.locked())
             job.folder.check_resumable()
-        if not (first := jobs[0]).run.config.stages(first.folder.path):
-            train_together(jobs, plan(first.run, fresh=True)[1], home, display, began)
-            return
         try:
-            first.summary = finish_chain(first.run, first.folder)
-        except Diverged as error:
-            first.failure = str(error)
+            if (first := jobs[0]).run.config.stages(first.folder.path):
+                first.summary = finish_chain(first.run, first.folder)
+            else:
+                train_together(jobs, plan(first.run, fresh=True)[1], home, display, began)
+        except (Diverged, DoesNotFit) as error:
+            for job in (job for job in jobs if job.summary is None):
+                job.failure, job.fitted = str(error), isinstance(error, Diverged)
+                display.say(f"{job.folder.path} is left out: {error}")
 
 
 def _rank(
@@ -136,7 +144,7 @@ def _rank(
     numbers = [[_as_number(cell) for cell in row] for row in table]
     home.write_file("sweep.csv", as_csv(numbers))
     if rows[0]["score"] is None:
-        raise Diverged(f"every run of the sweep diverged. The first: {jobs[0].failure}")
+        raise Diverged(f"no run of the sweep ended. The first: {jobs[0].failure}")
     best = next(job.summary or {} for job in jobs if str(job.folder.path) == rows[0]["out"])
     summary = best | {"seconds": seconds, "out": str(home.path), "best": rows[0]["out"]}
     summary |= {"sweep": grid.axes, "runs": rows}
@@ -149,7 +157,7 @@ def _rank(
 
 
 def _row(point: Mapping[str, Any], job: Job) -> dict[str, Any]:
-    summary = job.summary or {"diverged": list(job.run.seeds)}
+    summary = job.summary or {"diverged": list(job.run.seeds) if job.fitted else []}
     return {
         "out": str(job.folder.path),
         "values": {key: spell(value) for key, value in point.items()},

@@ -268,7 +268,7 @@ def test_a_checkpoint_of_format_1_fits_its_learner(name):
     ("given", "scale"), [({}, 10), ({"env.variant": "pettingzoo"}, 1), ({"preset": "paper"}, 1)]
 )
 def test_pursuits_observations_reach_a_network_as_counts_unless_told_otherwise(given, scale):
-    assert built("ppo", "pursuit", **given).setup.network.input_scale == scale
+    assert built("ppo", "pursuit", net="mlp", **given).setup.network.input_scale == scale
 
 
 @pytest.mark.parametrize("alias", registry.ALIASES)

@@ -104,10 +104,11 @@ def test_no_key_is_used_twice():
             jax.eval_shape(jax.jit(lambda s: (learner.update(s), learner.update(s))), state)
 
 
-def test_hanabi_is_stored_packed():
-    run = resolve("r2d2", {"env": "hanabi"})
+@pytest.mark.parametrize(("view", "most"), [("v0", 128), ("digest", 208)])
+def test_hanabi_is_stored_packed(view, most):
+    run = resolve("r2d2", {"env": "hanabi", "env.observation": view})
     steps = jax.eval_shape(r2d2.build(run.env, run.config).init, KEY).replay.items.steps
-    assert tree_bytes(steps) / steps.action.size < 128  # 658 floats would take 2,632 bytes
+    assert tree_bytes(steps) / steps.action.size < most  # As floats, over 2,400 bytes.
 
 
 def test_vdn_divides_the_sizes_by_the_seats():

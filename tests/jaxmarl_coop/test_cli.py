@@ -25,7 +25,7 @@ POLICY = DATA / "policy-v1.safetensors"
         ("train r2d2 env=hanabi --steps 5", "key=value"),
         ("train r2d2 env=hanabi step=5", "Did you mean 'steps'"),
         ("train r2d2 env=hanabi lr=fast", "lr must be a number"),
-        ("train r2d2 env=hanabi lr=1e-4,3e-4", "Give one value"),
+        ("train r2d2 env=hanabi lr=0,001", "decimal point"),
         ("train r2d2 env=hanabi env.players=6", "players must be from 2 to 5"),
         ("train r2d2 env=hanabi seeds=5000", "from 1 to 4096"),
         ("train r2d2 env=hanabi config=missing.yaml", "cannot read missing.yaml"),

@@ -41,7 +41,7 @@ def test_a_shipped_policy_earns_its_recorded_score(name):
     policy, (run,) = load_policy(name), read_runs([name])[0]
     result = evaluate(policy.env.standard(), policy, jax.random.key(1), 250)
     assert result.score == pytest.approx(run.summary["score"], abs=4 * result.error)
-    assert run.summary["score"] > {"hanabi-2p": 22.5, "hanabi-2p-obl": 20, "pursuit": 500}[name]
+    assert run.summary["score"] > {"hanabi-2p": 22.5, "hanabi-2p-obl": 20, "pursuit": 800}[name]
 
 
 @pytest.mark.parametrize(

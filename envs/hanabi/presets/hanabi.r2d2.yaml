@@ -1,4 +1,4 @@
-# The digest reaches a score in about a sixth of the steps that V0 needs.
+# The digest reaches a score in a fraction of the steps that V0 needs.
 fast:
   env.observation: digest
   steps: 3e7

@@ -15,12 +15,13 @@ from .match import Record
 from .story import parts
 
 _LONGEST_NAME = 40
+_RULES = ("colors", "ranks", "hand_size", "max_information_tokens", "max_life_tokens")
 _LIVE_TYPES = {"play": 0, "discard": 1, "colour": 2, "rank": 3}
 _ENDED_BY_A_PLAYER = 4
 
 
 def read_record(path: Path, number: int = 1, env: Hanabi | None = None) -> Record:
-    """The file's game of this `number`, from 1. Without `env`, it is the standard game."""
+    """The file's game of this `number`, from 1. Without `env`, the file gives the rules."""
     found = list(itertools.islice(placed_games([path]), min(number, MAX_GAMES)))
     if len(found) < number:
         raise UserError(f"{path} holds {len(found)} games, so there is no game {number}.")
@@ -29,12 +30,19 @@ def read_record(path: Path, number: int = 1, env: Hanabi | None = None) -> Recor
         if isinstance(value, UserError):
             raise value
         names = [" ".join(name.split())[:_LONGEST_NAME] for name in player_names(value)]
-        env = env or Hanabi(players=len(names) if 2 <= len(names) <= 5 else 2)
+        env = env or _game_of(value, len(names) if 2 <= len(names) <= 5 else 2)
         referee = follow(env, value)
     except UserError as error:
         raise UserError(f"{place}{',' if isinstance(error, BadMove) else ':'} {error}.") from None
     names = [name or f"Player {i + 1}" for i, name in enumerate(names or [""] * env.players)]
     return Record(env, names, list(referee.deck), referee.moves)
+
+
+def _game_of(value: dict[str, Any], players: int) -> Hanabi:
+    rules = value.get("rules") or {}
+    if not isinstance(rules, dict) or rules.keys() - _RULES:
+        raise UserError(f"its 'rules' may give only {', '.join(_RULES)}")
+    return Hanabi(players=players, **rules)
 
 
 def exports(record: Record) -> dict[str, bytes]:
@@ -49,9 +57,12 @@ def exports(record: Record) -> dict[str, bytes]:
         live.append(action)
         referee.move(move)
     ours = {"players": record.names, "deck": record.deck, "moves": record.moves}
-    games = {".jsonl": ours | {"score": referee.score}}
-    sizes = env.colors, env.ranks, env.slots, env.max_information_tokens, env.max_life_tokens
-    if sizes == (5, 5, Hanabi(players=env.players).slots, 8, 3):
+    usual = Hanabi(players=env.players)
+    rules = {
+        name: getattr(env, name) for name in _RULES if getattr(env, name) != getattr(usual, name)
+    }
+    games = {".jsonl": ours | {"score": referee.score} | ({"rules": rules} if rules else {})}
+    if not rules:
         deck = [{"suitIndex": card // 5, "rank": card % 5 + 1} for card in record.deck]
         stopped = None if referee.over else referee.mover
         games["-live3.json"] = _version_3(record.names, deck, live, stopped)

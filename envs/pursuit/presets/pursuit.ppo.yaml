@@ -1,5 +1,5 @@
-# The equivariant network has no favourite direction, so the pack patrols every wall. A plain one
-# settles on a single edge, and stays below 700.
+# The equivariant network has no favourite direction, so it hunts along every wall and catches all.
+# Its packs grow and shrink from report to report, hence keep. A plain one settles on one edge.
 fast:
   steps: 6e6
   reports: 16
@@ -24,6 +24,12 @@ fast:
   entropy: 0.02
   entropy_end: 0.1
   hidden=*: {net: mlp}
+  layer_norm=*: {net: mlp}
+  linear_width=*: {net: mlp}
+  head_width=*: {net: mlp}
+  head_gain=*: {net: mlp}
+  activation=*: {net: mlp}
+  first_weights=*: {net: mlp}
 
 plain:
   steps: 1.2e7
@@ -54,6 +60,12 @@ gpu:
   games: 2048
   minibatch_size: 32768
   hidden=*: {net: mlp}
+  layer_norm=*: {net: mlp}
+  linear_width=*: {net: mlp}
+  head_width=*: {net: mlp}
+  head_gain=*: {net: mlp}
+  activation=*: {net: mlp}
+  first_weights=*: {net: mlp}
 
 # The settings of the parameter-sharing study, whose 60,000 episodes are these steps.
 paper:

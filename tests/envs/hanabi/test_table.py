@@ -82,7 +82,13 @@ def test_hanab_live_names_cards_by_their_place_in_the_deck():
         {"type": "discard", "order": 10},
     ]
     assert (third["actions"][4]["type"], fourth["actions"][4]["type"]) == (4, "gameOver")
-    assert list(exports(deal(Hanabi(colors=2), "ab", 0))) == [".jsonl"]
+
+
+def test_other_rules_travel_in_our_format_alone(tmp_path):
+    record = cautious_game(Hanabi(colors=2, hand_size=3, max_life_tokens=9), 0)
+    ((end, content),) = exports(record).items()
+    (tmp_path / f"game{end}").write_bytes(content)
+    assert read_record(tmp_path / "game.jsonl") == record
 
 
 def test_the_stored_exports_open():

@@ -176,3 +176,16 @@ def test_bad_input_at_a_step_is_refused():
         env.step_with({}, state, [0, 0])
     with pytest.raises(UserError, match=r"actions must have shape \(2,\)"):
         env.step_with({"evader_actions": [0]}, state, [0])
+
+
+@pytest.mark.parametrize("variant", ["sisl", "pettingzoo"])
+def test_each_row_of_the_turned_view_faces_its_move(variant):
+    env = Pursuit(variant=variant, n_pursuers=2, n_evaders=1, obs_range=3)
+    state = env.reset_with({"pursuers": [[0, 2], [0, 2]], "evaders": [[0, 3]]})
+    obs = np.asarray(env.observe(state, "turned"))[0]
+    walls, pursuers, evaders = obs[:-1].reshape(4, 3, 3, 3).swapaxes(0, 1)
+    # Ahead is entry (0, 1). The wall lies the way of move 0, and the evader that of move 2.
+    assert walls[:, 0, 1].tolist() == [1, 0, 0, 0]
+    assert evaders[:, 0, 1].tolist() == [0, 0, 1, 0]
+    assert walls[2, 1, 0] == walls[3, 1, 2] == 1  # Turned, and not mirrored.
+    assert pursuers[:, 1, 1].tolist() == [2] * 4 == [obs[-1]] * 4

@@ -158,6 +158,15 @@ def test_shapes_run_in_turn_and_one_seed_may_diverge_alone(tmp_path):
     json.loads((tmp_path / "b" / "summary.json").read_text(), parse_constant=pytest.fail)
 
 
+def test_a_signal_at_the_end_of_one_program_stops_the_sweep(tmp_path, monkeypatch):
+    monkeypatch.setattr("jaxmarl_coop.runner.sweep.plan", lambda run, fresh: (run, None))
+    monkeypatch.setattr(
+        "jaxmarl_coop.runner.sweep.train_together", lambda *_: signal.raise_signal(signal.SIGTERM)
+    )
+    with pytest.raises(Interrupted, match="between two runs"):
+        run(tmp_path, width="4,8")
+
+
 def test_a_stored_sweep_is_ranked_again(tmp_path):
     folder = shutil.copytree(DATA / "sweep-v1", tmp_path / "sweep")
     assert [Path(row["out"]).name for row in resume(folder)["runs"]] == ["1-lr-2e-3", "2-lr-0"]
