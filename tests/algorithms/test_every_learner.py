@@ -47,7 +47,8 @@ CASES = [
         case,
         id="-".join(case),
         marks=[pytest.mark.slow] * (case[0] not in ("dqn", "a2c"))
-        + [pytest.mark.long] * (case[1] == "independent" and case[0] not in ("apex", "ppo")),
+        + [pytest.mark.long] * (case[1] == "independent" and case[0] != "ppo")
+        + [pytest.mark.long] * (case[0] in ("best_response", "rainbow")),
     )
     for case in [(name, "shared") for name in LEARNERS]
     + [(name, "independent") for name in ("apex", "pqn", "ppo", "impala", "ia2c")]
@@ -187,7 +188,9 @@ def test_every_learner_runs_on_every_game(name, game):
 @pytest.mark.parametrize(
     ("name", "game", "preset"),
     [
-        (name, game, preset)
+        pytest.param(
+            name, game, preset, marks=[pytest.mark.long] * (preset == "gpu" and name != "r2d2")
+        )
         for game in registry.GAMES
         for name in EVERY
         for preset in preset_names(registry.preset_file(game, name))[1:]

@@ -47,7 +47,7 @@ def test_lambda_adds_the_seats_later_errors_within_its_game():
 
 
 @slow
-@pytest.mark.parametrize("stepping", ["all", "mover"])
+@pytest.mark.parametrize("stepping", [pytest.param("all", marks=pytest.mark.long), "mover"])
 def test_targets_are_those_of_playing_the_fiction_out_seat_by_seat(stepping):
     """With the true hands put back, one colour, and a deck of one card, nothing is left to chance.
 
@@ -190,6 +190,7 @@ def test_exact_levels_of_tiny_hanabi_earn_eight_nine_and_ten():
 
 
 @slow
+@pytest.mark.long
 def test_a_step_with_no_fitting_draw_is_counted_and_teaches_nothing():
     env = make("cat-or-dog")
     watcher = belief.build(env, belief.Config(net="ffwd", width=8, grounded=False))

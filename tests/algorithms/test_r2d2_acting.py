@@ -25,7 +25,12 @@ STEPPINGS = {
 LAYOUTS = list(itertools.product(STEPPINGS, ("windows", "episodes")))
 every_layout = pytest.mark.parametrize(
     ("stepping", "sequences"),
-    [pytest.param(*p, marks=[pytest.mark.slow] * (i % 3 > 0)) for i, p in enumerate(LAYOUTS)],
+    [
+        pytest.param(
+            *p, marks=[pytest.mark.slow] * (i % 3 > 0) + [pytest.mark.long] * (i in (1, 2, 5))
+        )
+        for i, p in enumerate(LAYOUTS)
+    ],
 )
 
 

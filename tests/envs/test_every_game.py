@@ -15,7 +15,14 @@ OPTIONS = {
 
 @pytest.mark.parametrize(
     "name",
-    [pytest.param(name, marks=[] if name in TINY else pytest.mark.slow) for name in registry.GAMES],
+    [
+        pytest.param(
+            name,
+            marks=[pytest.mark.slow] * (name not in TINY)
+            + [pytest.mark.long] * (name in ("hanabi-very-small", "hanabi-one-color")),
+        )
+        for name in registry.GAMES
+    ],
 )
 def test_conformance(name):
     check_env(make(name, **OPTIONS.get(name, {})))

@@ -181,6 +181,7 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(tmp_pa
 
 
 @slow
+@pytest.mark.long
 def test_a_seed_among_others_gives_what_it_gives_alone(original, tmp_path):
     summary = run(tmp_path, seeds=3)
     assert len(summary["scores"]) == 3
