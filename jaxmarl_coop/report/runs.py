@@ -67,7 +67,7 @@ def read_runs(names: Sequence[str]) -> tuple[list[Saved], list[str]]:
     if not found:
         raise UserError(f"there is no run with a report yet in {', '.join(names)}.")
     shipped = set(map(registry.shipped_policy, registry.POLICIES))
-    common = os.path.commonpath([x.parent for x in found.values() if x not in shipped] or ["/"])
+    common = os.path.commonpath([x.parent for x in found.values() if x not in shipped] or [Path()])
     runs = [
         _read(x, x.name if x in shipped else x.relative_to(common).as_posix())
         for x in found.values()
