@@ -100,7 +100,9 @@ def _account(program: Program, events: dict[str, list[float]], updates: int) -> 
         times[operation.stage or hlo.OTHER] += float(np.sum(events[name]))
     replay = getattr(program.shapes, "replay", None)
     stored = [math.prod(x.shape[1:]) for x in jax.tree.leaves(replay and replay.items)]
-    copies = [k for k, x in ran.items() if "copy" in k and math.prod(x.shape) == max(stored or [-1])]
+    copies = [
+        k for k, x in ran.items() if "copy" in k and math.prod(x.shape) == max(stored or [-1])
+    ]
     each = updates * program.devices
     return {
         "shares": {stage: own / sum(times.values()) for stage, own in times.items()},
