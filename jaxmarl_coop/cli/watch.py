@@ -95,8 +95,9 @@ def _recorded(
     from ..players import default_partner, trained
 
     table, env = _table_of(_RECORDED_GAME), None
-    if settings.env or any(key.startswith("env.") for key in values) or any(map(trained, names)):
-        named = settings.env or (None if any(map(trained, names)) else _RECORDED_GAME)
+    brings_game = any(map(trained, names))
+    if settings.env or brings_game or any(key.startswith("env.") for key in values):
+        named = settings.env or (None if brings_game else _RECORDED_GAME)
         env, _ = _seat(names or ["random"], dataclasses.replace(settings, env=named), values)
         if _table_of(registry.describe(env)[0]) is not table:
             raise UserError(f"{path} is read as a game of Hanabi, which {env} is not.")

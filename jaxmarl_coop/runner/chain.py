@@ -15,12 +15,10 @@ from ..statistics import standard_error
 from .config_file import preset_names
 from .display import Display, clock
 from .folder import RunFolder
-from .run import Run, resolve
+from .run import LEAST_MINUTES, Run, resolve
 
 # Trains or resumes the run that a learner's name and keys describe, and returns its summary.
 Finish = Callable[[str, Mapping[str, Any]], dict[str, Any]]
-
-_LEAST_MINUTES = 0.01
 
 
 def check(run: Run, home: Path, check_run: Callable[[Run], None]) -> None:
@@ -73,7 +71,7 @@ def _stages(run: Run, path: Path, seed: int) -> list[tuple[str, dict[str, Any]]]
         if settings.minutes is not None:
             values.pop("steps", None)
             share = stage.time_share / sum(other.time_share for other in stages) / len(run.seeds)
-            values["minutes"] = max(settings.minutes * share, _LEAST_MINUTES)
+            values["minutes"] = max(settings.minutes * share, LEAST_MINUTES)
         planned.append((algorithm, values))
     return planned
 

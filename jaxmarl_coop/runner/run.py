@@ -25,6 +25,7 @@ from ..tensor_file import load_arrays
 from ..yaml_file import as_yaml
 from .config_file import normal_key, read_preset, read_settings
 
+LEAST_MINUTES = 0.01
 _NO_SETTINGS = ("algorithm", "sweep")  # A file's entries that are no keys of one run.
 # A run recorded before a key existed had this value, whatever its preset says now.
 _BEFORE_THE_KEY = {"precision": "f32"}
@@ -43,7 +44,7 @@ class RunSettings:
     seed: int = setting(0, "The first seed", low=0, high=2**31 - 4097)
     seeds: int = setting(1, "How many seeds to train", low=1, high=4096)
     minutes: float | None = setting(
-        None, "Choose steps so that the whole command takes this long", low=0.01, high=1e6
+        None, "Choose steps so that the whole command takes this long", low=LEAST_MINUTES, high=1e6
     )
     init: str | None = setting(None, "Start from this saved policy or run folder")
     devices: int | None = setting(

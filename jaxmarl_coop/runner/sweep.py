@@ -22,11 +22,10 @@ from .folder import CONFIG, RunFolder
 from .grid import Grid
 from .job import Job
 from .machine import DoesNotFit
-from .run import Run, resolve
+from .run import LEAST_MINUTES, Run, resolve
 from .stopping import Diverged, Interrupted, deferred_signals
 
 _MOST_AT_ONCE = 256  # Each run in training holds a lock, which is an open file.
-_LEAST_MINUTES = 0.01
 _SHOWN = 50
 
 # Checks a run that is a chain, for a folder; and ends the one in a folder.
@@ -36,14 +35,14 @@ FinishChain = Callable[[Run, RunFolder], dict[str, Any]]
 
 def checked_runs(algorithm: str, grid: Grid, home: Path, check_chain: CheckChain) -> list[Run]:
     """The run of each point. A mistake in any is refused before the first is trained."""
-    runs, seen = [], dict[str, Any]()
-    for point in grid.points():
+    points, runs, seen = grid.points(), [], dict[str, Any]()
+    for point in points:
         with _naming(point):
             runs.append(run := resolve(algorithm, grid.given | point))
             if seen.setdefault(run.to_yaml(), point) is not point:
                 raise UserError("it repeats an earlier run. A list goes in brackets.")
     for group in (groups := _groups(runs, home)):
-        with _naming(grid.points()[group[0]]):
+        with _naming(points[group[0]]):
             if runs[group[0]].config.stages(home):
                 check_chain(runs[group[0]], home)
                 chosen: dict[str, Any] = {}
@@ -52,7 +51,7 @@ def checked_runs(algorithm: str, grid: Grid, home: Path, check_chain: CheckChain
                 for run in (runs[i] for i in group[1:]):
                     registry.learner_module(algorithm).build(run.env, run.config, None)
         if (minutes := runs[group[0]].settings.minutes) and "minutes" not in grid.axes:
-            chosen["minutes"] = max(minutes / len(groups), _LEAST_MINUTES)
+            chosen["minutes"] = max(minutes / len(groups), LEAST_MINUTES)
         for i in group:
             runs[i] = runs[i].change(**chosen)
     return runs
