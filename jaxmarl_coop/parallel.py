@@ -1,6 +1,7 @@
 """The device axis as a learner sees it. With no name, every operation is the identity."""
 
 import dataclasses
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -38,11 +39,23 @@ class DeviceAxis:
         return total // self.size
 
     def mean(self, tree: Tree) -> Tree:
-        """The mean of a pytree of floats, sent as one message: each exchange costs a wait."""
-        if self.size == 1:
-            return tree
-        flat, unravel = ravel_pytree(tree)
-        return unravel(jax.lax.pmean(flat, self.name))
+        """The mean of a pytree of floats."""
+        return tree if self.size == 1 else self._at_once(jax.lax.pmean, tree)
+
+    def split_work(self, function: Callable[[Array], Array], tree: Tree) -> Tree:
+        """`function` of each matrix in a pytree that all devices hold alike. It keeps shapes.
+
+        On a CPU each is computed by one device and sent to the rest. On an accelerator that
+        exchange would cost more than the work.
+        """
+        if self.size == 1 or jax.default_backend() != "cpu":
+            return jax.tree.map(function, tree)
+        matrices, structure = jax.tree.flatten(tree)
+        costs, loads = [x.size * min(x.shape) for x in matrices], [0] * self.size
+        for i in sorted(range(len(costs)), key=lambda i: -costs[i]):
+            loads[owner := loads.index(min(loads))] += costs[i]
+            matrices[i] = jax.lax.cond(self.index == owner, function, jnp.zeros_like, matrices[i])
+        return jax.tree.unflatten(structure, self._at_once(jax.lax.psum, matrices))
 
     def weights(self, *masks: Array) -> Array:
         """f32[masks]: what this device's mean over each mask is multiplied by, so that the mean
@@ -59,3 +72,11 @@ class DeviceAxis:
     def min(self, value: Array) -> Array:
         """The smallest value on any device."""
         return value if self.size == 1 else jax.lax.pmin(value, self.name)
+
+    def _at_once(self, collective: Callable[..., Array], tree: Tree) -> Tree:
+        """As one message: each exchange costs a wait."""
+        flat, unravel = ravel_pytree(tree)
+        return unravel(collective(flat, self.name))
+
+
+ALONE = DeviceAxis()

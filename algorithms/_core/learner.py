@@ -245,6 +245,7 @@ class CoreLearner(Learner[State]):
             config.adam_eps,
             hyper["weight_decay"],
             config.clip_each,
+            self.setup.axis,
         )
 
     def _descend(

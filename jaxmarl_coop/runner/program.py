@@ -8,7 +8,7 @@ its own, and in a sweep one seed may stand there several times.
 import copy
 import functools
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -20,11 +20,13 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from ..learner import Hyper, Learner, Metrics
 from ..policy import Policy
 from . import hosts
-from .machine import tree_bytes
+from .machine import cores, tree_bytes
 
 AXIS = "devices"
 MAX_UPDATES = 2**31 - 1
 _RUNS_ONCE = {"xla_backend_optimization_level": 0}  # Compiles in a quarter of the time.
+# Where every core has a device, one that shares out its products only makes the others wait.
+_ONE_THREAD = {"xla_cpu_multi_thread_eigen": False}
 
 # What a seed's key is folded with. Games that score a policy are never games that trained it.
 TRAINING, REPORTS, FINAL, LATER, SEARCH = range(5)
@@ -50,7 +52,13 @@ class Program:
         advance = self._shard(self._advance_shard, (split, whole))
         # Left to itself, XLA calls an empty array replicated, and the next call then refuses it.
         self._init = jax.jit(init, out_shardings=self._sharding, compiler_options=_RUNS_ONCE)
-        self._advance = jax.jit(advance, out_shardings=self._sharding, donate_argnums=0)
+        crowded = jax.default_backend() == "cpu" and devices // hosts.count() >= max(cores(), 2)
+        self._advance = jax.jit(
+            advance,
+            out_shardings=self._sharding,
+            donate_argnums=0,
+            compiler_options=_ONE_THREAD if crowded else None,
+        )
         self._policy = jax.jit(self._shard(self._policy_shard, (split,)))
         # Tracing allocates nothing, and finds sizes that do not fit together.
         shapes = jax.eval_shape(self._init, self._seeds, self._hyper({}), start)
@@ -66,14 +74,16 @@ class Program:
     @functools.cached_property
     def compiled(self) -> jax.stages.Compiled:
         """The training call. Its number of updates is an argument, so it is compiled once."""
-        with ThreadPoolExecutor(1) as pool:  # Compiling frees the interpreter, and some cores.
-            training = pool.submit(self._advance.lower(self.shapes, np.int32(0)).compile)
-            _ = self._compiled_init
-        return training.result()
+        _ = self._compiled_init
+        return self._advance.lower(self.shapes, np.int32(0)).compile()
 
     @functools.cached_property
-    def _compiled_init(self) -> jax.stages.Compiled:
-        return self._init.lower(self._seeds, self._hyper({}), self._start).compile()
+    def _compiled_init(self) -> Future[jax.stages.Compiled]:
+        """Compiling frees the interpreter, so it goes on while the training call is traced."""
+        pool = ThreadPoolExecutor(1)
+        future = pool.submit(self._init.lower(self._seeds, self._hyper({}), self._start).compile)
+        pool.shutdown(wait=False)
+        return future
 
     @property
     def working_bytes(self) -> int:
@@ -106,7 +116,7 @@ class Program:
 
     def init(self, hyper: Hyper) -> Any:
         """A fresh state. A value in `hyper` is for all seeds, or f32[seeds]."""
-        return self._compiled_init(self._seeds, self._hyper(hyper), self._start)
+        return self._compiled_init.result()(self._seeds, self._hyper(hyper), self._start)
 
     def place(self, state: Any, hyper: Hyper) -> Any:
         """A state from the host, on the devices and with new values for some traced settings."""
