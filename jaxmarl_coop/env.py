@@ -11,7 +11,7 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.typing import ArrayLike
+from jax.typing import ArrayLike, DTypeLike
 
 from .errors import UserError, unknown
 
@@ -180,6 +180,13 @@ def check_draws(draws: Draws, required: tuple[str, ...], optional: tuple[str, ..
     for name in required:
         if name not in draws:
             raise UserError(f"the draw {name!r} is missing.")
+
+
+def shaped(name: str, values: Any, dtype: DTypeLike, shape: tuple[int, ...]) -> Array:
+    """A caller's actions or draws as an array. Another shape would broadcast, so it is refused."""
+    if (array := jnp.asarray(values, dtype)).shape != shape:
+        raise UserError(f"{name} must have shape {shape}, not {array.shape}.")
+    return array
 
 
 def select(condition: ArrayLike, if_true: Tree, if_false: Tree) -> Tree:

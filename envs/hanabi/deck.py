@@ -3,6 +3,7 @@
 A *position* numbers the physical cards: `colour * suit_size` plus the card's bit in its suit.
 """
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -79,6 +80,13 @@ def remove(game: Options, suits: Array, card: Array) -> Array:
 def add(game: Options, suits: Array, card: Array) -> Array:
     """uint32[colors]: `suits` with one copy of `card` more. A zero card changes nothing."""
     return suits | _lowest(~suits & _copies_of(game, card))
+
+
+def copies_in(game: Options, suits: Array) -> Array:
+    """uint32[..., ranks]: how many cards of each rank uint32[...] suits hold."""
+    copies = np.array(game.copies, np.uint32)
+    of_rank = (2**copies - 1) << (np.cumsum(copies, dtype=np.uint32) - copies)
+    return jax.lax.population_count(suits[..., None] & of_rank)
 
 
 def _copies_of(game: Options, card: Array) -> Array:

@@ -18,7 +18,7 @@ from jax.typing import ArrayLike
 
 from jaxmarl_coop.bits import unpack_bits
 
-from . import rules
+from . import deck, rules
 from .options import Options, View
 from .state import (
     COLOUR_HINT,
@@ -34,6 +34,7 @@ from .state import (
     SLOTS_AT,
     TARGET_AT,
     State,
+    as_set,
     bit,
     count,
     field,
@@ -140,29 +141,22 @@ def _ids(game: Options, faces: Array) -> Array:
     return lowest * field(faces, RANKS_AT, game.ranks)
 
 
-def _as_set(marks: Array) -> Array:
-    return union(word(marks) << np.arange(marks.shape[-1], dtype=np.uint32))
-
-
 def _copies_left(game: Options, state: State) -> Array:
     """int32[K]: the copies of each card that are neither played nor discarded."""
-    copies = np.array(game.copies, np.uint32)
-    of_rank = (2**copies - 1) << (np.cumsum(copies, dtype=np.uint32) - copies)
-    played = field(state.stacks, np.arange(game.max_score, dtype=np.uint32), 1).astype(jnp.int32)
-    return (
-        jnp.subtract(copies.astype(np.int32), count(state.pile[:, None] & of_rank)).ravel() - played
-    )
+    played = field(state.stacks, np.arange(game.max_score, dtype=np.uint32), 1)
+    gone = deck.copies_in(game, state.pile).ravel() + played
+    return jnp.array(game.copies * game.colors, jnp.int32) - gone.astype(jnp.int32)
 
 
 def _sets(game: Options, state: State, left: Array) -> _Sets:
     everything, lowest = 2**game.max_score - 1, _of_rank(game, 0)
     playable = rules.playable(game, state.stacks) & everything
-    blocked = _as_set(left == 0) & ~state.stacks
+    blocked = as_set(left == 0) & ~state.stacks
     for _ in range(game.ranks - 1):
         blocked |= (blocked << 1) & (everything - lowest)
     dead = state.stacks | blocked
     later = (playable << 1) & (everything - lowest)
-    return _Sets(playable, later & ~dead, dead, _as_set(left == 1) & ~dead)
+    return _Sets(playable, later & ~dead, dead, as_set(left == 1) & ~dead)
 
 
 def _of_rank(game: Options, rank: int) -> int:
@@ -215,7 +209,7 @@ def _hints(game: Options, cards: Array, possible: Array, sets: _Sets) -> Fields:
         (after != 0) & (after & ~sets.playable == 0),
     ]
     rank = (face >> RANKS_AT) | _needed_rank(game, face & COLOURS, sets)
-    slots = [(_as_set(mark), game.slots) for mark in marks]
+    slots = [(as_set(mark), game.slots) for mark in marks]
     return [*slots, (rank, game.ranks), (face & COLOURS != 0, 1), ((1 << target) >> 1, others - 1)]
 
 
@@ -253,7 +247,7 @@ def _moves(game: Options, moves: Array, actor: Array, sets: _Sets, left: Array) 
         (_needed_rank(game, moves & COLOURS, sets), game.ranks),
         (field(moves, RESULT_AT, 2), 2),
         (_ids(game, card) & sets.critical != 0, 1),
-        (_ids(game, card) & _as_set(left == 0) != 0, 1),
+        (_ids(game, card) & as_set(left == 0) != 0, 1),
     ]
 
 
@@ -261,7 +255,7 @@ def _board(game: Options, state: State, hands: Array) -> Fields:
     """Thermometers of the tokens, the lives and the end of the deck; the hands that are short."""
     counts = state.tokens, state.lives, state.cards_left
     gauges = [(bit(jnp.minimum(x, n)) - 1, n) for x, n in zip(counts, _gauges(game), strict=True)]
-    return [*gauges, (_as_set(hands[:, -1] == 0), game.players)]
+    return [*gauges, (as_set(hands[:, -1] == 0), game.players)]
 
 
 def _shares(
@@ -272,7 +266,7 @@ def _shares(
     chance of a visible twin in place of `next`. Then the progress of the game."""
 
     def chances(possible: Array, copies: Array, kinds: Sequence[Array]) -> Array:
-        ones, twos = (_as_set(copies >> digit & 1) for digit in range(2))
+        ones, twos = (as_set(copies >> digit & 1) for digit in range(2))
 
         def weigh(ids: Array) -> Array:
             return (count(ids & ones) + 2 * count(ids & twos)).astype(jnp.float32)
@@ -296,41 +290,3 @@ def _shares(
         jnp.concatenate(progress).reshape(2, 4),
     ]
     return union(word(jnp.concatenate(shares) * 255 + 0.5) << _BYTES)
-
-
-def state_of(game: Options, features: dict[str, Array]) -> State:
-    """A state that looks to seat 0 as the canonical view's int[items, colours, width] bits say.
-
-    Seat 0's own cards are unknown, so they stand there as every card at once.
-    """
-
-    def number(name: str) -> Array:
-        return jnp.sum(features[name], dtype=jnp.int32) if name in features else jnp.int32(0)
-
-    def bits(name: str) -> Array:
-        return _as_set(features[name][:, 0])
-
-    def colours(name: str) -> Array:
-        return _as_set(features[name].max(axis=-1))
-
-    def faces(name: str) -> Array:
-        return colours(name) | _as_set(features[name].max(axis=1)) << RANKS_AT
-
-    def place(name: str) -> Array:
-        return jnp.argmax(features[name]).astype(jnp.int32)
-
-    possible = faces("possible")
-    cards = jnp.concatenate([possible[: game.slots], faces("cards")])
-    hinted = colours("hinted_colour") | bits("hinted_rank") << RANKS_AT
-    hands = (cards | possible << POSSIBLE_AT | hinted << HINTED_AT).reshape(game.players, -1)
-    move = colours("last_colour") | bits("last_rank") << RANKS_AT | faces("last_card")
-    move |= bits("last_kind") << KIND_AT | bits("last_result") << RESULT_AT
-    move |= (bits("last_touched") | bits("last_slot")) << SLOTS_AT
-    ahead = (place("last_target") - place("last_actor")) % game.players
-    move = (move | keep(number("last_target"), ahead << TARGET_AT))[0]
-    mover = jnp.where(move != 0, (place("last_actor") + 1) % game.players, 0)
-    heights = _as_set(features["stacks"][0])
-    played = keep(heights != 0, 2 * heights - 1) << word(np.arange(game.colors) * game.ranks)
-    pile, zero = _as_set(features["pile"][0]), jnp.int32(0)
-    counts = number("deck"), number("tokens"), number("lives"), zero, zero
-    return State(rotate(hands, mover), pile, pile, union(played), *counts, mover, move, move)

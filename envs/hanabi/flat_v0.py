@@ -11,6 +11,7 @@ from jax import Array
 from jax.lax import population_count
 
 from .beliefs import reciprocal
+from .deck import copies_in
 from .layout import Layout
 from .options import Options
 from .state import union
@@ -46,8 +47,7 @@ def unpack_v0(game: Options, layout: Layout, packed: Array) -> Array:
 def _unplayed(game: Options, top: Array, pile: Array) -> Array:
     """uint32[..., ranks]: a colour's copies neither played nor discarded, from its two features."""
     copies, ranks = np.array(game.copies, np.uint32), np.arange(game.ranks, dtype=np.uint32)
-    of_rank = (2**copies - 1) << (np.cumsum(copies, dtype=np.uint32) - copies)
-    gone = population_count(pile[..., None] & of_rank) + (top[..., None] >> ranks != 0)
+    gone = copies_in(game, pile) + (top[..., None] >> ranks != 0)
     return jnp.subtract(copies, gone)
 
 

@@ -1,7 +1,6 @@
 """Our policies as agents of the reference engine, hanabi-learning-environment."""
 
 import functools
-import math
 import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -14,6 +13,7 @@ from jax import Array
 import jaxmarl_coop
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.policy import Policy
+from jaxmarl_coop.statistics import standard_error
 
 from . import views
 from .game import Hanabi
@@ -138,8 +138,7 @@ def engine_score(policy: PolicyLike, games: int = 1000, seed: int = 0) -> tuple[
         tables = [_Table(pyhanabi, {**agent.config, "seed": number}) for number in seeds]
         _play(agent, decide, tables, batch)
         scores += [table.state.score() for table in tables]
-    spread = float(np.std(scores, ddof=1)) if games > 1 else 0.0
-    return float(np.mean(scores)), spread / math.sqrt(games)
+    return float(np.mean(scores)), standard_error(scores) if games > 1 else 0.0
 
 
 class _Table:

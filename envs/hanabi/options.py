@@ -138,3 +138,15 @@ class Options:
     def no_op(self) -> int:
         """The last action, which is the only legal one off turn."""
         return self.first_rank_hint + (self.players - 1) * self.ranks
+
+    def hint_action(self, of_rank: bool, skipped: int, value: int) -> int:
+        """The action that names a colour or a rank, passing over `skipped` seats. On the host."""
+        if of_rank:
+            return self.first_rank_hint + skipped * self.ranks + value
+        return self.first_colour_hint + skipped * self.colors + value
+
+    def hint_parts(self, action: int) -> tuple[bool, int, int]:
+        """The inverse of `hint_action`."""
+        if action >= self.first_rank_hint:
+            return True, *divmod(action - self.first_rank_hint, self.ranks)
+        return False, *divmod(action - self.first_colour_hint, self.colors)

@@ -160,10 +160,8 @@ def _live_move(referee: Referee, kind: str, action: _Fields, detail: _Fields) ->
     if not places:
         raise UserError(f"seat {referee.mover} hints to itself")
     if kind == "color":
-        colour = detail.number("value", 0, game.colors - 1)
-        return game.first_colour_hint + (places - 1) * game.colors + colour
-    rank = detail.number("value", 1, game.ranks) - 1
-    return game.first_rank_hint + (places - 1) * game.ranks + rank
+        return game.hint_action(False, places - 1, detail.number("value", 0, game.colors - 1))
+    return game.hint_action(True, places - 1, detail.number("value", 1, game.ranks) - 1)
 
 
 def _each_move(moves: list[Any], make: Callable[[Any], None]) -> None:

@@ -79,9 +79,7 @@ class Referee:
         game = self.game
         if not self._tokens:
             raise UserError("it hints with no token left")
-        of_rank = action >= game.first_rank_hint
-        first = game.first_rank_hint if of_rank else game.first_colour_hint
-        places, named = divmod(action - first, game.ranks if of_rank else game.colors)
+        of_rank, places, named = game.hint_parts(action)
         hand = self.hands[(self.mover + 1 + places) % game.players]
         if all(divmod(self.deck[card], game.ranks)[of_rank] != named for card in hand):
             raise UserError("its hint touches no card")

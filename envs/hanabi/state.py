@@ -81,6 +81,11 @@ def union(words: Array, axis: int = -1) -> Array:
     return jax.lax.reduce_or(words, (axis % words.ndim,))
 
 
+def as_set(marks: Array) -> Array:
+    """bool[..., n] -> uint32[...], for n up to 32."""
+    return union(word(marks) << np.arange(marks.shape[-1], dtype=np.uint32))
+
+
 def face_of(colour: ArrayLike, rank: ArrayLike) -> Array:
     """uint32: the face of a card."""
     return bit(colour) | (bit(rank) << RANKS_AT)

@@ -26,8 +26,7 @@ def render(game: Options, state: State) -> str:
     state = jax.device_get(state)
     mover, over = int(state.mover), bool(rules.is_over(game, state))
     suits = COLOUR_NAMES[: game.colors]
-    played = (int(state.stacks) >> (c * game.ranks) for c in range(game.colors))
-    heights = [(stack % (1 << game.ranks)).bit_count() for stack in played]
+    heights = stack_heights(game, state)
     copies = "".join(name * n for name, n in zip(_RANK_NAMES, game.copies, strict=False))
     pile = [c + r for c, suit in zip(suits, state.pile, strict=True) for r in _named(suit, copies)]
     lines = [
@@ -42,6 +41,12 @@ def render(game: Options, state: State) -> str:
     if state.last_move:
         lines.append(_describe(game, int(state.last_move), (mover - 1) % game.players))
     return "\n".join(lines)
+
+
+def stack_heights(game: Options, state: State) -> list[int]:
+    """The cards played of each colour."""
+    played = (int(state.stacks) >> (colour * game.ranks) for colour in range(game.colors))
+    return [(stack % (1 << game.ranks)).bit_count() for stack in played]
 
 
 def action_names(game: Options) -> list[str]:

@@ -13,7 +13,6 @@ from .state import (
     FACE,
     POSSIBLE_AT,
     State,
-    count,
     face_of,
     hands_from,
     keep,
@@ -25,9 +24,7 @@ from .state import (
 def own_hand(game: Options, state: State, seat: ArrayLike) -> Unseen:
     """The cards that a seat has not seen are those of the deck and of its own hand."""
     hand, faces = hands_from(state, seat)[0][:, None], _faces(game)
-    ends = np.cumsum(game.copies)
-    copies = (2**ends - 2 ** (ends - game.copies)).astype(np.uint32)
-    in_deck = count(state.deck[:, None] & copies).ravel()
+    in_deck = deck.copies_in(game, state.deck).ravel().astype(jnp.int32)
     stock = in_deck + jnp.sum(hand & FACE == faces, axis=0, dtype=jnp.int32)
     allowed = (hand >> POSSIBLE_AT) & faces == faces
     return Unseen(beliefs.own_cards(game, state, seat), allowed, stock)

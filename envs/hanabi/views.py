@@ -15,6 +15,7 @@ from .flat_v0 import unpack_v0
 from .layout import Feature, Layout, layout_of
 from .odds import odds, odds_size
 from .options import Options, View
+from .read_back import state_of
 from .state import (
     COLOUR_HINT,
     HINTED_AT,
@@ -77,7 +78,7 @@ def from_engine(game: Options, bits: Array, view: View) -> Array:
     """f32[size]: `view` from the reference engine's f32 bits. The second move repeats the last."""
     if view.base == "digest":
         places = layout_of(game, View("canonical")).flat
-        state = digest.state_of(game, {name: word(bits[at]) for name, at in places.items()})
+        state = state_of(game, {name: word(bits[at]) for name, at in places.items()})
         return unpack(game, digest.observe_packed(game, state, 0, view), view)
     layout = layout_of(game, view)
     last_move = slice(layout.span("last_actor").start, layout.span("last_result").stop)

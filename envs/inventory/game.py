@@ -14,7 +14,7 @@ from jax.typing import ArrayLike
 
 from jaxmarl_coop import capabilities as can
 from jaxmarl_coop.calibration import Calibration
-from jaxmarl_coop.env import Box, Draws, Env, Outcome, check_draws, select
+from jaxmarl_coop.env import Box, Draws, Env, Outcome, check_draws, select, shaped
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import check_settings, setting
 
@@ -140,9 +140,9 @@ class Inventory(Env[State], can.Graph, can.Calibrated, can.ReadsFiles, can.Itemi
     def step_with(self, draws: Draws, state: State, actions: ArrayLike) -> tuple[State, Outcome]:
         check_draws(draws, (), ("demand", "late"))
         retailers, routes = self.supply.retailers.shape, self.rules.late_chances.shape
-        demand = _shaped("demand", draws.get("demand", ()), jnp.int32, retailers)
-        late = _shaped("late", draws.get("late", np.zeros(routes)), bool, routes)
-        actions = _shaped("actions", actions, jnp.float32, (self.num_agents, 2))
+        demand = shaped("demand", draws.get("demand", ()), jnp.int32, retailers)
+        late = shaped("late", draws.get("late", np.zeros(routes)), bool, routes)
+        actions = shaped("actions", actions, jnp.float32, (self.num_agents, 2))
         missing, over = jnp.isnan(actions), state.time >= self.max_steps
         moved = self.rules.step(state, jnp.where(missing, -1, actions.clip(-1, 1)), demand, late)
         reached, profit = select(over, state, moved), jnp.where(over, 0, moved.last.profit)
@@ -236,9 +236,3 @@ class Inventory(Env[State], can.Graph, can.Calibrated, can.ReadsFiles, can.Itemi
             value = options.get(field.name, getattr(self, field.name))
             object.__setattr__(changed, field.name, value)
         return changed
-
-
-def _shaped(name: str, values: Any, dtype: Any, shape: tuple[int, ...]) -> Array:
-    if (array := jnp.asarray(values, dtype)).shape != shape:
-        raise UserError(f"{name} must have shape {shape}, not {array.shape}.")
-    return array

@@ -9,8 +9,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxmarl_coop.capabilities import Solved
-from jaxmarl_coop.env import Box, Discrete, Draws, Env, Outcome, check_draws, select
-from jaxmarl_coop.errors import UserError
+from jaxmarl_coop.env import Box, Discrete, Draws, Env, Outcome, check_draws, select, shaped
 from jaxmarl_coop.settings import check_settings, setting
 
 from . import rules, solver
@@ -81,9 +80,7 @@ class Org(Env[State], Solved):
 
     def step_with(self, draws: Draws, state: State, actions: ArrayLike) -> tuple[State, Outcome]:
         check_draws(draws, ())
-        actions = jnp.asarray(actions, jnp.int32)
-        if actions.shape != (self.agents,):
-            raise UserError(f"actions must have shape {(self.agents,)}, not {actions.shape}.")
+        actions = shaped("actions", actions, jnp.int32, (self.agents,))
         illegal, over = (actions < 0) | (actions > rules.GROUP), state.step >= rules.STEPS
         actions = jnp.where(illegal, rules.BALANCE, actions)
         counts = jnp.sum(actions == rules.SELF), jnp.sum(actions == rules.GROUP)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmarl_coop.env import check_draws
+from jaxmarl_coop.env import check_draws, shaped
 from jaxmarl_coop.errors import UserError
 
 from .board import cell_at
@@ -18,10 +18,7 @@ check_names = check_draws
 
 def integers(name: str, value: Any, *shape: int) -> Array:
     """`value` as int32[*shape]."""
-    array = jnp.asarray(value, jnp.int32)
-    if array.shape != shape:
-        raise UserError(f"{name} must have shape {shape}, not {array.shape}.")
-    return array
+    return shaped(name, value, jnp.int32, shape)
 
 
 def cells(game: Options, name: str, value: Any, count: int) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..options import Options
 from ..state import COLOURS, HINTED_AT, POSSIBLE_AT, RANKS, RANKS_AT, SCORED, SLOTS_AT
+from ..text import stack_heights
 from .match import Match, Turn
 
 # Hanab Live's, so that a game looks the same there.
@@ -50,11 +51,7 @@ def parts(env: Options, move: int, mover: int) -> dict[str, Any]:
     if move < env.first_colour_hint:
         plays, slot = divmod(move, env.slots)
         return {"move": move, "kind": "play" if plays else "discard", "slot": slot}
-    of_rank = move >= env.first_rank_hint
-    first, count = (
-        (env.first_rank_hint, env.ranks) if of_rank else (env.first_colour_hint, env.colors)
-    )
-    places, value = divmod(move - first, count)
+    of_rank, places, value = env.hint_parts(move)
     seat = (mover + 1 + places) % env.players
     return {"move": move, "kind": "rank" if of_rank else "colour", "seat": seat, "value": value}
 
@@ -65,11 +62,10 @@ def _position(env: Options, turn: Turn, hidden: int | None) -> dict[str, Any]:
         [_slot(slot, shown=seat != hidden) for slot in hand if slot]
         for seat, hand in enumerate(np.roll(state.hands, mover, 0).tolist())
     ]
-    stacks = (int(state.stacks) >> (colour * env.ranks) for colour in range(env.colors))
     return {
         "mover": mover,
         "hands": hands,
-        "stacks": [(stack % (1 << env.ranks)).bit_count() for stack in stacks],
+        "stacks": stack_heights(env, state),
         "tokens": int(state.tokens),
         "lives": int(state.lives),
         "deck": int(state.cards_left),

@@ -55,10 +55,10 @@ def _parse(sitting: Sitting, game: dict[str, Any], typed: str) -> int:
         raise UserError("you cannot hint to yourself")
     skipped = (seat - sitting.seat) % env.players - 1
     if named.isdigit():
-        return env.first_rank_hint + skipped * env.ranks + _index(named, env.ranks, "ranks")
+        return env.hint_action(True, skipped, _index(named, env.ranks, "ranks"))
     for colour, word in enumerate(game["colours"]):
         if word.startswith(named):
-            return env.first_colour_hint + skipped * env.colors + colour
+            return env.hint_action(False, skipped, colour)
     raise UserError(f"the colours are {', '.join(game['colours'])}")
 
 
