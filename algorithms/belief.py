@@ -3,16 +3,19 @@
 python -m algorithms.belief env=hanabi policy=rule-based
 """
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
-from jaxmarl_coop.env import Env
-from jaxmarl_coop.policy import Policy
-from jaxmarl_coop.records import Records
 from jaxmarl_coop.settings import with_defaults
 
 from ._supervised.config import BeliefConfig
 
 if TYPE_CHECKING:
+    from jaxmarl_coop.env import Env
+    from jaxmarl_coop.policy import Policy
+    from jaxmarl_coop.records import Records
+
     from ._supervised.belief import BeliefLearner
 
 __all__ = ["Config", "build"]
@@ -28,10 +31,11 @@ def build(
     config: BeliefConfig | None = None,
     axis_name: str | None = None,
     play: Policy | Records | None = None,
-) -> "BeliefLearner":
+) -> BeliefLearner:
     """The learner for `env`. `play` stands in for the policy or records that `config` names."""
-    # Imported only now, so that `--help` needs no flax.
+    # Imported only now, so that `--help` needs no JAX.
     from jaxmarl_coop import players, registry
+    from jaxmarl_coop.policy import Policy
 
     from ._datasets import dataset
     from ._supervised.belief import BeliefLearner

@@ -3,16 +3,19 @@
 python -m algorithms.best_response env=hanabi partners=rule-based
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from jaxmarl_coop.env import Env
-from jaxmarl_coop.policy import Policy
 from jaxmarl_coop.settings import with_defaults
 
 from ._value.level_config import ResponseConfig
 
 if TYPE_CHECKING:
+    from jaxmarl_coop.env import Env
+    from jaxmarl_coop.policy import Policy
+
     from ._value.response import ResponseLearner
 
 __all__ = ["Config", "build"]
@@ -28,9 +31,9 @@ def build(
     config: ResponseConfig | None = None,
     axis_name: str | None = None,
     partners: Sequence[Policy] | None = None,
-) -> "ResponseLearner":
+) -> ResponseLearner:
     """The learner of one level. `partners` stand in for those that `config.partners` names."""
-    # Imported only now, so that `--help` needs no flax.
+    # Imported only now, so that `--help` needs no JAX.
     from jaxmarl_coop.players import players
 
     from ._value.response import ResponseLearner

@@ -3,15 +3,18 @@
 python -m algorithms.clone env=hanabi records=games.jsonl
 """
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
-from jaxmarl_coop.env import Env
-from jaxmarl_coop.records import Records
 from jaxmarl_coop.settings import with_defaults
 
 from ._supervised.config import CloneConfig
 
 if TYPE_CHECKING:
+    from jaxmarl_coop.env import Env
+    from jaxmarl_coop.records import Records
+
     from ._supervised.clone import CloneLearner
 
 __all__ = ["Config", "build"]
@@ -27,9 +30,9 @@ def build(
     config: CloneConfig | None = None,
     axis_name: str | None = None,
     records: Records | None = None,
-) -> "CloneLearner":
+) -> CloneLearner:
     """The learner for `env`. `records` stand in for the files that `config.records` names."""
-    # Imported only now, so that `--help` needs no flax.
+    # Imported only now, so that `--help` needs no JAX.
     from ._datasets import dataset
     from ._supervised.clone import CloneLearner
 

@@ -3,17 +3,20 @@
 python -m algorithms.modular env=arms
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from jaxmarl_coop.env import Env
-from jaxmarl_coop.policy import Policy
 from jaxmarl_coop.settings import with_defaults
 
 from ._modular.config import ModularConfig
 
 if TYPE_CHECKING:
+    from jaxmarl_coop.env import Env
+    from jaxmarl_coop.policy import Policy
+
     from ._modular.learner import ModularLearner
     from ._modular.policies import distance, for_partner
     from ._modular.protocols import adapt, transfer
@@ -47,9 +50,9 @@ def build(
     config: ModularConfig | None = None,
     axis_name: str | None = None,
     partners: Sequence[Policy] | None = None,
-) -> "ModularLearner":
+) -> ModularLearner:
     """The learner for `env`. `partners` stand in for those that `config.partners` names."""
-    # Imported only now, so that `--help` needs no flax.
+    # Imported only now, so that `--help` needs no JAX.
     from jaxmarl_coop.players import default_partners, players
 
     from ._modular.learner import ModularLearner

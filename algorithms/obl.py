@@ -3,15 +3,17 @@
 python -m algorithms.obl env=hanabi
 """
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
-from jaxmarl_coop.env import Env
 from jaxmarl_coop.settings import with_defaults
 
 from ._value.level_config import OffBeliefConfig
 
 if TYPE_CHECKING:
     from jaxmarl_coop.belief_model import BeliefModel
+    from jaxmarl_coop.env import Env
 
     from ._value.off_belief import OffBelief
 
@@ -27,10 +29,10 @@ def build(
     env: Env[Any],
     config: OffBeliefConfig | None = None,
     axis_name: str | None = None,
-    belief: "BeliefModel | None" = None,
-) -> "OffBelief":
+    belief: BeliefModel | None = None,
+) -> OffBelief:
     """The learner of one level. `belief` stands in for the run that `config.belief` names."""
-    # Imported only now, so that `--help` needs no flax.
+    # Imported only now, so that `--help` needs no JAX.
     from jaxmarl_coop.policy_file import load_belief
 
     from ._value.off_belief import OnlineOffBelief, ReplayOffBelief

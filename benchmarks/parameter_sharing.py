@@ -5,7 +5,6 @@ curves.png there. Any other key goes to every run, as in preset=gpu, seeds=3 or 
 """
 
 import dataclasses
-import io
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -16,6 +15,7 @@ import jaxmarl_coop
 from jaxmarl_coop.cli import run_command
 from jaxmarl_coop.cli.arguments import Arguments, key_table
 from jaxmarl_coop.errors import UserError, unknown
+from jaxmarl_coop.plots import as_png
 from jaxmarl_coop.runner.display import clock, short
 from jaxmarl_coop.settings import setting, user_path
 from jaxmarl_coop.tables import as_markdown
@@ -153,9 +153,7 @@ def figure(results: Sequence[Result]) -> bytes:
     for axes in panels[len(learners) :]:
         axes.set_visible(False)
     drawing.legend(legend.values(), legend, loc="outside lower center", ncols=min(columns + 1, 4))
-    picture = io.BytesIO()
-    drawing.savefig(picture, format="png", dpi=90)
-    return picture.getvalue()
+    return as_png(drawing)
 
 
 if __name__ == "__main__":

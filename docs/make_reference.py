@@ -9,7 +9,7 @@ from typing import Any
 
 import jaxmarl_coop
 from jaxmarl_coop import registry
-from jaxmarl_coop.runner.hosts import HostSettings
+from jaxmarl_coop.runner.host_settings import HostSettings
 from jaxmarl_coop.runner.run import RunSettings
 from jaxmarl_coop.settings import declared, spell
 from jaxmarl_coop.tables import as_markdown, plain_markdown

@@ -1,10 +1,8 @@
 """The contract of a learner: pure functions that the runner scans, vmaps and shards."""
 
 import abc
-import dataclasses
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 import jax.numpy as jnp
 from jax import Array
@@ -13,44 +11,14 @@ from jax.typing import ArrayLike
 from .env import Env
 from .errors import unknown
 from .evaluation import Evaluation, evaluate
+from .learner_config import LearnerConfig as LearnerConfig
+from .learner_config import Stage as Stage
 from .policy import Policy
-from .settings import check_settings, setting, traced_values
+from .settings import traced_values
 
 State = TypeVar("State")
 Hyper = Mapping[str, ArrayLike]
 Metrics = dict[str, Array]
-
-
-class Stage(NamedTuple):
-    """One run of a chain.
-
-    Another learner's stage starts from its own preset, and one of the same learner from all the
-    settings of the chain. `values` are keys as on the command line, and win over those.
-    """
-
-    name: str  # of its folder
-    values: Mapping[str, Any]
-    algorithm: str | None = None
-    time_share: float = 1.0  # against the other stages', where `minutes` sets the length
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class LearnerConfig:
-    """The settings of every learner. Sizes are totals over all devices."""
-
-    steps: int = setting(
-        1_000_000,
-        "Game steps to train for, rounded up to whole updates; schedules span them",
-        low=1,
-        traced=True,
-    )
-
-    def __post_init__(self) -> None:
-        check_settings(self)
-
-    def stages(self, home: Path) -> list[Stage]:
-        """The runs in `home` that these settings stand for, in order; none for a single run."""
-        return []
 
 
 class Learner(abc.ABC, Generic[State]):

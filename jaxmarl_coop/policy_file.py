@@ -16,9 +16,9 @@ from .calibration import Calibration
 from .capabilities import ReadsFiles
 from .errors import UserError
 from .network_policy import NetworkPolicy
-from .networks import build_network, describe_network
+from .networks import SIZE_KEYS, build_network, describe_network
 from .policy import Policy
-from .tensor_file import load_arrays, restore_tree, save_tree
+from .tensor_file import load_arrays, load_header, restore_tree, save_tree
 
 FORMAT_VERSION = 1
 FILE_NAME = "policy.safetensors"
@@ -87,6 +87,24 @@ def load_model(path: str | os.PathLike[str], kind: str) -> Any:
     if "calibration" in header:
         given["calibration"] = Calibration.of(**header["calibration"])
     return make(params, network, env, header["view"], **given)
+
+
+def network_keys(path: str | os.PathLike[str], game: str) -> dict[str, Any]:
+    """The keys of a run on `game` that give it a saved policy's view and the sizes of its network.
+
+    There are none if the file cannot be read: loading it in earnest says what is wrong.
+    """
+    try:
+        header = load_header(_find(registry.run_path(path), "policy"), "policy", FORMAT_VERSION)
+        network, options = header["network"], header["options"]
+    except (UserError, KeyError):
+        return {}
+    if (net := network.get("net")) not in SIZE_KEYS:
+        return {}
+    found = {key: network[key] for key in ("net", *SIZE_KEYS[net]) if key in network}
+    if header.get("game") == game and "observation" in options:
+        found["env.observation"] = options["observation"]
+    return found
 
 
 def seed_folders(path: Path, kind: str = "policy") -> list[Path]:

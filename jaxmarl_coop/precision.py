@@ -3,14 +3,12 @@
 import contextlib
 import contextvars
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-_NATIVE_FLAGS = {"avx512_bf16", "amx_bf16"}
 _NARROW = 24  # Rounding for a layer narrower than this costs more than it saves.
 _current = contextvars.ContextVar("precision", default="f32")
 
@@ -50,11 +48,3 @@ def _backward(inputs: tuple[Array, Array], grad: Array) -> tuple[Array, Array]:
 
 _layer = jax.custom_vjp(_rounded)
 _layer.defvjp(_forward, _backward)
-
-
-def fastest_on_this_cpu() -> str:
-    """A CPU without instructions for bfloat16 only loses time on the rounding."""
-    with contextlib.suppress(OSError), Path("/proc/cpuinfo").open() as file:
-        if _NATIVE_FLAGS & set(file.read(2**13).split()):
-            return "bf16"
-    return "f32"

@@ -1,9 +1,10 @@
 """Pytrees on disk: safetensors with a versioned JSON header, written atomically. No pickle."""
 
+import contextlib
 import json
 import os
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -56,23 +57,16 @@ def save_tree(path: Path, tree: Any, kind: str, version: int, header: Mapping[st
         raise OSError(f"cannot write {path}: {error}") from error
 
 
+def load_header(path: Path, kind: str, newest: int) -> dict[str, Any]:
+    """The header alone, which is quick. Only `load_arrays` can check it against the checksum."""
+    with _opened(path, kind, newest) as (header, _):
+        return header
+
+
 def load_arrays(path: Path, kind: str, newest: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """The header and arrays of a file that `save_tree` wrote in a version up to `newest`."""
-    if not path.is_file():
-        raise UserError(f"there is no {kind} at {path}.")
-    try:
-        with safetensors.safe_open(path, "numpy") as file:
-            header = json.loads((file.metadata() or {}).get(_HEADER, "{}"))
-            if not isinstance(header, dict) or header.get("kind") != kind:
-                raise UserError(f"{path} is not a {kind} file of jaxmarl_coop.")
-            if header["format_version"] > newest:
-                raise UserError(
-                    f"{path} has format version {header['format_version']}, and this release "
-                    f"reads up to {newest}. Upgrade jaxmarl_coop."
-                )
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (safetensors.SafetensorError, json.JSONDecodeError, KeyError, TypeError) as error:
-        raise UserError(f"{path} is damaged, or is not a {kind} file: {error}.") from error
+    with _opened(path, kind, newest) as (header, file):
+        arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     if header.pop("checksum", None) != _checksum(header, arrays):
         raise UserError(f"{path} is damaged: its content does not match its checksum.")
     return header, arrays
@@ -94,6 +88,25 @@ def restore_tree(path: Path, arrays: Mapping[str, np.ndarray], like: Any) -> Any
             )
         leaves.append(jax.random.wrap_key_data(jnp.asarray(array)) if _is_key(leaf) else array)
     return jax.tree.unflatten(jax.tree.structure(like), leaves)
+
+
+@contextlib.contextmanager
+def _opened(path: Path, kind: str, newest: int) -> Iterator[tuple[dict[str, Any], Any]]:
+    if not path.is_file():
+        raise UserError(f"there is no {kind} at {path}.")
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            header = json.loads((file.metadata() or {}).get(_HEADER, "{}"))
+            if not isinstance(header, dict) or header.get("kind") != kind:
+                raise UserError(f"{path} is not a {kind} file of jaxmarl_coop.")
+            if header["format_version"] > newest:
+                raise UserError(
+                    f"{path} has format version {header['format_version']}, and this release "
+                    f"reads up to {newest}. Upgrade jaxmarl_coop."
+                )
+            yield header, file
+    except (safetensors.SafetensorError, json.JSONDecodeError, KeyError, TypeError) as error:
+        raise UserError(f"{path} is damaged, or is not a {kind} file: {error}.") from error
 
 
 def _named(tree: Any) -> dict[str, Any]:

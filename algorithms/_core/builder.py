@@ -1,13 +1,15 @@
 """The `build` function of a learner's module."""
 
+from __future__ import annotations
+
 import importlib
 from typing import TYPE_CHECKING, Any, Protocol
-
-from jaxmarl_coop.env import Env
 
 from .config import CoreConfig
 
 if TYPE_CHECKING:
+    from jaxmarl_coop.env import Env
+
     from .learner import CoreLearner
 
 
@@ -16,7 +18,7 @@ class Build(Protocol):
 
     def __call__(
         self, env: Env[Any], config: CoreConfig | None = None, axis_name: str | None = None
-    ) -> "CoreLearner": ...
+    ) -> CoreLearner: ...
 
 
 def builder(defaults: type[CoreConfig]) -> Build:
@@ -24,9 +26,9 @@ def builder(defaults: type[CoreConfig]) -> Build:
 
     def build(
         env: Env[Any], config: CoreConfig | None = None, axis_name: str | None = None
-    ) -> "CoreLearner":
+    ) -> CoreLearner:
         config = config or defaults()
-        # Imported only now: `--help` should not wait for flax.
+        # Imported only now: `--help` should not wait for JAX.
         module, _, name = config.learner.partition(":")
         kind = getattr(importlib.import_module(f"..{module}", __package__), name)
         return kind(env, config, axis_name)

@@ -1,16 +1,18 @@
 """The settings that both cores have."""
 
+import contextlib
 import dataclasses
+from pathlib import Path
 from typing import ClassVar
 
 from jaxmarl_coop.errors import UserError
-from jaxmarl_coop.learner import LearnerConfig
-from jaxmarl_coop.precision import fastest_on_this_cpu
+from jaxmarl_coop.learner_config import LearnerConfig
 from jaxmarl_coop.settings import setting
 
 MOST = 2**30  # Sizes index with 32-bit integers.
 WIDEST = 2**16
 _DEEPEST = 32
+_BF16_FLAGS = {"avx512_bf16", "amx_bf16"}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -92,7 +94,7 @@ class CoreConfig(LearnerConfig):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.precision == "auto":  # Settled here, so that a run's config.yaml repeats it.
-            object.__setattr__(self, "precision", fastest_on_this_cpu())
+            object.__setattr__(self, "precision", _fastest_precision())
         self._check_order("penalty_start", "penalty_end")
         self._check_depth("hidden")
         if self.sign_rewards and self.penalty_end:
@@ -126,3 +128,11 @@ class PassesConfig(CoreConfig):
     minibatch_size: int = setting(
         256, "Seats' steps in one gradient step; 0: the whole rollout", low=0, high=MOST
     )
+
+
+def _fastest_precision() -> str:
+    """A CPU without instructions for bfloat16 only loses time on the rounding."""
+    with contextlib.suppress(OSError), Path("/proc/cpuinfo").open() as file:
+        if _BF16_FLAGS & set(file.read(2**13).split()):
+            return "bf16"
+    return "f32"

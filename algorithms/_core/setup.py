@@ -13,7 +13,7 @@ from jaxmarl_coop import capabilities as can
 from jaxmarl_coop.calibration import Calibration
 from jaxmarl_coop.env import Env
 from jaxmarl_coop.errors import UserError, unknown
-from jaxmarl_coop.networks import Network, build_network
+from jaxmarl_coop.networks import SIZE_KEYS, Network, build_network
 from jaxmarl_coop.parallel import DeviceAxis
 
 from .company import SELF_PLAY, Company
@@ -169,10 +169,12 @@ class Setup:
     def network_sizes(self, net: str) -> dict[str, Any]:
         """What the configuration and the game decide of a network of the kind `net`."""
         env, config, view = self.env, self.config, self.view
-        sizes = {"net": net, **{name: getattr(config, name) for name in _KEYS[net]}}
+        sizes = {"net": net, **{name: getattr(config, name) for name in SIZE_KEYS[net]}}
         sizes["input_scale"] = config.input_scale or env.observation_scale(view)
         sizes["inputs"] = self.features + self.calibration.seats
         sizes["label_shape"] = self._label_shape()
+        if net == "mlp":
+            sizes["head_gain"] = config.head_gain
         if net == "publ-lstm":
             public = can.require(env, can.PublicPart, "net=publ-lstm")
             sizes["public_start"] = public.public_start(view)
@@ -211,12 +213,3 @@ class Setup:
         if kind not in shapes:
             raise unknown("aux_labels", kind, shapes)
         return shapes[kind]
-
-
-_KEYS = {
-    "mlp": ("hidden", "layer_norm", "linear_width", "head_width", "head_gain"),
-    "lstm": ("width", "layers"),
-    "publ-lstm": ("width", "layers"),
-    "ffwd": ("width",),
-    "equivariant": ("width", "row_width", "memory_width"),
-}

@@ -78,9 +78,8 @@ def pair_step(
 
     prior = jnp.broadcast_to(carried(belief_filter.uniform_belief(models)), belief.shape)
     step = belief_filter.update(select(first, prior, belief), models, seen, config.noise)
-    return carried(
-        step.belief
-    ), step.forecast if config.prediction == "forecast" else step.posterior
+    chances = step.forecast if config.prediction == "forecast" else step.posterior
+    return carried(step.belief), chances
 
 
 def _follow_partner(

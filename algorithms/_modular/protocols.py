@@ -5,6 +5,7 @@ Both take the policies of several seeds, and run all of them at once.
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -93,9 +94,7 @@ def adapt(
         params = _stacked(learner, policies, 1 if keeps_module else None)
         every = jax.vmap(jax.vmap(functools.partial(run, learner), (None, 0, 0)), (0, None, 0))
         found = jax.device_get(jax.jit(every)(params, stacked, keys[:, np.array(members)]))
-        for seed, (place, member) in (
-            (s, m) for s in range(len(policies)) for m in enumerate(members)
-        ):
+        for seed, (place, member) in itertools.product(range(len(policies)), enumerate(members)):
             results[seed, member] = jax.tree.map(lambda x, at=(seed, place): x[at], found)
     table = [[results[seed, k] for k in range(len(partners))] for seed in range(len(policies))]
     return Adaptation(

@@ -179,10 +179,8 @@ class ReplayLearner(ValueLearner):
             )
             models, metrics, result = self._descend(state, models, loss)
             metrics |= td_metrics(result.td_error, result.chosen_q, result.aux_loss, result.valid)
-            return (
-                models,
-                replay.reprioritize(now, drawn.slots, result.priority).priority,
-            ), metrics
+            renewed = replay.reprioritize(now, drawn.slots, result.priority)
+            return (models, renewed.priority), metrics
 
         keys = jax.random.split(key, config.gradient_steps)
         return jax.lax.scan(step, (models, buffer.priority), keys)

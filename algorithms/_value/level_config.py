@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxmarl_coop.errors import UserError
-from jaxmarl_coop.learner import Stage
+from jaxmarl_coop.learner_config import Stage
 from jaxmarl_coop.settings import setting
 
 from .._core.config import WIDEST, PassesConfig

@@ -78,11 +78,8 @@ class OffBelief(ValueLearner):
         play_key, draw_key, action_key, fiction_key = jax.random.split(key, 4)
         state, window = super()._play(state, play_key)
         setup, hyper, played = self.setup, state.hyper, moves(window.steps)
-        trace, sight, legal = (
-            cast(Trace, window.trace),
-            played.sight,
-            legal_actions(setup, played.sight),
-        )
+        trace, sight = cast(Trace, window.trace), played.sight
+        legal = legal_actions(setup, sight)
         action = epsilon_greedy(action_key, played.action, legal, hyper["fiction_epsilon"])
         state, context = self._read_belief(state, trace, sight)
         scenes = self._scenes(state, trace, sight, action)

@@ -12,9 +12,9 @@ from ..runner.machine import enable_compile_cache
 from ..runner.program import LATER, seed_key
 from ..runner.run import env_options, game_name
 from ..settings import setting
+from ..tables import as_columns
 from ..tensor_file import write_atomically
 from .arguments import Arguments, key_table, refuse_extra
-from .report import as_columns
 from .table import SearchSettings, read_table_settings, search_baseline
 
 _USAGE = """usage: jaxmarl-coop baseline GAME [env.<option>=value ...] [key=value ...] [--json]

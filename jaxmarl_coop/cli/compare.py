@@ -35,9 +35,7 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
     saved, notes = runs.read_runs(arguments.words)
     found = findings.find(grouped := runs.group(saved))
     files = pages.files(grouped, found, notes)
-    with folder.claimed():
-        for name, content in files.items():
-            folder.write_file(name, content)
+    folder.fill(files)
     table = as_columns(pages.score_table(found), left=2)
     print(*notes, table, f"Open {folder.path / 'report.html'}", sep="\n", file=arguments.stream)
     return {

@@ -14,7 +14,7 @@ from ..errors import UserError, unknown
 from ..extras import check_extra
 from ..settings import setting
 from .arguments import Arguments, key_table, refuse_extra
-from .table import TableSettings, read_table_settings, seat
+from .table import read_table_settings, seat_one_table
 
 _USAGE = """usage: jaxmarl-coop play hanabi [POLICY] [key=value ...] [--terminal] [--json]
 
@@ -87,14 +87,12 @@ def _sit(table: str, sitting: Any, settings: _Settings, stream: TextIO) -> None:
 
 def _partner(game: str, named: list[str], options: dict[str, str]) -> tuple[Any, Any, str]:
     """A trained policy brings its own number of players, so the game's name sets only its kind."""
-    from ..evaluation import check_seating
     from ..players import default_partner, trained
     from ..runner.run import env_options
 
     name = named[0] if named else default_partner(registry.make(game, **env_options(game, options)))
     own = (policy := trained(name)) and isinstance(policy.env, registry.game_class(game))
-    env, (policy,) = seat([name], TableSettings(env=None if own else game), options)
-    check_seating(env, [policy])
+    env, (policy,) = seat_one_table([name], None if own else game, None, options)
     return env, policy, Path(name).name or name
 
 

@@ -8,6 +8,7 @@ from .. import registry
 from ..capabilities import Searched
 from ..env import Env
 from ..errors import UserError
+from ..evaluation import check_seating
 from ..policy import Policy
 from ..runner.machine import enable_compile_cache
 from ..runner.program import SEARCH, seed_key
@@ -73,6 +74,15 @@ def seat(
         if len(own) > 1:
             raise UserError(f"{name} stands for {len(own)} partners. Name one, as table-DIGITS.")
     return env, [own[0] for own in table]
+
+
+def seat_one_table(
+    names: Sequence[str], game: str | None, greedy: bool | None, values: Mapping[str, str]
+) -> tuple[Env[Any], list[Policy]]:
+    """`seat`, for policies that sit down together."""
+    env, policies = seat(names, TableSettings(env=game, greedy=greedy), values)
+    check_seating(env, policies)
+    return env, policies
 
 
 def search_baseline(

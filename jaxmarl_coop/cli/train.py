@@ -6,7 +6,7 @@ from .. import registry
 from ..errors import UserError
 from ..runner.config_file import preset_names
 from ..runner.grid import Grid
-from ..runner.hosts import HostSettings
+from ..runner.host_settings import HostSettings
 from ..runner.run import RunSettings, resolve
 from ..settings import values_of
 from .arguments import Arguments, key_table, refuse_extra

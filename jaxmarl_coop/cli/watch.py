@@ -9,7 +9,7 @@ from ..errors import UserError
 from ..runner.program import LATER, seed_key
 from ..settings import setting, user_path, values_of
 from .arguments import Arguments, key_table
-from .table import TableSettings, read_table_settings, seat
+from .table import read_table_settings, seat_one_table
 
 _USAGE = """usage: jaxmarl-coop watch POLICY [POLICY ...] [key=value ...] [--json]
        jaxmarl-coop watch FILE [POLICY] [game=N]
@@ -48,7 +48,7 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
     if recorded:
         score, files = _recorded(user_path(recorded[0]), names, settings, arguments.values)
     else:
-        env, policies = _seat(names, settings, arguments.values)
+        env, policies = seat_one_table(names, settings.env, settings.greedy, arguments.values)
         if table := _table_of(registry.describe(env)[0]):
             labels = [f"{Path(names[i % len(names)]).name} {i + 1}" for i in range(env.num_agents)]
             match = table.Match(table.deal(env, labels, settings.seed), policies, settings.seed)
@@ -58,9 +58,7 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
             score, files = viewer.show(
                 env, policies, seed_key(settings.seed, LATER), settings.frames
             )
-    with folder.claimed():
-        for name, content in files.items():
-            folder.write_file(name, content)
+    folder.fill(files)
     paths = [str(folder.path / name) for name in files]
     who = " and ".join(recorded or names)
     print(f"{who}: a score of {score:g}. Open {paths[0]}", file=arguments.stream)
@@ -80,14 +78,6 @@ def _table_of(game: str) -> Any:
     return table and registry.load(table)
 
 
-def _seat(names: list[str], settings: _Settings, values: dict[str, str]) -> tuple[Any, Any]:
-    from ..evaluation import check_seating
-
-    env, policies = seat(names, TableSettings(env=settings.env, greedy=settings.greedy), values)
-    check_seating(env, policies)
-    return env, policies
-
-
 def _recorded(
     path: Path, names: list[str], settings: _Settings, values: dict[str, str]
 ) -> tuple[float, dict[str, bytes]]:
@@ -98,13 +88,13 @@ def _recorded(
     brings_game = any(map(trained, names))
     if settings.env or brings_game or any(key.startswith("env.") for key in values):
         named = settings.env or (None if brings_game else _RECORDED_GAME)
-        env, _ = _seat(names or ["random"], dataclasses.replace(settings, env=named), values)
+        env, _ = seat_one_table(names or ["random"], named, None, values)
         if _table_of(registry.describe(env)[0]) is not table:
             raise UserError(f"{path} is read as a game of Hanabi, which {env} is not.")
     record = table.read_record(path, settings.game, env)
     names, options = names or [default_partner(record.env)], values_of(record.env)
     spelt = {f"env.{name}": value for name, value in options.items()}
-    _, policies = _seat(names, dataclasses.replace(settings, env=_RECORDED_GAME), spelt)
+    _, policies = seat_one_table(names, _RECORDED_GAME, settings.greedy, spelt)
     return _replay(table, table.Match(record, policies, settings.seed), names)
 
 

@@ -26,6 +26,15 @@ NETWORKS: dict[str, type[Network]] = {
     "belief-equivariant": EquivariantBelief,
 }
 
+# The networks that the key `net` may name, with the keys that set their sizes.
+SIZE_KEYS = {
+    "mlp": ("hidden", "layer_norm", "linear_width", "head_width"),
+    "lstm": ("width", "layers"),
+    "publ-lstm": ("width", "layers"),
+    "ffwd": ("width",),
+    "equivariant": ("width", "row_width", "memory_width"),
+}
+
 
 def describe_network(network: Network) -> dict[str, Any]:
     """Plain data from which `build_network` makes the same network."""

@@ -146,14 +146,24 @@ class RunFolder:
         finally:
             os.close(handle)
 
+    def fill(self, files: Mapping[str, bytes]) -> None:
+        """Claim a new folder, and write these files into it."""
+        with self.claimed():
+            for name, content in files.items():
+                self.write_file(name, content)
+
     @hosts.leader_only
     def write_file(self, name: str | Path, content: bytes) -> None:
         """Write a file within the folder, unless it holds this already."""
         (file := self.path / name).parent.mkdir(parents=True, exist_ok=True)
         if not file.is_file() or file.read_bytes() != content:
             write_atomically(file, content)
-        if name == CONFIG and hosts.count() > 1:
-            write_atomically(self.path / SHARED, f"{hosts.count()}\n".encode())
+
+    def write_settings(self, text: str) -> None:
+        """Write config.yaml, and mark a run that several processes share."""
+        self.write_file(CONFIG, text.encode())
+        if hosts.count() > 1:
+            self.write_file(SHARED, f"{hosts.count()}\n".encode())
 
     def write_config(self, run: Run) -> None:
         """Record the settings, with copies of the files that the game has read."""
@@ -161,7 +171,7 @@ class RunFolder:
         for name, content in files.items():
             self.write_file(_INPUTS / name, content)
         copies = {option: (_INPUTS / name).as_posix() for option, name in options.items()}
-        self.write_file(CONFIG, run.to_yaml(copies).encode())
+        self.write_settings(run.to_yaml(copies))
 
     @hosts.leader_only
     def remove_config(self) -> None:

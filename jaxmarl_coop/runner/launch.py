@@ -9,12 +9,12 @@ from .. import registry
 from ..errors import UserError
 from ..settings import from_values, user_path, values_of
 from . import chain, hosts, machine, sweep
-from .batches import plan as _plan
-from .batches import train_together
+from .batches import plan, train_together
 from .config_file import normal_key
 from .display import Display, clock
 from .folder import CONFIG, SHARED, RunFolder
 from .grid import Grid
+from .host_settings import HostSettings, slurm_tasks
 from .job import Job
 from .loop import total_updates
 from .program import Program
@@ -38,7 +38,7 @@ def train(
         started: the `time.monotonic()` at which the command began.
     """
     started, values = started or time.monotonic(), {normal_key(k): v for k, v in values.items()}
-    place = {key: values.pop(key) for key in values_of(hosts.HostSettings()) if key in values}
+    place = {key: values.pop(key) for key in values_of(HostSettings()) if key in values}
     grid = Grid.of(values)
     with hosts.watched():
         stream = _connect(place, grid, {"algorithm": algorithm, **values}, stream)
@@ -76,19 +76,19 @@ def resume(
 
 def check_run(run: Run) -> None:
     """Refuse what `train` would refuse before compiling: sizes, capabilities and memory."""
-    _plan(run, fresh=True)
+    plan(run, fresh=True)
 
 
 def _connect(
     place: Mapping[str, Any], grid: Grid, command: Mapping[str, Any], stream: TextIO | None
 ) -> TextIO | None:
     """Set up devices and processes before a game can start JAX. Only the leader keeps `stream`."""
-    settings, devices = from_values(hosts.HostSettings, place), grid.largest("devices")
+    settings, devices = from_values(HostSettings, place), grid.largest("devices")
     processes = settings.wanted(None if _recorded_alone(grid) else devices)
     machine.reserve_devices(devices, processes)
     if processes > 1:
         hosts.join(settings, processes, command)
-    elif hosts.slurm_tasks() > 1 and not (devices or place):
+    elif slurm_tasks() > 1 and not (devices or place):
         Display(stream).say("Each SLURM task trains on its own. To share one run, give devices=.")
     return stream if hosts.leads() else None
 
@@ -107,7 +107,7 @@ def _start(run: Run, stream: TextIO | None, started: float) -> dict[str, Any]:
         with folder.claimed():
             folder.write_config(run)
             return _follow_chain(run, folder, stream)
-    run, program = _plan(run, fresh=True)
+    run, program = plan(run, fresh=True)
     with folder.claimed():
         folder.write_config(run)
         try:
@@ -141,7 +141,7 @@ def _resume(
         return summary
     folder.check_resumable()
     updates = folder.read_ledger().updates
-    run, program = _plan(run, fresh=not updates)
+    run, program = plan(run, fresh=not updates)
     if updates:
         folder.read_checkpoint(program.shapes)  # Before anything is changed.
     done = updates * program.learner.steps_per_update
@@ -197,7 +197,7 @@ def _start_sweep(
     folder = RunFolder.new((grid.from_file | grid.given).get("out"), f"sweep-{algorithm}")
     runs = sweep.checked_runs(algorithm, grid, folder.path, _check_chain)
     with folder.claimed():
-        folder.write_file(CONFIG, grid.to_yaml(algorithm).encode())
+        folder.write_settings(grid.to_yaml(algorithm))
         return _follow_sweep(grid, runs, folder, stream, started)
 
 

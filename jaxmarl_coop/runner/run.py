@@ -5,12 +5,11 @@ import dataclasses
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import registry
-from ..env import Env
 from ..errors import UserError, unknown
-from ..learner import LearnerConfig
+from ..learner_config import LearnerConfig
 from ..settings import (
     check_settings,
     declared,
@@ -21,15 +20,16 @@ from ..settings import (
     values_of,
     with_absolute_paths,
 )
-from ..tensor_file import load_arrays
 from ..yaml_file import as_yaml
 from .config_file import normal_key, read_preset, read_settings
+
+if TYPE_CHECKING:
+    from ..env import Env
 
 LEAST_MINUTES = 0.01
 _NO_SETTINGS = ("algorithm", "sweep")  # A file's entries that are no keys of one run.
 # A run recorded before a key existed had this value, whatever its preset says now.
 _BEFORE_THE_KEY = {"precision": "f32"}
-_SHAPES = ("net", "hidden", "layer_norm", "width", "layers", "row_width", "memory_width")
 _IN_EVERY_RECORD = {"preset", "seeds", "reports", "snapshot_every", "checkpoint_seconds"}
 
 
@@ -74,7 +74,7 @@ class Run:
     """Every setting of a run, resolved."""
 
     algorithm: str
-    env: Env[Any]
+    env: "Env[Any]"
     config: LearnerConfig
     settings: RunSettings
 
@@ -176,17 +176,9 @@ def _network_of(init: Any, game: str, keys: list[str]) -> dict[str, Any]:
     """The view and the network of the policy that a run starts from. They win over its preset."""
     if not (name := read_setting(RunSettings, "init", init)):
         return {}
-    file = registry.run_path(name)
-    try:
-        header, _ = load_arrays(file / "policy.safetensors" if file.is_dir() else file, "policy", 1)
-    except UserError:  # Loading it in earnest says what is wrong.
-        return {}
-    if header["network"]["net"] not in ("mlp", "equivariant", "lstm", "publ-lstm", "ffwd"):
-        return {}
-    found = {key: x for key, x in header["network"].items() if key in _SHAPES and key in keys}
-    if header["game"] == game and "observation" in header["options"]:
-        found["env.observation"] = header["options"]["observation"]
-    return found
+    from ..policy_file import network_keys  # Not above: `--help` should not wait for JAX.
+
+    return {k: x for k, x in network_keys(name, game).items() if k in keys or "." in k}
 
 
 def _implied(algorithm: str, config_class: type, values: Mapping[str, Any]) -> dict[str, Any]:

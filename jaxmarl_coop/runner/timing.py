@@ -3,13 +3,16 @@
 import math
 import time
 
+import numpy as np
+
 from ..evaluation import games_at_once
 from . import hosts
 from .program import MAX_UPDATES, REPORTS, Program, seed_key
 from .run import RunSettings
 
-_TIMING_SECONDS = 1.0
-_CLOSING_SECONDS = 1.5  # The last checkpoint and the curve.
+_TIMING_SHARE, _TIMING_SECONDS = 0.03, (1.0, 15.0)  # Of the time left; at least, and at most.
+_CLOSING_SECONDS = 3.0  # The last checkpoint, and the curve.
+_USED = 0.95  # The rest is for checkpoints, and for a machine that slows down.
 
 
 def steps_until(
@@ -31,11 +34,12 @@ def steps_until(
     )
 
     timed, began = 0, time.monotonic()
-    while not timed or hosts.gathered(time.monotonic() - began < _TIMING_SECONDS).all():
-        state, _ = program.advance(state, timed + 1)
-        timed += timed + 1
+    until = began + np.clip(_TIMING_SHARE * (deadline - began), *_TIMING_SECONDS)
+    while not timed or hosts.gathered(time.monotonic() < until).all():
+        state, _ = program.advance(state, more := 1 + timed // 4)
+        timed += more
     update = (time.monotonic() - began) / timed
-    left = (deadline - time.monotonic()) / batches - final - _CLOSING_SECONDS
+    left = _USED * (deadline - time.monotonic()) / batches - final - _CLOSING_SECONDS
     # An update is reported once at most, so a short run has fewer reports.
     updates = int(max((left - settings.reports * report) / update, left / (update + report)))
     updates = hosts.from_leader(lambda: updates)

@@ -97,6 +97,16 @@ def test_help_loads_no_heavy_library_and_starts_no_backend():
     assert result.returncode == 0, result.stderr
 
 
+def test_help_without_a_game_does_not_wait_for_jax():
+    script = (
+        "import sys\nfrom jaxmarl_coop import cli, registry\n"
+        "for name in registry.LEARNERS: assert cli.main(['train', name, '--help']) == 0\n"
+        "assert 'jax' not in sys.modules"
+    )
+    result = python("-c", script)
+    assert result.returncode == 0, result.stderr
+
+
 def test_list(capsys):
     assert main(["list", "--json"]) == 0
     listed = json.loads(capsys.readouterr().out)

@@ -12,7 +12,7 @@ import pytest
 
 from jaxmarl_coop import load_policy
 from jaxmarl_coop.runner.folder import RunFolder
-from jaxmarl_coop.runner.hosts import HostSettings
+from jaxmarl_coop.runner.host_settings import HostSettings
 from tests.helpers import ROOT, SMALL_RUN, cpu_only, python, words
 
 # Every update is reported and saved. With no schedule, the length of a run changes no update.

@@ -1,0 +1,43 @@
+"""Where a process stands among those that share a run: from its keys, or from SLURM."""
+
+import dataclasses
+import os
+import re
+
+from ..errors import UserError
+from ..settings import check_settings, setting
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class HostSettings:
+    """The keys of one sitting. They are not recorded, so a run may resume on other hosts."""
+
+    coordinator: str | None = setting(None, "HOST:PORT of process 0; none: found under SLURM")
+    processes: int | None = setting(
+        None, "Processes that share the run; none: one, or SLURM's tasks", low=1, high=256
+    )
+    process: int | None = setting(None, "This one's number, from 0", low=0, high=255)
+
+    def __post_init__(self) -> None:
+        check_settings(self)
+        port = re.fullmatch(r"\S+:(\d{1,5})", self.coordinator or "any:1")
+        if not port or not 0 < int(port[1]) < 2**16:
+            raise UserError(f"coordinator must be HOST:PORT, not {self.coordinator!r}.")
+        if self.processes and (self.process or 0) >= self.processes:
+            raise UserError(f"process={self.process} must be below processes={self.processes}.")
+
+    def wanted(self, devices: int | None) -> int:
+        """How many processes share the run. SLURM's tasks do if `devices` asks for several."""
+        given = [name for name, value in dataclasses.asdict(self).items() if value is not None]
+        if self.processes == 1 or not (given or (devices or 1) > 1):
+            return 1
+        if slurm_tasks() == 1 and 0 < len(given) < 3:
+            missing = [name for name in dataclasses.asdict(self) if name not in given]
+            raise UserError(f"outside SLURM, {given[0]}= also needs {'= and '.join(missing)}=.")
+        return self.processes or slurm_tasks()
+
+
+def slurm_tasks() -> int:
+    """The tasks of the `srun` step that this process belongs to; 1 outside one."""
+    tasks = os.environ.get("SLURM_NTASKS", "")
+    return int(tasks) if tasks.isdigit() and "SLURM_STEP_NODELIST" in os.environ else 1
