@@ -7,6 +7,8 @@ import pytest
 
 from algorithms import r2d2
 from jaxmarl_coop import RandomPolicy, UserError, evaluate, load_policy, make, save_policy
+from jaxmarl_coop.policy_file import network_keys, seed_folders
+from jaxmarl_coop.runner.run import resolve
 from tests.helpers import DATA, assert_same
 
 
@@ -69,3 +71,23 @@ def test_a_policy_of_format_1_still_plays_as_well():
     policy = load_policy(DATA / "policy-v1.safetensors")
     result = evaluate(policy.env.standard(), policy, jax.random.key(0), 1000)
     assert result.score == pytest.approx(3.22, abs=0.3)
+
+
+def test_a_file_gives_the_keys_that_rebuild_its_network(tmp_path):
+    sizes = {"net": "mlp", "hidden": (6, 5), "linear_width": 7, "head_width": 3}
+    env = make("hanabi-small", observation="v0")
+    save_policy(saved := untrained(env, **sizes), tmp_path / "a")
+    given = {"env": "hanabi-small", "init": str(tmp_path / "a")}
+    run = resolve("r2d2", given)
+    assert {key: getattr(run.config, key) for key in sizes} == sizes
+    assert run.env.default_view == saved.env.default_view
+    assert network_keys(tmp_path / "missing", "hanabi") == {}
+
+
+def test_the_seeds_of_a_run_are_in_order_and_leave_out_the_diverged(tmp_path):
+    for seed in (9, 10, 11):
+        (tmp_path / f"seed-{seed}").mkdir()
+        (tmp_path / f"seed-{seed}" / "policy.safetensors").touch()
+    assert [folder.name for folder in seed_folders(tmp_path)] == ["seed-9", "seed-10", "seed-11"]
+    (tmp_path / "summary.json").write_text('{"diverged": [10]}')
+    assert [folder.name for folder in seed_folders(tmp_path)] == ["seed-9", "seed-11"]

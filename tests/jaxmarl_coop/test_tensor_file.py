@@ -7,7 +7,7 @@ import pytest
 import safetensors.numpy
 
 from jaxmarl_coop import UserError
-from jaxmarl_coop.tensor_file import load_arrays, restore_tree, save_tree
+from jaxmarl_coop.tensor_file import load_arrays, load_header, restore_tree, save_tree
 from tests.helpers import assert_same
 
 
@@ -29,7 +29,7 @@ def test_awkward_arrays_round_trip(saved):
     path, tree = saved
     header, arrays = load_arrays(path, "test", 1)
     restored = restore_tree(path, arrays, jax.eval_shape(lambda: tree))
-    assert header["note"] == 1234
+    assert header["note"] == load_header(path, "test", 1)["note"] == 1234
     assert_same(restored, tree)
     assert jax.eval_shape(lambda: restored) == jax.eval_shape(lambda: tree)
 

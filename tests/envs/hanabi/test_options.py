@@ -87,3 +87,12 @@ def test_observation_names_the_default_view():
     expected = support.observe(TINY, state, "v0+sad")
     np.testing.assert_array_equal(support.observe(env, state, None), expected)
     assert env.observation_spec.shape == expected.shape[1:] != TINY.observation_spec.shape
+
+
+def test_hints_are_numbered_by_kind_then_seat_then_value():
+    env = Hanabi(players=3, colors=4, ranks=5)
+    hints = [(False, seat, colour) for seat in range(2) for colour in range(4)]
+    hints += [(True, seat, rank) for seat in range(2) for rank in range(5)]
+    actions = list(range(10, env.no_op))
+    assert [env.hint_action(*hint) for hint in hints] == actions
+    assert [env.hint_parts(action) for action in actions] == hints

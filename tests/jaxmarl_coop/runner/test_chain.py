@@ -9,7 +9,7 @@ import pytest
 
 import jaxmarl_coop
 from jaxmarl_coop import UserError, load_belief, load_policy
-from jaxmarl_coop.runner import chain, launch
+from jaxmarl_coop.runner import batches, chain
 from jaxmarl_coop.runner.folder import RunFolder
 from jaxmarl_coop.runner.loop import Loop
 from jaxmarl_coop.runner.program import Program
@@ -89,7 +89,7 @@ def test_a_refreshed_partner_is_read_again_after_each_report(tmp_path, monkeypat
     values = {"env": "tests.toy_games:Recall", "partners": [str(file)], "refresh": True, "width": 4}
     values |= {"steps": 5000, "reports": 1, "eval_games": 1000, "out": str(tmp_path / "run")}
     jaxmarl_coop.train("best_response", values)
-    run, program = launch._plan(resolve("best_response", values), fresh=False)
+    run, program = batches.plan(resolve("best_response", values), fresh=False)
     state, _ = RunFolder(tmp_path / "run").read_checkpoint(program.shapes)
     for device in range(run.settings.devices):
         held = jax.tree.map(lambda x, i=device: x[i, 0, 0], state.actors.others[0].policies)

@@ -11,7 +11,9 @@ import numpy as np
 import pytest
 
 from jaxmarl_coop import load_policy
-from jaxmarl_coop.runner.folder import RunFolder
+from jaxmarl_coop.runner import launch
+from jaxmarl_coop.runner.folder import SHARED, RunFolder
+from jaxmarl_coop.runner.grid import Grid
 from jaxmarl_coop.runner.host_settings import HostSettings
 from tests.helpers import ROOT, SMALL_RUN, cpu_only, python, words
 
@@ -98,3 +100,12 @@ def test_losing_the_coordinator_too_and_the_result_is_that_of_one_process(pair, 
     assert python("-m", "jaxmarl_coop", *TRAIN, *keys).returncode == 0
     one, two = (load_policy(tmp_path / name).params for name in ("one", "two"))
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), one, two)
+
+
+def test_the_devices_that_one_process_recorded_do_not_join_slurm_s_tasks(tmp_path):
+    (file := tmp_path / "config.yaml").write_text("algorithm: r2d2\nenv: levers\ndevices: 2\n")
+    recorded = Grid.of({"config": str(file)})
+    assert launch._recorded_alone(recorded)
+    assert not launch._recorded_alone(Grid.of({"config": str(file), "devices": 2}))
+    (tmp_path / SHARED).write_text("2\n")
+    assert not launch._recorded_alone(recorded)

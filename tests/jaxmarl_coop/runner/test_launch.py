@@ -10,7 +10,7 @@ import yaml
 
 from jaxmarl_coop import UserError, load_policy, resume, train
 from jaxmarl_coop.evaluation import Evaluation
-from jaxmarl_coop.runner import launch, loop
+from jaxmarl_coop.runner import batches, launch, loop
 from jaxmarl_coop.runner.display import Display
 from jaxmarl_coop.runner.folder import RunFolder
 from jaxmarl_coop.runner.run import resolve
@@ -26,7 +26,7 @@ def run(out, **changes):
 
 
 def planned(**changes):
-    return launch._plan(resolve("r2d2", SMALL_RUN | changes), fresh=True)[1]
+    return batches.plan(resolve("r2d2", SMALL_RUN | changes), fresh=True)[1]
 
 
 def rows(folder):

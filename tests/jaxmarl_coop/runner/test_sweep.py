@@ -170,3 +170,10 @@ def test_a_signal_at_the_end_of_one_program_stops_the_sweep(tmp_path, monkeypatc
 def test_a_stored_sweep_is_ranked_again(tmp_path):
     folder = shutil.copytree(DATA / "sweep-v1", tmp_path / "sweep")
     assert [Path(row["out"]).name for row in resume(folder)["runs"]] == ["1-lr-2e-3", "2-lr-0"]
+
+
+@pytest.mark.parametrize("text", ["sweep: [1, 2]", "sweep: lr", "sweep.lr: 1"])
+def test_a_file_s_sweep_must_give_lists_for_keys(tmp_path, text):
+    (file := tmp_path / "sweep.yaml").write_text(text)
+    with pytest.raises(UserError, match="sweep"):
+        run(tmp_path / "out", config=str(file))
