@@ -25,8 +25,11 @@ from .machine import cores, tree_bytes
 AXIS = "devices"
 MAX_UPDATES = 2**31 - 1
 _RUNS_ONCE = {"xla_backend_optimization_level": 0}  # Compiles in a quarter of the time.
-# Where every core has a device, one that shares out its products only makes the others wait.
-_ONE_THREAD = {"xla_cpu_multi_thread_eigen": False}
+# Where every core has a device, one that shares out its kernels only makes the others wait.
+_ONE_THREAD: dict[str, Any] = {
+    "xla_cpu_multi_thread_eigen": False,
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+}
 
 # What a seed's key is folded with. Games that score a policy are never games that trained it.
 TRAINING, REPORTS, FINAL, LATER, SEARCH = range(5)
