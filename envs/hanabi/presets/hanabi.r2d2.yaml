@@ -25,7 +25,7 @@ fast:
   # A step costs more with each player, and a short run gains from smaller batches.
   env.players=3: {steps: 5e6, games: 128, batch_size: 32, reports: 10}
   env.players=4: {steps: 4e6, games: 128, batch_size: 32, reports: 10}
-  env.players=5: {steps: 3e6, games: 128, batch_size: 32, reports: 10}
+  env.players=5: {steps: 1.2e7, reports: 20}
 
 hour:
   extends: fast
