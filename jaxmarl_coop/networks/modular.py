@@ -1,15 +1,18 @@
 """A task module that learns which actions can be good, and partner modules that break the ties."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.custom_batching import sequential_vmap
 from jax.typing import ArrayLike
 
 from .base import Dense, Network, Outputs, Params
+from .mlp import Initializer
 
 
 class Parts(NamedTuple):
@@ -92,4 +95,17 @@ def joined(task: Params, partners: Params) -> Params:
 
 
 def _dense(name: str, features: int, gain: float) -> nn.Dense:
-    return Dense(features, kernel_init=nn.initializers.orthogonal(gain), name=name)
+    return Dense(features, kernel_init=_orthogonal(gain), name=name)
+
+
+def _orthogonal(gain: float) -> Initializer:
+    """Orthogonal weights, one matrix at a time even under `vmap`.
+
+    On a CPU a batched QR waits for XLA's thread pool from inside it, so that as many of them at
+    once as there are cores never end.
+    """
+
+    def init(key: Array, shape: Sequence[int], dtype: Any = jnp.float32) -> Array:
+        return sequential_vmap(lambda k: nn.initializers.orthogonal(gain)(k, shape, dtype))(key)
+
+    return init

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 
 import jax
 import jax.numpy as jnp
@@ -193,3 +194,19 @@ def test_one_module_serves_any_partner_and_many_check_the_number():
     with pytest.raises(UserError, match="from 0 to 3"):
         modular.for_partner(policy, 4)
     assert policy.env == make("arms")
+
+
+def test_many_seeds_get_orthogonal_weights_without_a_batched_qr_which_can_hang_a_cpu():
+    network = built().setup.network
+
+    def init(key):
+        return network.init(key, jnp.zeros((1, 7)), method=Modular.parts)["params"]
+
+    keys = jax.random.split(KEY, 3)
+    traced = jax.jit(jax.vmap(init)).trace(keys)
+    shapes = re.findall(r":f32\[([\d,]+)\] = qr\[", str(traced.jaxpr))
+    assert shapes and all(shape.count(",") == 1 for shape in shapes)
+    kernels = np.asarray(traced.lower().compile()(keys)["partners"]["policy_1"]["kernel"])
+    products = kernels @ kernels.swapaxes(-1, -2)
+    np.testing.assert_allclose(products - 2 * np.eye(network.width), 0, atol=1e-4)
+    assert len(np.unique(kernels[..., 0, 0])) == 3 * network.partners
