@@ -17,7 +17,7 @@ import numpy as np
 
 from ..errors import UserError
 from .host_settings import HostSettings
-from .stopping import HostLost
+from .stopping import HostLost, Interrupted
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., None])
@@ -84,6 +84,12 @@ def devices(total: int) -> list[Any]:
 def gathered(values: Any) -> np.ndarray:
     """[processes, ...]: each process's small array."""
     return _all_gather(np.asarray(values)[None]) if _joined else np.asarray(values)[None]
+
+
+def stop_if_signalled(signals: list[int], resume_command: str) -> None:
+    """Between two runs: stop every process if one got a signal as the last run was ending."""
+    if number := int(gathered(signals[0] if signals else 0).max()):
+        raise Interrupted(f"Stopped between two runs. To go on: {resume_command}", number)
 
 
 def from_leader(function: Callable[[], T]) -> T:

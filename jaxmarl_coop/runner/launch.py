@@ -19,7 +19,7 @@ from .job import Job
 from .loop import total_updates
 from .program import Program
 from .run import Run, resolve
-from .stopping import Diverged
+from .stopping import Diverged, deferred_signals
 
 
 def train(
@@ -181,6 +181,7 @@ def _check_chain(run: Run, home: Path) -> None:
 
 def _follow_chain(run: Run, folder: RunFolder, stream: TextIO | None) -> dict[str, Any]:
     def finish(algorithm: str, values: Mapping[str, Any]) -> dict[str, Any]:
+        hosts.stop_if_signalled(signals, folder.resume_command)
         stage = RunFolder(Path(values["out"]))
         if not hosts.from_leader((stage.path / CONFIG).exists):
             return _start(resolve(algorithm, values), stream, time.monotonic())
@@ -188,7 +189,8 @@ def _follow_chain(run: Run, folder: RunFolder, stream: TextIO | None) -> dict[st
             summary = hosts.from_leader(stage.read_summary)
             return summary or _resume(stage, None, stream, time.monotonic())
 
-    return chain.follow(run, folder, finish, Display(stream))
+    with deferred_signals() as signals:
+        return chain.follow(run, folder, finish, Display(stream))
 
 
 def _start_sweep(

@@ -23,7 +23,7 @@ from .grid import Grid
 from .job import Job
 from .machine import DoesNotFit
 from .run import LEAST_MINUTES, Run, resolve
-from .stopping import Diverged, Interrupted, deferred_signals
+from .stopping import Diverged, deferred_signals
 
 _MOST_AT_ONCE = 256  # Each run in training holds a lock, which is an open file.
 _SHOWN = 50
@@ -88,10 +88,7 @@ def follow(
     began = started
     with deferred_signals() as signals:
         for group in groups:
-            if signal := int(hosts.gathered(signals[0] if signals else 0).max()):
-                raise Interrupted(
-                    f"Stopped between two runs. To go on: {home.resume_command}", signal
-                )
+            hosts.stop_if_signalled(signals, home.resume_command)
             _finish([waiting[i] for i in group], home, finish_chain, display, began)
             began = time.monotonic()
     return _rank(grid, jobs, home, display, time.monotonic() - started)

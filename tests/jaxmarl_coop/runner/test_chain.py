@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 
 import jax
 import numpy as np
@@ -14,6 +15,7 @@ from jaxmarl_coop.runner.folder import RunFolder
 from jaxmarl_coop.runner.loop import Loop
 from jaxmarl_coop.runner.program import Program
 from jaxmarl_coop.runner.run import resolve
+from jaxmarl_coop.runner.stopping import Interrupted, deferred_signals
 from tests.helpers import DATA, assert_same
 
 
@@ -58,6 +60,21 @@ def test_each_seed_has_its_own_chain_with_warm_starts_and_a_share_of_the_time(tm
     assert stages[3].config.policy == str(home / "level-2")
     assert stages[4].config.belief == str(home / "belief-2")
     assert stages[1].config.temperature == pytest.approx(stages[0].config.temperatures[0])
+
+
+def test_a_signal_at_the_end_of_one_stage_stops_the_chain(tmp_path, monkeypatch):
+    def end_with_a_signal(*_):
+        with deferred_signals():
+            signal.raise_signal(signal.SIGTERM)
+        return {"steps": 1, "seconds": 1}
+
+    monkeypatch.setattr("jaxmarl_coop.runner.launch.plan", lambda run, fresh: (run, None))
+    monkeypatch.setattr("jaxmarl_coop.runner.launch._sit", end_with_a_signal)
+    with pytest.raises(Interrupted, match="between two runs") as stop:
+        jaxmarl_coop.train("obl", {"env": "tiny-hanabi", "levels": 2, "out": str(tmp_path)})
+    assert stop.value.signal_number == signal.SIGTERM
+    assert str(stop.value).endswith(RunFolder(tmp_path).resume_command)
+    assert not (tmp_path / "belief-1").exists()
 
 
 def test_a_mistake_in_a_later_stage_is_refused_at_once(tmp_path):
