@@ -88,6 +88,11 @@ class Run:
         """How many of them train together."""
         return min(self.settings.at_once or self.settings.seeds, self.settings.seeds)
 
+    @property
+    def has_preset(self) -> bool:
+        """Whether its game has presets for its learner. If not, it runs on general defaults."""
+        return registry.preset_file(str(self.settings.env), self.algorithm) is not None
+
     def change(self, **values: Any) -> "Run":
         """This run with other values for some keys of the runner or the learner."""
         own = {name: values.pop(name) for name in values_of(self.settings) if name in values}
