@@ -265,6 +265,19 @@ class ReadsFiles(Capability):
         """The options that name files, and all files that it read, by paths within one folder."""
 
 
+class HeldOut(Capability):
+    """Scores come from data that training never sees, so no policy may be chosen on them."""
+
+    description = "held-out data"
+
+    @abc.abstractmethod
+    def for_selection(self) -> Self:
+        """Return the game under the standard rules but on the training data.
+
+        Its own `standard()` stays on that data.
+        """
+
+
 class Itemised(Capability):
     """Each seat keeps accounts that an analyst would read."""
 

@@ -30,7 +30,9 @@ from .rules import Corrected, State
 
 
 @dataclasses.dataclass(frozen=True)
-class Inventory(Env[State], can.Graph, can.Calibrated, can.ReadsFiles, can.Itemised, can.Searched):
+class Inventory(
+    Env[State], can.Graph, can.Calibrated, can.ReadsFiles, can.HeldOut, can.Itemised, can.Searched
+):
     """One agent runs each node of a supply network (arXiv:2410.18631).
 
     Observation: f32[6 + longest lead time]: stock, backlog, goods on order, the last demand, the
@@ -68,6 +70,7 @@ class Inventory(Env[State], can.Graph, can.Calibrated, can.ReadsFiles, can.Itemi
     )
     # Games are equal if their networks are, wherever those were read from.
     source: sources.Source = dataclasses.field(init=False, repr=False)
+    selecting: bool = dataclasses.field(default=False, init=False, repr=False)
 
     def __post_init__(self) -> None:
         check_settings(self)
@@ -116,7 +119,12 @@ class Inventory(Env[State], can.Graph, can.Calibrated, can.ReadsFiles, can.Itemi
     def standard(self) -> Self:
         """Scores come from the held-out rows, if the network has any."""
         held_out = self.held_out or any(source.holdout for source in self.supply.sampler.sources)
-        return self._with(held_out=held_out, net_of_demand=False)
+        return self._with(held_out=held_out and not self.selecting, net_of_demand=False)
+
+    def for_selection(self) -> Self:
+        if not any(source.holdout for source in self.supply.sampler.sources):
+            return self.standard()
+        return self._with(selecting=True).standard()
 
     def joint_reward(self, outcome: Outcome) -> Array:
         return outcome.reward[-1] * self.num_agents  # In both models, that is the whole team's.

@@ -2,10 +2,9 @@
 
 import contextlib
 import copy
-import dataclasses
-import itertools
 import json
 import os
+import secrets
 import shlex
 import shutil
 import sys
@@ -14,39 +13,24 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from .. import trust
 from ..capabilities import ReadsFiles
 from ..errors import UserError
 from ..plots import learning_curve
 from ..policy import Policy
 from ..policy_file import load_model, save_model
 from ..settings import user_path
-from ..tensor_file import leftovers, load_arrays, restore_tree, save_tree, write_atomically
+from ..tensor_file import leftovers, write_atomically
 from ..text_file import read_text
-from . import hosts
+from . import checkpoint, hosts
+from .checkpoint import Ledger
 from .run import Run
 
-CHECKPOINT_VERSION = 1
 CONFIG = "config.yaml"
 SHARED = "processes.txt"  # Marks a run that several processes have shared.
 _CHECKPOINTS = "checkpoint*.safetensors"
 _INPUTS = Path("inputs")
 _MAX_BYTES = 2**30
-
-
-@dataclasses.dataclass
-class Ledger:
-    """The host's part of a checkpoint. Python numbers neither wrap nor stop growing."""
-
-    updates: int = 0
-    seconds: float = 0.0  # wall time, over all sittings
-    training_seconds: float = 0.0
-    reports: int = 0
-    best: dict[str, float] = dataclasses.field(default_factory=dict)  # score by seed
-    unreported_updates: int = 0
-    unreported: dict[str, list[float]] = dataclasses.field(default_factory=dict)  # metric sums
-    diverged: dict[str, str] = dataclasses.field(default_factory=dict)  # the cause, by seed
 
 
 class RunFolder:
@@ -71,14 +55,14 @@ class RunFolder:
             folder = cls(user_path(out))
             folder.check_unused()
             return folder
-        name = f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}"
-        paths = (Path("runs", f"{name}-{i}" if i > 1 else name) for i in itertools.count(1))
-        return cls(Path(hosts.from_leader(lambda: str(next(x for x in paths if not x.exists())))))
+        # Commands that start in the same second, on any hosts, must not choose the same name.
+        name = f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
+        return cls(Path("runs", hosts.from_leader(lambda: name)))
 
     @property
     def resume_command(self) -> str:
-        """As a shell takes it."""
-        return f"jaxmarl-coop resume {shlex.quote(str(self.path))}"
+        """The command that goes on with this run, quoted for a shell."""
+        return shlex.join(["jaxmarl-coop", "resume", str(self.path), *trust.words()])
 
     def part(self, first_seed: int) -> "RunFolder":
         """This folder, with the checkpoint of a later batch of its seeds."""
@@ -170,7 +154,7 @@ class RunFolder:
         options, files = run.env.file_copies() if isinstance(run.env, ReadsFiles) else ({}, {})
         for name, content in files.items():
             self.write_file(_INPUTS / name, content)
-        copies = {option: (_INPUTS / name).as_posix() for option, name in options.items()}
+        copies = {f"env.{option}": (_INPUTS / name).as_posix() for option, name in options.items()}
         self.write_settings(run.to_yaml(copies))
 
     @hosts.leader_only
@@ -182,28 +166,17 @@ class RunFolder:
         for name in (_INPUTS, "tensorboard", "wandb"):
             shutil.rmtree(self.path / name, ignore_errors=True)
 
-    @hosts.leader_only
     def write_checkpoint(self, state: Any, ledger: Ledger) -> None:
         """Replace the checkpoint."""
-        header = {"ledger": dataclasses.asdict(ledger)}
-        save_tree(self.checkpoint, state, "checkpoint", CHECKPOINT_VERSION, header)
+        checkpoint.write(self.checkpoint, state, ledger)
 
     def read_ledger(self) -> Ledger:
-        """The checkpoint's, or a fresh one if there is none."""
-
-        def read() -> dict[str, Any]:
-            if not self.checkpoint.exists():
-                return {}
-            return load_arrays(self.checkpoint, "checkpoint", CHECKPOINT_VERSION)[0]["ledger"]
-
-        return Ledger(**hosts.from_leader(read))
+        """Return the checkpoint's ledger, or a fresh one if there is no checkpoint."""
+        return checkpoint.read_ledger(self.checkpoint)
 
     def read_checkpoint(self, like: Any) -> tuple[Any, Ledger]:
-        """The state, on the host and in the structure of `like`, and its ledger."""
-        header, arrays = load_arrays(self.checkpoint, "checkpoint", CHECKPOINT_VERSION)
-        # The runner sets every traced value from config.yaml, so a newer setting may be missing.
-        blanks = {f"hyper/{k}": np.zeros(x.shape, x.dtype) for k, x in like.hyper.items()}
-        return restore_tree(self.checkpoint, blanks | arrays, like), Ledger(**header["ledger"])
+        """Return the saved state in the structure of `like`, and its ledger."""
+        return checkpoint.read(self.checkpoint, like)
 
     @hosts.leader_only
     def write_policy(self, run: Run, seed: int, name: str, policy: Policy, kind: str) -> None:

@@ -12,7 +12,8 @@ from ..errors import UserError
 from ..settings import read_setting, user_path
 from ..yaml_file import as_yaml
 from .config_file import normal_key, read_settings
-from .run import RunSettings, files_beside, game_name, layer
+from .inputs import files_beside
+from .run import RunSettings, game_name, layer
 
 MAX_RUNS = 4096  # seeds included
 PREFIX = "sweep."
@@ -64,9 +65,8 @@ class Grid:
         if file := self.given.get("config"):  # What lay beside that file is not beside this one.
             own = {key: value for key, value in self.from_file.items() if key not in self.given}
             if "env" in values:
-                values |= files_beside(
-                    user_path(file).resolve().parent, game_name(values["env"]), own
-                )
+                home = user_path(file).resolve().parent
+                values |= files_beside(home, algorithm, game_name(values["env"]), own)
         fixed = {k: v for k, v in values.items() if k not in (*self.axes, *_NEVER_SWEPT)}
         fixed = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in fixed.items()}
         return as_yaml(fixed | {PREFIX + key: items for key, items in self.axes.items()})

@@ -13,7 +13,8 @@ from ..learner import Learner
 from ..policy import Policy
 from ..statistics import standard_error
 from . import hosts, machine
-from .folder import Ledger, RunFolder
+from .checkpoint import Ledger
+from .folder import RunFolder
 from .logs import Logs
 from .program import FINAL, REPORTS, seed_key
 from .run import Run

@@ -14,8 +14,9 @@ import numpy as np
 
 from ..policy import Policy
 from . import hosts
+from .checkpoint import Ledger
 from .display import Display
-from .folder import Ledger, RunFolder
+from .folder import RunFolder
 from .job import Job, Part
 from .program import Program
 from .run import Run

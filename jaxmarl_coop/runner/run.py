@@ -2,12 +2,10 @@
 
 import contextlib
 import dataclasses
-import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .. import registry
+from .. import registry, trust
 from ..errors import UserError, unknown
 from ..learner_config import LearnerConfig
 from ..settings import (
@@ -22,6 +20,7 @@ from ..settings import (
 )
 from ..yaml_file import as_yaml
 from .config_file import normal_key, read_preset, read_settings
+from .inputs import files_beside
 
 if TYPE_CHECKING:
     from ..env import Env
@@ -102,10 +101,9 @@ class Run:
             settings=dataclasses.replace(self.settings, **own),
         )
 
-    def to_yaml(self, options: Mapping[str, Any] | None = None) -> str:
-        """A file that repeats the run, with these `options` of the game spelt otherwise."""
-        respelt = {f"env.{name}": value for name, value in (options or {}).items()}
-        return as_yaml({"algorithm": self.algorithm, **self.values(), **respelt})
+    def to_yaml(self, copies: Mapping[str, Any] = {}) -> str:
+        """Return a file that repeats the run. `copies` replaces keys that name input files."""
+        return as_yaml({"algorithm": self.algorithm, **self.values(), **copies})
 
     def values(self) -> dict[str, Any]:
         """The keys that repeat the run. They leave `out` out, as a run folder is never reused."""
@@ -135,10 +133,12 @@ def resolve(algorithm: str, given: Mapping[str, Any]) -> Run:
         if key not in own and key not in learners and not key.startswith("env."):
             raise _unknown_key(key, [*own, *learners], (from_file | given).get("env"))
     values = layer(layer({}, from_file), given)
+    if "env" not in given:
+        trust.check([values.get("env")], file)
     values["env"] = game = game_name(values.get("env"))
     if file:
         own_keys = {key: values[key] for key in from_file if key in values and key not in given}
-        values |= files_beside(user_path(file).parent, game, own_keys)
+        values |= files_beside(user_path(file).parent, algorithm, game, own_keys)
     values["preset"] = read_setting(RunSettings, "preset", values.get("preset", "fast")).lower()
     preset = read_preset(registry.preset_file(game, algorithm), values["preset"], values)
     preset |= _network_of(values.get("init"), game, learners)
@@ -167,14 +167,6 @@ def env_options(game: str, values: Mapping[str, Any]) -> dict[str, Any]:
     spelling = {normal_key(field.name): field.name for field in declared(registry.game_class(game))}
     options = {k.removeprefix("env."): v for k, v in values.items() if k.startswith("env.")}
     return {spelling.get(name, name): value for name, value in options.items()}
-
-
-def files_beside(folder: Path, game: str, values: Mapping[str, Any]) -> dict[str, str]:
-    """The options among a file's `values` that name a file beside it, spelt in full."""
-    fields = declared(registry.game_class(game))
-    keys = [f"env.{normal_key(field.name)}" for field in fields if field.metadata.get("path")]
-    found = {key: folder / values[key] for key in keys if isinstance(values.get(key), str)}
-    return {key: str(path) for key, path in found.items() if os.path.isfile(path)}  # noqa: PTH113
 
 
 def _network_of(init: Any, game: str, keys: list[str]) -> dict[str, Any]:
