@@ -32,9 +32,20 @@ class HostLost(ConnectionError):
         )
 
 
+def stop_signals() -> list[int]:
+    """The signals that ask a command to stop, where this thread may handle them.
+
+    A hangup is among them unless it is being ignored, as it is under `nohup`.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        return []
+    hangs_up = hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
+    return [signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if hangs_up else [])]
+
+
 @contextlib.contextmanager
 def deferred_signals() -> Iterator[list[int]]:
-    """Collect Ctrl-C and SIGTERM in a list, for the loop to act on when it is safe to save.
+    """Collect the `stop_signals` in a list, for the loop to act on when it is safe to save.
 
     Repeats are collected too: schedulers and process groups often deliver one signal twice. Within
     another such block it shares that one's list, so that no signal is lost between the two.
@@ -47,9 +58,7 @@ def deferred_signals() -> Iterator[list[int]]:
     def note(number: int, frame: FrameType | None) -> None:
         received.append(number)
 
-    in_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
-    previous = {number: signal.signal(number, note) for number in numbers}
+    previous = {number: signal.signal(number, note) for number in stop_signals()}
     try:
         yield received
     finally:
