@@ -9,6 +9,7 @@ from typing import Any
 
 import jaxmarl_coop
 from jaxmarl_coop import registry
+from jaxmarl_coop.conditions import needs_of, offered
 from jaxmarl_coop.runner.host_settings import HostSettings
 from jaxmarl_coop.runner.run import RunSettings
 from jaxmarl_coop.settings import declared, spell
@@ -17,7 +18,7 @@ from jaxmarl_coop.tables import as_markdown, plain_markdown
 # What programs build on, beside the names at the top of the package.
 MODULES = (
     "adapters.pettingzoo adapters.jaxmarl adapters.obl capabilities statistics learner settings "
-    "network_policy parallel losses returns replay exploration optimizers precision"
+    "conditions network_policy parallel losses returns replay exploration optimizers precision"
 )
 COMMAND_KEYS = {
     "eval": "evaluate:_Settings",
@@ -79,10 +80,11 @@ def _row(node: Any, owner: str = "") -> list[str]:
 
 def _keys(kind: Any, names: Sequence[str] | None = None, prefix: str = "") -> str:
     rows = [["Key", "Default", "Meaning"]]
-    for field in (x for x in declared(kind) if names is None or x.name in names):
+    for field in (x for x in offered(kind) if names is None or x.name in names):
         facts = field.metadata
         choices = f" ({', '.join(facts['choices'])})" if facts.get("choices") else ""
-        meaning = plain_markdown(facts.get("meaning", "") + choices)
+        needs = f". Needs {words}" if (words := needs_of(kind, field.name)) else ""
+        meaning = plain_markdown(facts.get("meaning", "") + choices + needs)
         key = f"`{prefix}{field.name}`" + "†" * facts.get("traced", False)
         rows.append([key, f"`{spell(field.default)}`", meaning])
     return as_markdown(rows, 3, markup=True)
@@ -96,16 +98,17 @@ def _commands() -> Iterator[str]:
 
 
 def _learners() -> Iterator[str]:
-    """Each key once, under the learners that have it."""
+    """Each key once, under the learners in which it has the same meaning and the same needs."""
     configs = {name: registry.learner_module(name).Config for name in registry.LEARNERS}
-    owners: dict[tuple[str, str], list[str]] = {}
+    owners: dict[tuple[str, str, str], list[str]] = {}
     for learner, kind in configs.items():
-        for field in declared(kind):
-            owners.setdefault((field.name, field.metadata["meaning"]), []).append(learner)
+        for field in offered(kind):
+            described = field.name, field.metadata["meaning"], needs_of(kind, field.name)
+            owners.setdefault(described, []).append(learner)
     yield "Defaults are the first named learner's. `--help` shows the values in force."
     for group in dict.fromkeys(map(tuple, owners.values())):
         yield "### " + ("All" if len(group) == len(configs) else ", ".join(group))
-        names = [name for (name, _), own in owners.items() if tuple(own) == group]
+        names = [name for (name, *_), own in owners.items() if tuple(own) == group]
         yield _keys(configs[group[0]], names)
 
 

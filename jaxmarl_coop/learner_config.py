@@ -30,6 +30,7 @@ class LearnerConfig:
         "Game steps to train for, rounded up to whole updates; schedules span them",
         low=1,
         traced=True,
+        common=True,
     )
 
     def __post_init__(self) -> None:

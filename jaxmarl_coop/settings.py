@@ -15,9 +15,12 @@ import typing
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from .errors import UserError, unknown
+
+if TYPE_CHECKING:
+    from .conditions import Condition
 
 T = TypeVar("T")
 
@@ -35,13 +38,17 @@ def setting(
     choices: Sequence[str] = (),
     traced: bool = False,
     path: bool = False,
+    applies: "Condition | Sequence[Condition]" = (),
+    common: bool = False,
 ) -> T:
     """A dataclass field with inclusive limits.
 
-    `traced` marks a value that fixes no shape, and `path` one that may name files.
+    `traced` marks a value that fixes no shape, and `path` one that may name files. `applies`
+    says what the key needs in order to have an effect. `--help` shows the `common` keys first.
     """
     facts = {"meaning": meaning, "low": low, "high": high, "choices": choices, "traced": traced}
-    return dataclasses.field(default=default, metadata=facts | {"path": path})
+    facts |= {"path": path, "applies": applies, "common": common, "plain_default": default}
+    return dataclasses.field(default=default, metadata=facts)
 
 
 def with_defaults(**defaults: Any) -> Callable[[type[T]], type[T]]:

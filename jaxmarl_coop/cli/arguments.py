@@ -2,10 +2,11 @@
 
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO, TypeVar
 
+from ..conditions import needs_of, offered
 from ..errors import UserError, unknown
 from ..runner.config_file import normal_key
 from ..settings import declared, from_values, spell
@@ -62,12 +63,27 @@ def split_keys(kind: type[T], arguments: Arguments) -> tuple[T, dict[str, Any]]:
 
 
 def key_table(title: str, record: Any, shown: Mapping[str, Any] = {}, prefix: str = "") -> str:
-    """Each key of a dataclass: its value in `shown` or else its default, and its meaning."""
-    lines = [f"\n{title}:"]
-    for field in declared(record):
+    """Return a title, and under it a line for each key of a dataclass."""
+    return "\n".join([f"\n{title}:", *key_lines(record, shown, prefix)])
+
+
+def key_lines(
+    record: Any,
+    shown: Mapping[str, Any] = {},
+    prefix: str = "",
+    only: Collection[str] | None = None,
+) -> list[str]:
+    """Return each key's value in `shown` or else its default, and its meaning.
+
+    `only` names keys that are known to have an effect. Without it, a line says what its key needs.
+    """
+    kind, lines = record if isinstance(record, type) else type(record), []
+    for field in (x for x in offered(kind) if only is None or x.name in only):
         meaning = field.metadata.get("meaning", "")
         if choices := field.metadata.get("choices"):
             meaning += f" ({', '.join(choices)})"
+        if only is None and (needs := needs_of(kind, field.name)):
+            meaning += f". Needs {needs}"
         pair = f"{prefix}{field.name}={spell(shown.get(field.name, field.default))}"
         lines.append(f"  {pair:29} {meaning}".rstrip())
-    return "\n".join(lines)
+    return lines

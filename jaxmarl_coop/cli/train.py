@@ -1,5 +1,6 @@
 """`jaxmarl-coop train` and `jaxmarl-coop resume`."""
 
+from collections.abc import Collection
 from typing import Any
 
 from .. import registry
@@ -7,9 +8,9 @@ from ..errors import UserError
 from ..runner.config_file import preset_names
 from ..runner.grid import Grid
 from ..runner.host_settings import HostSettings
-from ..runner.run import RunSettings, resolve
-from ..settings import values_of
-from .arguments import Arguments, key_table, refuse_extra
+from ..runner.run import Run, RunSettings, resolve
+from ..settings import declared, values_of
+from .arguments import Arguments, key_lines, key_table, refuse_extra
 
 _TRAIN = """usage: jaxmarl-coop train LEARNER env=GAME [key=value ...] [--json]
        python -m algorithms.LEARNER env=GAME [key=value ...] [--json]
@@ -59,7 +60,7 @@ def resume(arguments: Arguments) -> dict[str, Any] | None:
 
 
 def _keys(arguments: Arguments) -> list[str]:
-    """With a game named, the values shown are those that the command would run with."""
+    """With a game named, show the keys that have an effect, at the values that would be used."""
     if not arguments.words:
         learners = f"\nLearners: {', '.join(registry.LEARNERS)}. Name one to see its keys."
         return [key_table("Keys of every learner", RunSettings), learners]
@@ -68,14 +69,32 @@ def _keys(arguments: Arguments) -> list[str]:
         return [
             key_table("Keys of every learner", RunSettings),
             key_table(f"Keys of {algorithm}", registry.learner_module(algorithm).Config),
-            "\nAdd env=GAME to see its env.<option> keys, and the values of its preset.",
+            "\nAdd env=GAME to see only the keys that apply to it, its options and its preset.",
         ]
     grid = Grid.of({k: v for k, v in arguments.values.items() if k not in vars(HostSettings())})
-    run = resolve(algorithm, grid.given | grid.points()[0])
-    game = str(run.settings.env)
+    return _keys_in_force(resolve(algorithm, grid.given | grid.points()[0], strict=False))
+
+
+def _keys_in_force(run: Run) -> list[str]:
+    game, hidden = str(run.settings.env), {*run.unused, *([] if run.has_preset else ["preset"])}
+
+    def lines(record: Any, common: Collection[bool], prefix: str = "") -> list[str]:
+        names = [x.name for x in declared(record) if x.metadata.get("common", False) in common]
+        only = [name for name in names if prefix + name not in hidden]
+        return key_lines(record, values_of(record), prefix, only)
+
+    tables = {
+        "Keys that most runs need": lines(run.settings, [True]) + lines(run.config, [True]),
+        f"Options of {game}": lines(run.env, [True, False], "env."),
+        f"Other keys of {run.algorithm}": lines(run.config, [False]),
+        "Other keys of every learner": lines(run.settings, [False]),
+    }
+    presets = f"Presets: {', '.join(preset_names(registry.preset_file(game, run.algorithm)))}."
+    if not run.has_preset:
+        presets = f"{game} has no preset for {run.algorithm}, so these are general defaults."
     return [
-        key_table("Keys of every learner", run.settings, values_of(run.settings)),
-        key_table(f"Keys of {algorithm}", run.config, values_of(run.config)),
-        key_table(f"Options of {game}", run.env, values_of(run.env), "env."),
-        f"\nPresets: {', '.join(preset_names(registry.preset_file(game, algorithm)))}",
+        *("\n".join([f"\n{title}:", *rows]) for title, rows in tables.items() if rows),
+        f"\n{presets}",
+        "Keys without an effect under these settings are left out. Without env=, all are shown.",
+        *run.refusals.values(),
     ]

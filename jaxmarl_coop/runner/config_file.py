@@ -9,6 +9,19 @@ from ..yaml_file import MAX_BYTES as MAX_BYTES
 from ..yaml_file import read_yaml
 
 _MAX_DEPTH = 4
+# The config.yaml of a run has these keys, whichever release wrote it.
+IN_EVERY_RECORD = frozenset(
+    {
+        "preset",
+        "seed",
+        "seeds",
+        "minutes",
+        "init",
+        "reports",
+        "snapshot_every",
+        "checkpoint_seconds",
+    }
+)
 
 
 def normal_key(key: str) -> str:
@@ -19,6 +32,13 @@ def normal_key(key: str) -> str:
 def read_settings(path: Path) -> dict[str, Any]:
     """A file's `key: value` pairs. A game's options are `env.x` keys, or nested under `env`."""
     return _flatten(path, _read(path))
+
+
+def is_record(path: Path, settings: Mapping[str, Any]) -> bool:
+    """Say whether the file that holds `settings` is the config.yaml that a run or a sweep wrote."""
+    if any(key.startswith("sweep.") for key in settings):
+        return path.name == "config.yaml" and any(path.parent.glob("[0-9]*-*/config.yaml"))
+    return settings.keys() >= IN_EVERY_RECORD | {"algorithm"}
 
 
 def read_preset(path: Path | None, name: str, given: Mapping[str, Any] = {}) -> dict[str, Any]:
@@ -38,7 +58,7 @@ def read_preset(path: Path | None, name: str, given: Mapping[str, Any] = {}) -> 
 
 
 def preset_names(path: Path | None) -> list[str]:
-    """Without a file there is one preset, `fast`: the learner's general defaults."""
+    """Return the values that `preset` may have. Without a file, `fast` means general defaults."""
     return list(_read(path)) if path else ["fast"]
 
 

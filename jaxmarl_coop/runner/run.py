@@ -2,10 +2,10 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .. import registry, trust
+from .. import conditions, registry, trust
 from ..errors import UserError, unknown
 from ..learner_config import LearnerConfig
 from ..settings import (
@@ -19,7 +19,7 @@ from ..settings import (
     with_absolute_paths,
 )
 from ..yaml_file import as_yaml
-from .config_file import normal_key, read_preset, read_settings
+from .config_file import IN_EVERY_RECORD, is_record, normal_key, read_preset, read_settings
 from .inputs import files_beside
 
 if TYPE_CHECKING:
@@ -29,21 +29,26 @@ LEAST_MINUTES = 0.01
 _NO_SETTINGS = ("algorithm", "sweep")  # A file's entries that are no keys of one run.
 # A run recorded before a key existed had this value, whatever its preset says now.
 _BEFORE_THE_KEY = {"precision": "f32"}
-_IN_EVERY_RECORD = {"preset", "seeds", "reports", "snapshot_every", "checkpoint_seconds"}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RunSettings:
     """The keys that every learner has, beside `steps`."""
 
-    env: str | None = setting(None, "The game: a name from `list`, or package.module:Name")
-    preset: str = setting("fast", "Settings made for this game and learner")
+    env: str | None = setting(
+        None, "The game: a name from `list`, or package.module:Name", common=True
+    )
+    preset: str = setting("fast", "Settings made for this game and learner", common=True)
     config: str | None = setting(None, "A YAML file of settings, such as a run's config.yaml")
-    out: str | None = setting(None, "The run folder; none: a new one under runs/")
+    out: str | None = setting(None, "The run folder; none: a new one under runs/", common=True)
     seed: int = setting(0, "The first seed", low=0, high=2**31 - 4097)
-    seeds: int = setting(1, "How many seeds to train", low=1, high=4096)
+    seeds: int = setting(1, "How many seeds to train", low=1, high=4096, common=True)
     minutes: float | None = setting(
-        None, "Choose steps so that the whole command takes this long", low=LEAST_MINUTES, high=1e6
+        None,
+        "Choose steps so that the whole command takes this long",
+        low=LEAST_MINUTES,
+        high=1e6,
+        common=True,
     )
     init: str | None = setting(None, "Start from this saved policy or run folder")
     devices: int | None = setting(
@@ -70,12 +75,16 @@ class RunSettings:
 
 @dataclasses.dataclass(frozen=True)
 class Run:
-    """Every setting of a run, resolved."""
+    """Every setting of a run, resolved.
+
+    `refusals` has a message for each key that the user gave, but that has no effect in this run.
+    """
 
     algorithm: str
     env: "Env[Any]"
     config: LearnerConfig
     settings: RunSettings
+    refusals: Mapping[str, str] = dataclasses.field(default_factory=dict, compare=False)
 
     @property
     def seeds(self) -> range:
@@ -92,6 +101,13 @@ class Run:
         """Whether its game has presets for its learner. If not, it runs on general defaults."""
         return registry.preset_file(str(self.settings.env), self.algorithm) is not None
 
+    @property
+    def unused(self) -> dict[str, conditions.Condition]:
+        """The keys that have no effect in this run, each with a condition that it fails."""
+        options = {f"env.{name}": x for name, x in conditions.unused(self.env, {}).items()}
+        others = values_of(self.settings) | {"env": self.env}
+        return conditions.unused(self.config, others) | options
+
     def change(self, **values: Any) -> "Run":
         """This run with other values for some keys of the runner or the learner."""
         own = {name: values.pop(name) for name in values_of(self.settings) if name in values}
@@ -106,28 +122,40 @@ class Run:
         return as_yaml({"algorithm": self.algorithm, **self.values(), **copies})
 
     def values(self) -> dict[str, Any]:
-        """The keys that repeat the run. They leave `out` out, as a run folder is never reused."""
+        """Return the keys that repeat the run.
+
+        They leave out `out`, as a run folder is never reused, and the learner's keys that cannot
+        touch this run. A switch that is off stays, so that no preset turns it on again.
+        """
         settings = values_of(self.settings)
         values = {"env": settings.pop("env")}
         values |= {f"env.{name}": value for name, value in _chosen_options(self.env).items()}
         values |= {name: value for name, value in settings.items() if name not in ("config", "out")}
         values |= values_of(self.config)
+        for name, condition in conditions.idle(self.config, self.env).items():
+            if not conditions.is_harmless(self.config, name, condition):
+                del values[name]
         if self.settings.minutes is not None:
             del values["steps"]
         return values
 
 
-def resolve(algorithm: str, given: Mapping[str, Any]) -> Run:
-    """The run that `given` keys describe. Later wins: defaults, preset, file, `given`."""
+def resolve(algorithm: str, given: Mapping[str, Any], strict: bool = True) -> Run:
+    """Return the run that `given` keys describe. Later wins: defaults, preset, file, `given`.
+
+    A key without an effect is refused if it is in `given` or in a file that the user wrote. If not
+    `strict`, the run only notes it, so that the caller can decide with `refuse_unused`.
+    """
     config_class = registry.learner_module(algorithm).Config
     given = {normal_key(key): value for key, value in given.items()}
     file = read_setting(RunSettings, "config", given.get("config"))
     from_file = read_settings(user_path(file)) if file else {}
     _check_file(file, from_file, algorithm, given)
+    recorded = bool(file) and is_record(user_path(file), from_file)
     from_file = {k: v for k, v in from_file.items() if k.partition(".")[0] not in _NO_SETTINGS}
 
     own, learners = values_of(RunSettings()), [field.name for field in declared(config_class)]
-    if from_file.keys() >= _IN_EVERY_RECORD:
+    if from_file.keys() >= IN_EVERY_RECORD:
         from_file = {k: v for k, v in _BEFORE_THE_KEY.items() if k in learners} | from_file
     for key in from_file | given:
         if key not in own and key not in learners and not key.startswith("env."):
@@ -148,8 +176,36 @@ def resolve(algorithm: str, given: Mapping[str, Any]) -> Run:
     if settings.init is not None and not registry.shipped_policy(settings.init):
         settings = dataclasses.replace(settings, init=str(user_path(settings.init).resolve()))
     config = from_values(config_class, {k: v for k, v in values.items() if k in learners})
-    config = with_absolute_paths(config)
-    return Run(algorithm, registry.make(game, **env_options(game, values)), config, settings)
+    env = registry.make(game, **env_options(game, values))
+    run = Run(algorithm, env, with_absolute_paths(config), settings)
+    refusals = _refusals(run, given, {} if recorded else from_file)
+    run = Run(algorithm, env, conditions.cleared(run.config, env), settings, refusals)
+    if strict:
+        refuse_unused([run])
+    return run
+
+
+def refuse_unused(runs: Sequence[Run], excused: Collection[str] = ()) -> None:
+    """Refuse a key that the user gave to all of `runs`, if it has an effect in none of them."""
+    for run in runs:
+        for key, message in run.refusals.items():
+            if key not in excused and all(key in other.unused for other in runs):
+                raise UserError(message)
+
+
+def _refusals(run: Run, given: Mapping[str, Any], from_file: Mapping[str, Any]) -> dict[str, str]:
+    """A file's key is let off, like a preset's, if `given` has replaced a value that it needs."""
+    found, unused, replaced = {}, run.unused, from_file.keys() & given.keys()
+    for prefix, record in (("", run.config), ("env.", run.env)):
+        failed = {
+            name: unused[prefix + name] for name in values_of(record) if prefix + name in unused
+        }
+        for name, condition in failed.items():
+            key, undone = normal_key(prefix + name), {prefix + x for x in condition.keys} & replaced
+            asked = key in given or (key in from_file and not undone)
+            if asked and not conditions.is_harmless(record, name, condition):
+                found[prefix + name] = conditions.refusal(record, name, failed, prefix)
+    return found
 
 
 def game_name(value: Any) -> str:
