@@ -1,11 +1,13 @@
 """Optimisers and schedules whose rates are traced, so that one program serves many values."""
 
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
+from jax.tree_util import KeyPath
 from jax.typing import ArrayLike
 
 from .errors import unknown
@@ -14,6 +16,7 @@ from .parallel import ALONE, DeviceAxis
 _QUINTIC = (3.4445, -4.775, 2.0315)  # Its slope at 0 is steep, and it keeps 1 near 1.
 _NEWTON_SCHULZ_STEPS = 5
 _UPDATE_RMS = 0.2  # Adam's, so that matrices and vectors can share one rate (arXiv:2502.16982).
+_NOT_KERNELS = ("bias", "scale", "sigma", "embedding")  # They may have two axes, as in a stack.
 
 
 def make_optimizer(
@@ -48,27 +51,76 @@ def make_optimizer(
 def _muon(
     rate: ArrayLike, eps: float, weight_decay: ArrayLike, axis: DeviceAxis
 ) -> optax.GradientTransformation:
-    """`optax.contrib.muon`, with its costly part shared among the devices of `axis`."""
+    """Muon for kernels and Adam for the rest. The devices of `axis` share the costly part."""
     matrices = optax.chain(
-        # With no steps, this is the momentum, scaled to norm 1.
-        optax.contrib.scale_by_muon(ns_steps=0, eps=eps, weight_dimension_numbers=_plain_axes),
+        # With no steps, this is the momentum, with each matrix scaled to norm 1.
+        optax.contrib.scale_by_muon(ns_steps=0, eps=eps, weight_dimension_numbers=_last_two_axes),
         optax.stateless(lambda momenta, _: axis.split_work(_orthogonalized, momenta)),
         optax.add_decayed_weights(weight_decay),
         optax.scale_by_learning_rate(rate),
     )
     others = optax.adamw(rate, eps=eps, weight_decay=0.0, nesterov=True)
-    return optax.partition(
+    both = optax.partition(
         {"muon": matrices, "adam": others},
-        lambda params: jax.tree.map(lambda x: "muon" if x.ndim == 2 else "adam", params),
+        lambda params: jax.tree.map_with_path(
+            lambda path, x: "muon" if _is_kernel(path, x) else "adam", params
+        ),
+    )
+
+    def update(grads: Any, state: Any, params: Any = None) -> tuple[Any, Any]:
+        changes, state = both.update(_as_matrices(grads), state, _as_matrices(params))
+        return jax.tree.map(lambda x, like: x.reshape(like.shape), changes, grads), state
+
+    return optax.GradientTransformation(lambda params: both.init(_as_matrices(params)), update)
+
+
+def _is_kernel(path: KeyPath, array: Array) -> bool:
+    """Whether a parameter is a linear map. Flax's names tell; without one, any matrix is."""
+    name = _name(path)
+    if name == "kernel":
+        return array.ndim >= 2
+    return array.ndim == 2 and not any(word in name for word in _NOT_KERNELS)
+
+
+def _as_matrices(params: Any) -> Any:
+    """`params` with each kernel reshaped to [*stack, inputs, outputs].
+
+    A layer's bias is [*stack, *outputs], so it tells a stack of layers from a convolution. A kernel
+    without a bias is taken for one layer, whose last axis holds its outputs.
+    """
+    leaves = jax.tree.leaves_with_path(params)
+    biases = {path[:-1]: x.shape for path, x in leaves if _name(path) == "bias"}
+
+    def reshaped(path: KeyPath, x: Array) -> Array:
+        if x.ndim <= 2 or not _is_kernel(path, x):
+            return x
+        bias = biases.get(path[:-1], ())
+        for split in reversed(range(len(bias))):
+            stack, outputs = bias[:split], bias[split:]
+            if x.shape[:split] == stack and x.shape[-len(outputs) :] == outputs:
+                return x.reshape(*stack, -1, math.prod(outputs))
+        return x.reshape(-1, x.shape[-1])
+
+    return jax.tree.map_with_path(reshaped, params)
+
+
+def _name(path: KeyPath) -> str:
+    return jax.tree_util.keystr(path[-1:], simple=True)
+
+
+def _last_two_axes(matrices: optax.Params) -> optax.Params:
+    return jax.tree.map(
+        lambda x: optax.contrib.MuonDimensionNumbers(x.ndim - 2, x.ndim - 1), matrices
     )
 
 
-def _plain_axes(matrices: optax.Params) -> optax.Params:
-    return jax.tree.map(lambda _: optax.contrib.MuonDimensionNumbers(), matrices)
-
-
 def _orthogonalized(matrix: Array) -> Array:
-    """Singular values of at most 1 are made about equal, by Newton-Schulz iteration."""
+    """Singular values of at most 1 are made about equal, by Newton-Schulz iteration.
+
+    Each matrix of a [..., inputs, outputs] stack is treated on its own.
+    """
+    if matrix.ndim > 2:
+        return jax.vmap(_orthogonalized)(matrix)
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonalized(matrix.T).T
 

@@ -53,7 +53,6 @@ class GraphConvolutions(nn.Module):
             layer = Dense(width, kernel_init=nn.initializers.glorot_uniform())
             x = layer(heard.reshape(-1, x.shape[-1])).reshape(*x.shape[:2], width)
             if self.node_biases and not number:
-                # Flat, so that Muon leaves it to Adam: it is no linear map.
                 biases = self.param("node_biases", nn.initializers.normal(0.3), (len(x) * width,))
                 x += biases.reshape(len(x), 1, width)
             x = nn.relu(x)

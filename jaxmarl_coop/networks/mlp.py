@@ -33,7 +33,6 @@ class NoisyDense(nn.Module):
         spread = nn.initializers.constant(self.sigma / math.sqrt(shape[0]))
         kernel = self.param("kernel", self.kernel_init, shape)
         bias = self.param("bias", nn.initializers.zeros, shape[1:])
-        # Flat, so that Muon leaves it to Adam: it is no linear map.
         kernel_sigma = self.param("kernel_sigma", spread, (math.prod(shape),)).reshape(shape)
         bias_sigma = self.param("bias_sigma", spread, shape[1:])
         if self.has_rng("noise"):

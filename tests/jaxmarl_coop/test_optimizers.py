@@ -59,3 +59,49 @@ def test_muon_is_that_of_optax_however_its_matrices_are_shared_out(devices):
     for (path, a), (same_path, b) in zip(found, wanted, strict=True):
         assert path == same_path
         np.testing.assert_allclose(a, np.broadcast_to(b, a.shape), rtol=1e-3, atol=1e-6)
+
+
+def muon_change(grads):
+    """The first change under Muon. Clipping is off, since it would couple the arrays."""
+    optimizer = make_optimizer("muon", 0.1, 1e30, 1e-8)
+    return jax.jit(lambda g: optimizer.update(g, optimizer.init(g), g)[0])(grads)
+
+
+def layer(kernel, bias):
+    rng = np.random.default_rng(0)
+    return {
+        "kernel": rng.normal(size=kernel).astype("f"),
+        "bias": rng.normal(size=bias).astype("f"),
+    }
+
+
+def test_muon_moves_a_stack_of_layers_as_it_moves_each_of_them():
+    stack = layer((3, 4, 5), (3, 5))
+    stack["kernel"][1] *= 1e-3
+    apart = [jax.tree.map(lambda x, i=i: x[i], stack) for i in range(3)]
+    together, apart = muon_change([stack, apart])
+    for name, change in together.items():
+        np.testing.assert_allclose(change, [own[name] for own in apart], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "bias", "matrices"),
+    [
+        ((3, 3, 2, 5), (5,), (18, 5)),
+        ((2, 3, 3, 2, 5), (2, 5), (2, 18, 5)),
+        ((6, 2, 4), (2, 4), (6, 8)),
+    ],
+    ids=["convolution", "stacked convolutions", "attention heads"],
+)
+def test_muon_flattens_a_kernel_to_its_inputs_and_outputs(kernel, bias, matrices):
+    found, flat = muon_change([layer(kernel, bias), layer(matrices, matrices[:-2] + matrices[-1:])])
+    np.testing.assert_allclose(found["kernel"], flat["kernel"].reshape(kernel), atol=1e-6)
+    assert np.ptp(np.abs(found["kernel"])) > 0.01, "Adam's first step has one size everywhere"
+
+
+def test_muon_leaves_embeddings_and_stacked_vectors_to_adam():
+    grad = np.arange(1, 7, dtype="f").reshape(2, 3)
+    names = "embedding", "bias", "scale", "kernel_sigma", "node_biases"
+    changes = muon_change({"vector": grad.ravel(), **dict.fromkeys(names, grad)})
+    for name in names:
+        np.testing.assert_allclose(changes[name].ravel(), changes["vector"], rtol=1e-6)
