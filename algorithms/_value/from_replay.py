@@ -17,6 +17,7 @@ from jaxmarl_coop.parallel import DeviceAxis
 from jaxmarl_coop.replay import Replay
 from jaxmarl_coop.returns import n_step_returns
 
+from .._core import lockstep
 from .._core.company import SELF_PLAY, Company
 from .._core.learner import Model, Models, State
 from .._core.steps import Step, Window, by_learner, moves, rewards, unmoved
@@ -106,7 +107,7 @@ class ReplayLearner(ValueLearner):
         needed = state.hyper["warmup"] // (setup.axis.size * seats)
         ready = setup.axis.min(jnp.min(buffer.size)) >= jnp.clip(needed, 1, setup.capacity)
         # The stored items stay out of the results, so that no branch can copy them.
-        (models, priority), metrics = jax.lax.cond(ready, learn, wait)
+        (models, priority), metrics = lockstep.cond(ready, learn, wait)
         due = (state.updates + 1) % self.config.acting_period == 0
         return state.with_models(models)._replace(
             stale=select(due, self._stale(models), state.stale),

@@ -11,6 +11,7 @@ from jax.typing import ArrayLike
 from jaxmarl_coop.replay import Replay
 from jaxmarl_coop.returns import n_step_returns
 
+from .._core import lockstep
 from .._core.steps import Step, Window, moves
 from .setup import ReplaySetup
 
@@ -85,5 +86,7 @@ def store_episodes(
         return store(buffer, Sequences(episodes, None), real)
 
     # How many episodes end is not known in advance, so they are stored in parts of a fixed size.
-    buffer = jax.lax.fori_loop(0, (count + at_once - 1) // at_once, store_some, buffer)
+    # A part beyond this learner's own `count` stores nothing.
+    parts = lockstep.largest((count + at_once - 1) // at_once)
+    buffer = jax.lax.fori_loop(0, parts, store_some, buffer)
     return jax.tree.map(lambda x: x[-length:], stream), buffer

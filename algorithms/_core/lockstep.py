@@ -1,0 +1,42 @@
+"""Branches and loops that stay cheap when seeds or seats run side by side under `vmap`.
+
+Where the members of a batch may disagree, JAX selects among whole operands, and a replay buffer is
+one. Here all members take the same path, and a member that did not need it discards its result.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.custom_batching import custom_vmap
+
+from jaxmarl_coop.env import Tree, select
+
+
+@custom_vmap
+def largest(value: Array) -> Array:
+    """The largest of a scalar over all enclosing `vmap`s. Outside any, it is the scalar itself."""
+    return value
+
+
+@largest.def_vmap
+def _largest_of_batch(size: int, batched: Sequence[Any], values: Array) -> tuple[Array, bool]:
+    return largest(jnp.max(values)), False
+
+
+def cond(ready: Array, run: Callable[[], Tree], skip: Callable[[], Tree]) -> Tree:
+    """`jax.lax.cond`, for a cheap `skip`. Under `vmap` it selects among the results alone."""
+    return jax.lax.cond(largest(ready), lambda: select(_asked(ready), run(), skip()), skip)
+
+
+@custom_vmap
+def _asked(ready: Array) -> Array:
+    """Whether this member wanted the branch that runs. A lone one did, so nothing is selected."""
+    return jnp.ones_like(ready)
+
+
+@_asked.def_vmap
+def _asked_in_batch(size: int, batched: Sequence[Any], ready: Array) -> tuple[Array, bool]:
+    return ready, batched[0]
