@@ -45,18 +45,30 @@ def lambda_returns(
 
 
 def vtrace(
-    reward: Array, discount: Array, value: Array, next_value: Array, next_valid: Array, ratio: Array
+    reward: Array,
+    discount: Array,
+    value: Array,
+    next_value: Array,
+    next_valid: Array,
+    ratio: Array,
+    weighted: bool = True,
 ) -> tuple[Array, Array]:
     """The targets v and advantages A of arXiv:1802.01561, with all three clips at 1.
 
     With V_t = `value` and w_t = min(1, `ratio`): v_t = V_t + A_t, and
     A_t = w_t·(r_t + d_t·v_{t+1} - V_t).
+
+    If not `weighted`, the advantages that it returns lack the factor w_t. That suits a policy loss
+    which multiplies by the ratio itself. The targets are the same either way.
     """
     chex.assert_equal_shape([reward, discount, value, next_value, next_valid, ratio])
     weight = jnp.minimum(ratio, 1.0)
-    own = weight * (reward + discount * next_value - value)
-    advantage = add_backwards(own, weight * discount * next_valid, jnp.zeros_like(own[0]))
-    return jax.lax.stop_gradient((value + advantage, advantage))
+    error, nothing = reward + discount * next_value - value, jnp.zeros_like(value[0])
+    advantage = add_backwards(weight * error, weight * discount * next_valid, nothing)
+    target = value + advantage
+    if not weighted:
+        advantage = error + discount * next_valid * jnp.concatenate([advantage[1:], nothing[None]])
+    return jax.lax.stop_gradient((target, advantage))
 
 
 def add_backwards(own: Array, carried: Array, last: Array) -> Array:

@@ -139,7 +139,8 @@ def _vtrace(
     """Targets and advantages, padded with zeros for the last step, which is not valid."""
     reward, discount = rewards(moves(steps), objective["gamma"], objective["penalty_share"])
     next_valid = steps.sight.valid[1:, :, 0]
-    results = vtrace(reward, discount, value[:-1], value[1:], next_valid, ratio[:-1])
+    weighted = setup.config.surrogate == "plain"  # The clipped one brings its own ratio.
+    results = vtrace(reward, discount, value[:-1], value[1:], next_valid, ratio[:-1], weighted)
     target, advantage = (jnp.pad(x, ((0, 1), (0, 0))) for x in results)
     return target, _standardized(setup, advantage, chose(steps.sight))
 

@@ -61,12 +61,15 @@ def by_hand(config, network, params, window):
     value, old_value = np.float64(outputs.value), np.float64(window.outputs.value[..., 0])
 
     traced = config.estimator == "vtrace"
-    base, advantage = value if traced else old_value, np.zeros(value.shape)
+    base, (advantage, unweighted) = value if traced else old_value, np.zeros((2, *value.shape))
     for t, n in reversed(np.argwhere(valid)):
         error = steps.reward[t, n, 0] + config.gamma * base[t + 1, n] - base[t, n]
         later = config.gamma * (1 if traced else config.gae_lambda) * advantage[t + 1, n]
+        unweighted[t, n] = error + later
         advantage[t, n] = (min(1, ratio[t, n]) if traced and chose[t, n] else 1) * (error + later)
     target = base + advantage
+    if config.surrogate == "clipped":  # Its ratio is the one importance weight.
+        advantage = unweighted
     if config.standardize:
         advantage = (advantage - advantage[chose].mean()) / advantage[chose].std()
 
@@ -90,8 +93,9 @@ def by_hand(config, network, params, window):
         ppo.Config(**SIZES, stepping="all", clip=0.1, kl_weight=2, value_clip=0.1, entropy=0.3),
         pytest.param(a2c.Config(**SIZES, stepping="all", reduction="sum"), marks=slow),
         impala.Config(**SIZES, stepping="all", value_weight=0.25),
+        ppo.Config(**SIZES, stepping="all", estimator="vtrace", standardize=False),
     ],
-    ids=["ppo", "a2c", "impala"],
+    ids=["ppo", "a2c", "impala", "ppo-vtrace"],
 )
 def test_the_loss_is_its_formula_on_the_movers_steps(config):
     learner, state, objective, window, samples = played(config)

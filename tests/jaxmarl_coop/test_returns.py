@@ -40,6 +40,15 @@ def test_vtrace():
     np.testing.assert_allclose(advantage, [2.319995, 3.69696, -0.796], atol=1e-5)
 
 
+def test_vtrace_can_leave_a_steps_own_weight_to_the_policy_loss():
+    ratio, cut = jnp.array([0.5, 0, 0.8]), jnp.array([True, False, True])
+    steps = REWARD, DISCOUNT, VALUE, NEXT_VALUE
+    target, advantage = vtrace(*steps, GOES_ON, ratio, weighted=False)
+    np.testing.assert_allclose(target, [1.49, 2, 0.704], atol=1e-5)
+    np.testing.assert_allclose(advantage, [0.98, 3.69696, -0.995], atol=1e-5)
+    np.testing.assert_allclose(vtrace(*steps, cut, ratio, weighted=False)[1][1], 4.485, atol=1e-5)
+
+
 def test_the_three_returns_agree_where_they_must_across_endings_and_time_limits():
     rng = np.random.default_rng(0)
     reward, value = rng.normal(size=(9, 20)).astype("f"), rng.normal(size=(10, 20)).astype("f")
