@@ -64,22 +64,39 @@ class Ia2cLearner(CoreLearner):
 
     def _play(self, state: State, key: Array) -> tuple[State, Window]:
         """A cut game's last step has an action that is never played, which its value needs."""
-        play_key, reset_key, guess_key = jax.random.split(key, 3)
+        play_key, reset_key, guess_key, last_key = jax.random.split(key, 4)
         state, window = super()._play(state, play_key)
         steps = moves(window.steps)
-        valid, first = steps.sight.valid, steps.sight.first
-        acting = cast(Array, steps.sight.acting) | ~valid
+        valid = steps.sight.valid
         if self.config.final_observation == "reset":
             sight, outputs = jax.tree.map(lambda x: x[1:], (window.steps.sight, window.outputs))
             draws = jax.vmap(self._draw)(jax.random.split(reset_key, (len(valid), 1)))
             again = self._sample(state, draws, sight, outputs)
             obs, action = select(valid, (steps.sight.obs, steps.action), (sight.obs, again))
             steps = steps._replace(sight=steps.sight._replace(obs=obs), action=action)
-        own, guess = filters.guess(
-            self.setup, state.filters, guess_key, steps.action, acting, first
-        )
-        played = Window(steps._replace(guess=guess), moves(window.outputs), window.memory)
-        return state._replace(filters=own), played
+        own, guess = self._guess(state.filters, guess_key, steps.sight, steps.action)
+        state = state._replace(filters=own)
+        last = self._imagine_last(state, window, last_key)
+        steps = jax.tree.map(lambda *x: jnp.concatenate(x), steps._replace(guess=guess), last)
+        return state, window._replace(steps=steps)
+
+    def _imagine_last(self, state: State, window: Window, key: Array) -> Step:
+        """The step after a rollout, [1, games, seats, ...], from which its last move gets a target.
+
+        Its value needs actions and a guess. They are drawn for that alone, and no filter moves.
+        """
+        action_key, guess_key = jax.random.split(key)
+        step, outputs = jax.tree.map(lambda x: x[-1:], (window.steps, window.outputs))
+        sight = jax.tree.map(lambda x: x[None], state.actors.sight)
+        action = self._sample(state, self._draw(action_key[None])[None], sight, outputs)
+        _, guess = self._guess(state.filters, guess_key, sight, action)
+        return step._replace(action=action, guess=guess)
+
+    def _guess(
+        self, own: filters.Filters, key: Array, sight: Sight, action: Array
+    ) -> tuple[filters.Filters, filters.Guess]:
+        acting = cast(Array, sight.acting) | ~sight.valid
+        return filters.guess(self.setup, own, key, action, acting, sight.first)
 
     def _learn(self, state: State, window: Window, key: Array) -> tuple[State, Metrics]:
         train = self.setup.each_learner(functools.partial(self._train, state))

@@ -18,6 +18,7 @@ from jaxmarl_coop.bits import pack_bits
 from jaxmarl_coop.runner.run import resolve
 from jaxmarl_coop.unseen import pick
 from tests.helpers import DATA, raw, seeds_of
+from tests.toy_games import Constant
 
 KEY = jax.random.key(0)
 
@@ -180,12 +181,37 @@ def test_a_population_counts_the_others_and_forgets_at_a_new_game():
 def test_the_last_observation_and_seats_that_sample_together(final):
     learner = built(final_observation=final, together=1, sharing="shared", games=64)
     steps = raw(jax.jit(lambda key: learner._play(learner.init(key), key)[1].steps)(KEY))
-    assert steps.sight.valid[:, 0, 0].tolist() == [True] * 30 + [False]
+    assert steps.sight.valid[:, 0, 0].tolist() == [True] * 30 + [False] * 2
     assert (steps.sight.obs[30] == steps.sight.obs[0]).all() == (final == "reset")
     follows = steps.sight.obs[30, ..., :3] == steps.sight.obs[29, ..., 3:]
     assert follows.all() == (final == "final")
     np.testing.assert_array_equal(steps.action[..., 0], steps.action[..., 1])
     assert len(np.unique(steps.action)) == 3
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [{"length": 2}, {"length": 2, "truncate": True}, {"length": 4}],
+    ids=["terminated", "truncated", "under way"],
+)
+def test_the_last_move_of_a_rollout_is_learned_from(ending):
+    """The two moves pay 1 and 2. Every value is 10, so a target is the reward plus 5, or plus 0."""
+
+    class Rising(Constant):
+        def pay(self, state, actions):
+            return state.time + 1.0
+
+    config = ia2c.Config(games=2, rollout_length=2, hidden=[], gamma=0.5, sharing="shared")
+    learner = ia2c.build(Rising(agents=2, **ending), config)
+
+    def value_loss(key):
+        state = learner.init(key)
+        tens = {"advantage_0": {"kernel": jnp.zeros((3, 9)), "bias": jnp.full(9, 10.0)}}
+        state = state._replace(critic=state.critic._replace(params={"params": tens}))
+        return learner.update(state)[1]["value_loss"]
+
+    last = 2 if ending == {"length": 2} else 7
+    assert jax.jit(value_loss)(KEY) == pytest.approx(((6 - 10) ** 2 + (last - 10) ** 2) / 2)
 
 
 @pytest.mark.long
