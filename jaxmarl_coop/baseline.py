@@ -20,8 +20,8 @@ def fixed_policy(env: Env[Any], actions: np.ndarray) -> NetworkPolicy:
     They are its calibration's centres, and the reach is 0, so its network has no say.
     """
     box, inputs = cast(Box, env.action_spec), math.prod(env.observation_spec.shape)
-    if math.isfinite(box.high - box.low):
-        actions = (actions - (box.high + box.low) / 2) / ((box.high - box.low) / 2)
+    centre, radius = (x.ravel() for x in box.units)
+    actions = (actions - centre) / np.where(radius > 0, radius, 1)
     network = Mlp(inputs=inputs, actions=output_size(box), hidden=(), has_value=False)
     shapes = jax.eval_shape(network.init_params, jax.random.key(0))
     params = jax.tree.map(lambda x: jnp.zeros(x.shape), shapes)

@@ -10,6 +10,7 @@ from jax import Array
 from .env import Env
 from .losses import q_of
 from .networks import BeliefNetwork, unroll
+from .precision import In32Bits
 from .unseen import Unseen
 
 _STATIC = {"static": True}
@@ -17,7 +18,7 @@ _STATIC = {"static": True}
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
-class BeliefModel:
+class BeliefModel(In32Bits):
     """A pytree whose leaves are the network's parameters.
 
     Attributes:

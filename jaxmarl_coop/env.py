@@ -10,14 +10,18 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
 from .errors import UserError, unknown
+from .precision import In32Bits
 
 State = TypeVar("State")
 Tree = TypeVar("Tree")
 Draws = Mapping[str, Any]
+
+_OPEN = 1e38  # Other libraries write the largest float32 for a side that has no bound.
 
 
 class Outcome(NamedTuple):
@@ -35,13 +39,66 @@ class Outcome(NamedTuple):
         return self.terminated | self.truncated
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Box:
-    """One agent's float32 array, with the bounds of its entries."""
+    """One agent's float32 array, with the bounds of its entries.
+
+    A bound is one number for all entries, or a list or array that broadcasts to `shape`. The box
+    keeps the second kind as a read-only NumPy array of that shape.
+    """
 
     shape: tuple[int, ...]
-    low: float = -float("inf")
-    high: float = float("inf")
+    low: Any = -float("inf")
+    high: Any = float("inf")
+
+    def __post_init__(self) -> None:
+        for name in ("low", "high"):
+            if not isinstance(bound := getattr(self, name), int | float):
+                object.__setattr__(self, name, _checked_bound(name, bound, self.shape))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Box) and self._content == other._content
+
+    def __hash__(self) -> int:
+        return hash(self._content)
+
+    @property
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """Both bounds of every entry, as float[*shape]. An open side is infinite."""
+        low, high = (np.full(self.shape, bound, float) for bound in (self.low, self.high))
+        return np.where(low <= -_OPEN, -np.inf, low), np.where(high >= _OPEN, np.inf, high)
+
+    @property
+    def finite_bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """`bounds` for random play: an open side lies 1 beyond both zero and the other side."""
+        low, high = self.bounds
+        return (
+            np.where(np.isfinite(low), low, np.minimum(high, 0) - 1),
+            np.where(np.isfinite(high), high, np.maximum(low, 0) + 1),
+        )
+
+    @property
+    def units(self) -> tuple[np.ndarray, np.ndarray]:
+        """The centre and half the width of each entry's range; 0 and 1 where a side is open."""
+        low, high = self.bounds
+        closed = np.isfinite(low) & np.isfinite(high)
+        low, high = np.where(closed, low, -1), np.where(closed, high, 1)
+        return (high + low) / 2, (high - low) / 2
+
+    @property
+    def _content(self) -> tuple[Any, ...]:
+        return self.shape, *(tuple(np.ravel(bound).tolist()) for bound in (self.low, self.high))
+
+
+def _checked_bound(name: str, bound: Any, shape: tuple[int, ...]) -> float | np.ndarray:
+    if not np.ndim(bound):
+        return float(bound)
+    try:
+        return np.broadcast_to(np.array(bound, np.float32), shape)
+    except ValueError as error:
+        raise UserError(
+            f"a Box of shape {shape} cannot have a {name} of shape {np.shape(bound)}."
+        ) from error
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,7 +108,7 @@ class Discrete:
     n: int
 
 
-class Env(abc.ABC, Generic[State]):
+class Env(In32Bits, abc.ABC, Generic[State]):
     """A game. Subclasses are frozen dataclasses whose fields are the game's options.
 
     A finished game steps to itself with zero reward and the same flags, and no agent is acting
@@ -60,6 +117,13 @@ class Env(abc.ABC, Generic[State]):
 
     A view is a named way to observe the same state; `None` is the game's default.
     """
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # Bounds that a property builds with `jax.numpy` must be numbers even while JAX traces.
+        for name, member in list(vars(cls).items()):
+            if name.endswith("_spec") and isinstance(member, property) and member.fget:
+                setattr(cls, name, member.getter(jax.ensure_compile_time_eval()(member.fget)))
 
     @property
     @abc.abstractmethod

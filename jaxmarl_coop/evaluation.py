@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from .capabilities import Dealt
 from .env import Discrete, Env, Outcome
 from .errors import UserError
 from .policy import Policy, as_pytree, from_pytree
+from .precision import in_32_bits
 from .statistics import standard_error
 
 _BATCH = 250  # Games played at once on a CPU: they stay in its cache.
@@ -51,11 +53,33 @@ class Evaluation:
     games: int
     metrics: dict[str, float]  # the game's other metrics, and "length"
 
+    def __post_init__(self) -> None:
+        """A learner may make an evaluation of its own, or add metrics to one."""
+        for name, value in {"score": self.score, **self.metrics}.items():
+            if not math.isfinite(value):
+                raise NotFinite(_in_words(name), f": it is {value}")
+
+
+class NotFinite(UserError):
+    """A score or a metric is NaN or infinite, so its mean would say nothing.
+
+    Attributes:
+        what: which of them, in words.
+    """
+
+    def __init__(self, what: str, detail: str = "") -> None:
+        super().__init__(what, detail)
+        self.what, self._detail = what, detail
+
+    def __str__(self) -> str:
+        return f"{self.what} is not finite{self._detail}."
+
 
 # What to keep of one game. It is a static argument, so give the same function each time.
 Measure = Callable[[Env[Any], Rollout], dict[str, Array]]
 
 
+@in_32_bits
 def rollout(
     env: Env[Any], policies: Policy | Sequence[Policy], key: Array, common_deck: bool = False
 ) -> Rollout:
@@ -122,8 +146,15 @@ def joined(batches: Iterable[Mapping[str, Any]]) -> dict[str, np.ndarray]:
 
 
 def summarize(results: Mapping[str, np.ndarray]) -> Evaluation:
-    """The means of float[games] results, "score" among them."""
+    """The means of float[games] results, "score" among them. All must be finite."""
     scores, games = results["score"], len(results["score"])
+    for name in sorted(results, key=lambda name: name != "score"):
+        if len(wrong := np.flatnonzero(~np.isfinite(results[name]))):
+            raise NotFinite(
+                _in_words(name),
+                f" in {len(wrong)} of {games} games; it is {results[name][wrong[0]]} in game "
+                f"{wrong[0]}. The policy may have diverged, or the game's rules have a fault",
+            )
     error = standard_error(scores) if games > 1 else 0.0
     means = {name: float(values.mean()) for name, values in results.items() if name != "score"}
     return Evaluation(float(scores.mean()), error, games, means)
@@ -157,6 +188,11 @@ def made_for(env: Env[Any], model: Any) -> bool:
     return fits and own.view_spec(model.view) == env.view_spec(model.view)
 
 
+def _in_words(name: str) -> str:
+    return "the score" if name == "score" else f"the metric {name!r}"
+
+
+@in_32_bits
 @functools.partial(jax.jit, static_argnums=(0, 1, 2, 3))
 def _play(
     env: Env[Any],

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -90,6 +91,5 @@ def gaussian(outputs: Array) -> tuple[Array, Array]:
 
 def into_box(action: Array, box: Box) -> Array:
     """A draw for the game: -1 and 1 go to the bounds, if finite. [..., k] -> [..., *shape]."""
-    if math.isfinite(box.high - box.low):
-        action = (box.high + box.low) / 2 + action * ((box.high - box.low) / 2)
-    return jnp.clip(action, box.low, box.high).reshape(*action.shape[:-1], *box.shape)
+    centre, radius, low, high = np.array([*box.units, *box.bounds], np.float32)
+    return jnp.clip(centre + action.reshape(*action.shape[:-1], *box.shape) * radius, low, high)

@@ -14,6 +14,7 @@ from .evaluation import Evaluation, evaluate
 from .learner_config import LearnerConfig as LearnerConfig
 from .learner_config import Stage as Stage
 from .policy import Policy
+from .precision import In32Bits
 from .settings import traced_values
 
 State = TypeVar("State")
@@ -21,7 +22,7 @@ Hyper = Mapping[str, ArrayLike]
 Metrics = dict[str, Array]
 
 
-class Learner(abc.ABC, Generic[State]):
+class Learner(In32Bits, abc.ABC, Generic[State]):
     """A training algorithm on one game. Its state is a named tuple with a `hyper` field."""
 
     env: Env[Any]

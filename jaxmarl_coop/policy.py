@@ -12,9 +12,10 @@ from jax.typing import ArrayLike
 
 from .bits import pack_bits
 from .env import Box, Env
+from .precision import In32Bits
 
 
-class Policy(abc.ABC):
+class Policy(In32Bits, abc.ABC):
     """One seat's player. Any two policies of a game can sit at one table.
 
     Attributes:
@@ -59,7 +60,7 @@ class Policy(abc.ABC):
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
 class RandomPolicy(Policy):
-    """Uniform play over the legal actions."""
+    """Uniform play over the legal actions, or within the `finite_bounds` of a `Box`."""
 
     env: Env[Any]
 
@@ -74,7 +75,8 @@ class RandomPolicy(Policy):
     ) -> tuple[Any, Array]:
         spec = self.env.action_spec
         if isinstance(spec, Box):
-            return memory, jax.random.uniform(key, spec.shape, minval=spec.low, maxval=spec.high)
+            low, high = spec.finite_bounds
+            return memory, jax.random.uniform(key, spec.shape, minval=low, maxval=high)
         return memory, random_legal(key, legal)
 
 

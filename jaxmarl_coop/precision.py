@@ -1,16 +1,53 @@
-"""The precision of a network's matrix products. Weights, sums and losses are always float32."""
+"""The precision of arithmetic: 32 bits, or 16 for the inputs of a network's matrix products."""
 
 import contextlib
 import contextvars
-from collections.abc import Iterator
-from typing import Any
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+F = TypeVar("F", bound=Callable[..., Any])
+
 _NARROW = 24  # Rounding for a layer narrower than this costs more than it saves.
 _current = contextvars.ContextVar("precision", default="f32")
+
+
+def in_32_bits(function: F) -> F:
+    """`function` as it runs with `jax_enable_x64` off, whatever the caller has set.
+
+    That flag changes the default dtype of every array and random draw. Arguments that are 64-bit
+    JAX arrays are narrowed on their way in.
+    """
+
+    @functools.wraps(function)
+    def narrowed(*args: Any, **kwargs: Any) -> Any:
+        if not jax.enable_x64.value:
+            return function(*args, **kwargs)
+        with jax.enable_x64(False):
+            return function(*map(_narrow, args), **{k: _narrow(v) for k, v in kwargs.items()})
+
+    return cast(F, narrowed)
+
+
+class In32Bits:
+    """A base class whose subclasses run each public method that they define `in_32_bits`."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name, member in list(vars(cls).items()):
+            if inspect.isfunction(member) and not name.startswith("_"):
+                setattr(cls, name, in_32_bits(member))
+
+
+def _narrow(value: Any) -> Any:
+    if isinstance(value, Array) and value.dtype in (jnp.float64, jnp.int64, jnp.uint64):
+        return value.astype(jax.dtypes.canonicalize_dtype(value.dtype))
+    return value
 
 
 @contextlib.contextmanager

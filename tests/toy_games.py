@@ -170,3 +170,37 @@ class Steering(Constant):
 
     def observe(self, state, view=None):
         return jnp.tile(jax.nn.one_hot(state.tag % 2, 3), (self.agents, 1))
+
+
+@dataclasses.dataclass(frozen=True)
+class Crane(Constant):
+    """One step, which costs the distance to `goal`. Each axis has bounds of its own.
+
+    The first two are closed, the third is open above, and the last is open on both sides.
+    """
+
+    length: int = 1
+
+    goal = (0.5, 18.0, 6.0, -1.0)
+
+    @property
+    def action_spec(self):
+        return Box((4,), jnp.array([-1, 10, 5, -jnp.inf]), [1, 20, jnp.inf, jnp.inf])
+
+    def step(self, key, state, actions):
+        actions, spec = jnp.asarray(actions), self.action_spec
+        reward = -jnp.abs(actions - jnp.array(self.goal)).sum(axis=-1)
+        # An action outside its bounds poisons the score, and whatever learns from it.
+        inside = ((actions >= spec.low) & (actions <= spec.high)).all(axis=-1)
+        reward = jnp.where(self.acting(state), jnp.where(inside, reward, jnp.nan), 0)
+        reached = State(state.tag, jnp.int32(1), state.score + reward.sum())
+        nobody = jnp.zeros(self.agents, bool)
+        return reached, Outcome(reward, jnp.bool_(True), jnp.bool_(False), reward.sum(), nobody)
+
+
+@dataclasses.dataclass(frozen=True)
+class Unscored(Recall):
+    """Its rewards are finite, but its score is NaN."""
+
+    def metrics(self, state):
+        return {"score": jnp.float32(jnp.nan)}

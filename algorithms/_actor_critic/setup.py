@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxmarl_coop import capabilities as can
@@ -86,6 +87,23 @@ class ActorCriticSetup(Setup):
             return options
         wider = math.log(config.first_std / FIRST_STD) * isinstance(self.env.action_spec, Box)
         return options | self._style() | {"first_log_std": wider}
+
+    def init_params(self, key: Array) -> Any:
+        """A mean starts at 0, or at the bound of a half-open range that leaves 0 out.
+
+        Every draw would otherwise be clipped to that bound, and nothing could be learned.
+        """
+        params, box = super().init_params(key), self.env.action_spec
+        if not isinstance(box, Box) or self.config.calibrate:
+            return params
+        (low, high), layers = box.bounds, params["params"]
+        start = np.where(np.isfinite(high - low), 0, np.clip(0, low, high)).astype(np.float32)
+        heads = [name for name in layers if name.startswith("advantage")]
+        if not (start.any() and heads):
+            return params
+        last = layers[max(heads)]
+        moved = last | {"bias": last["bias"].at[: start.size].add(start.ravel())}
+        return {"params": layers | {max(heads): moved}}
 
     def init_critic(self, key: Array) -> Any:
         """One learner's parameters of `critic`."""

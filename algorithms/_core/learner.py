@@ -156,7 +156,7 @@ class CoreLearner(Learner[State]):
 
         if self.config.independent:
             params_key = jax.random.split(params_key, self.env.num_agents)
-        model = self._each_network(lambda key: fresh(setup.network.init_params(key)))(params_key)
+        model = self._each_network(lambda key: fresh(setup.init_params(key)))(params_key)
         critic_keys = setup.learner_keys(critic_key)
         critic = setup.each_learner(lambda key: fresh(self._init_critic(key)))(critic_keys)
         playing, stale = actors.init(setup, actors_key), self._stale(Models(model, critic))
@@ -214,7 +214,7 @@ class CoreLearner(Learner[State]):
             warnings.warn(
                 f"the {self.product_kind} given as init was trained with another stepping, so its "
                 "memory now moves on other turns than it is used to, and it does worse at first.",
-                stacklevel=3,
+                stacklevel=4,
             )
         like = state.model.params
         params = jax.tree.map(lambda x, old: jnp.broadcast_to(x, old.shape), saved.params, like)

@@ -77,6 +77,10 @@ class Setup:
         """The number of `actions`, and whatever else the core asks of its network."""
         raise NotImplementedError
 
+    def init_params(self, key: Array) -> Any:
+        """Fresh parameters of `network`."""
+        return self.network.init_params(key)
+
     def draw_exploration(self, keys: Array) -> tuple[Array | None, Array | None]:
         """The seats' epsilon rungs and temperatures for one game, from two keys."""
         return None, None

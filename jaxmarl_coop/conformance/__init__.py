@@ -7,12 +7,14 @@ from typing import Any
 
 from ..env import Env
 from ..errors import UserError
+from ..precision import in_32_bits
 from . import _capabilities, _interface, _play
 from ._table import Step, Table
 
-__all__ = ["check_env"]
+__all__ = ["check_env", "check_shapes"]
 
 
+@in_32_bits
 def check_env(env: Env[Any], *, games: int = 32, seed: int = 0, views: Sequence[str] = ()) -> None:
     """Check `env` against the contract of a game and the laws of each capability it declares.
 
@@ -42,6 +44,25 @@ def check_env(env: Env[Any], *, games: int = 32, seed: int = 0, views: Sequence[
         _check_steps(table, step_rule, steps)
     with _blame(env, _play.rewards_sum_to_score):
         _play.rewards_sum_to_score(table, steps)
+
+
+def check_shapes(env: Env[Any]) -> None:
+    """Refuse a game that breaks a rule which its declarations and shapes show.
+
+    This is the part of `check_env` that every command can afford, since it compiles nothing.
+
+    Raises:
+        UserError: naming the first rule that broke, and how.
+    """
+    table = Table(env, games=1, seed=0)
+    try:
+        for rule in _interface.SHAPE_RULES:
+            with _blame(env, rule):
+                rule(table)
+    except AssertionError as error:
+        if isinstance(error.__cause__, UserError):  # The game has said what is wrong.
+            raise error.__cause__ from None
+        raise UserError(str(error)) from error
 
 
 def _check_steps(table: Table, rule: Callable[[Table, Step], None], steps: list[Step]) -> None:

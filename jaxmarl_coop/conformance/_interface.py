@@ -64,8 +64,7 @@ def standard_rules(table: Table) -> None:
 def shapes_and_dtypes(table: Table) -> None:
     """Every method can be traced, and returns the shapes and dtypes that the game declares."""
     env, agents = table.env, table.env.num_agents
-    key, state, actions = table.abstract
-    _, outcome = jax.eval_shape(env.step, key, state, actions)
+    state, (_, outcome) = table.abstract[1], table.stepped
     expect(isinstance(outcome, Outcome), f"step returns a {type(outcome).__name__}, no Outcome")
     expect_type("reward", outcome.reward, jnp.float32, (agents,))
     expect_type("terminated", outcome.terminated, bool, ())
@@ -92,19 +91,16 @@ def stable_state(table: Table) -> None:
 
     Otherwise a scan over it fails, or a training loop compiles twice.
     """
-    key, state, actions = table.abstract
-    reached, _ = jax.eval_shape(table.env.step, key, state, actions)
-    expect_same_types("after a step, state", reached, state)
+    expect_same_types("after a step, state", table.stepped[0], table.abstract[1])
 
 
 def host_actions(table: Table) -> None:
     """`step` takes NumPy arrays and Python lists as actions, as well as JAX arrays."""
     key, state, actions = table.abstract
-    wanted = jax.eval_shape(table.env.step, key, state, actions)
     wide = np.zeros(actions.shape, int if actions.dtype == jnp.int32 else float)
     for kind, given in (("NumPy", wide), ("Python", wide.tolist())):
         found = jax.eval_shape(functools.partial(_step, table.env, given), key, state)
-        expect_same_types(f"with {kind} actions, state", found[0], wanted[0])
+        expect_same_types(f"with {kind} actions, state", found[0], table.stepped[0])
 
 
 def keys_used_once(table: Table) -> None:
@@ -153,13 +149,15 @@ def pure_functions(table: Table) -> None:
 
 
 def _is_box(spec: Any) -> bool:
-    return isinstance(spec, Box) and isinstance(spec.shape, tuple) and spec.low <= spec.high
+    shaped = isinstance(spec, Box) and isinstance(spec.shape, tuple)
+    return shaped and bool(np.all(spec.low <= spec.high))
 
 
 def _step(env: Env[Any], actions: Any, key: Array, state: Any) -> tuple[Any, Outcome]:
     return env.step(key, state, actions)
 
 
+SHAPE_RULES = (frozen_and_hashable, declarations, shapes_and_dtypes, stable_state)
 RULES = (
     frozen_and_hashable,
     declarations,

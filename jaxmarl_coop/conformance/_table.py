@@ -71,6 +71,11 @@ class Table:
         actions = jax.ShapeDtypeStruct((self.env.num_agents, *shape), dtype)
         return key, jax.eval_shape(lambda key: self.env.reset(key), key), actions
 
+    @functools.cached_property
+    def stepped(self) -> Any:
+        """The types of what `step` returns for `abstract`."""
+        return jax.eval_shape(self.env.step, *self.abstract)
+
     def run(self, function: Callable[..., Any], *args: Any, **static: Any) -> Any:
         """`function(env, *args, **static)` for each game, compiled on its first use."""
         name = (function, *static.items())
@@ -110,10 +115,7 @@ class Table:
         spec, size = self.env.action_spec, (self.games, self.env.num_agents)
         if isinstance(spec, Discrete):
             return np.argmax(self.rng.random((*size, spec.n)) + allowed, axis=-1).astype(np.int32)
-        # An open side of the box is closed a short way from the other side, or from zero.
-        low = spec.low if np.isfinite(spec.low) else min(spec.high, 0.0) - 1
-        high = spec.high if np.isfinite(spec.high) else max(spec.low, 0.0) + 1
-        return self.rng.uniform(low, high, (*size, *spec.shape)).astype(np.float32)
+        return self.rng.uniform(*spec.finite_bounds, (*size, *spec.shape)).astype(np.float32)
 
     def play(self) -> list[Step]:
         """Random legal play, until one step after the last game ends or should have ended."""

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ..precision import layer_product
+from ..precision import in_32_bits, layer_product
 
 Params = Any
 Dense = functools.partial(nn.Dense, dot_general=layer_product)
@@ -68,6 +68,7 @@ class Network(nn.Module, kw_only=True):
         return memory, self.heads(bypass, recalled)
 
     @nn.nowrap
+    @in_32_bits
     def init_params(self, key: Array) -> Params:
         """Fresh parameters."""
         return self.init(key, jnp.zeros(self.memory_size), jnp.zeros(self.inputs))

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ..errors import UserError
+from ..precision import in_32_bits
 from ..unseen import Unseen, grounded_weights, one_hot, pick
 from .base import Dense, Network, Outputs, Params
 from .equivariant import Equivariant
@@ -64,6 +65,7 @@ class BeliefNetwork(Network, kw_only=True):
         return self.walk(context, unseen, lambda slot, x: pick(noise[..., slot], nn.softmax(x)))[1]
 
     @nn.nowrap
+    @in_32_bits
     def init_params(self, key: Array) -> Params:
         slots, classes = self.unseen_shape
         blank = Unseen(jnp.zeros(slots, int), jnp.ones((slots, classes), bool), jnp.ones(classes))

@@ -7,7 +7,9 @@ import pytest
 
 from envs.cat_or_dog.game import BAIL, GUESS_CAT, WAIT
 from jaxmarl_coop import Policy, RandomPolicy, UserError, evaluate, make, rollout
+from jaxmarl_coop.evaluation import summarize
 from jaxmarl_coop.policy import random_legal
+from tests.toy_games import Unscored
 
 PETS, TWO_STEP, TINY_HANABI = make("cat-or-dog"), make("two-step"), make("tiny-hanabi")
 
@@ -162,3 +164,17 @@ def test_random_legal_is_uniform_over_the_legal_actions_of_each_row():
     shares = np.eye(5)[np.asarray(actions)].mean(axis=0)
     assert not shares[~legal].any()
     np.testing.assert_allclose(shares, legal / legal.sum(axis=1, keepdims=True), atol=0.02)
+
+
+def test_a_score_that_is_not_finite_is_an_error():
+    with pytest.raises(UserError, match="the score is not finite in 3 of 3 games; it is nan"):
+        evaluate(Unscored(), RandomPolicy(Unscored()), jax.random.key(0), 3)
+
+
+def test_a_metric_that_is_not_finite_is_an_error_however_it_arrives():
+    fine = {"score": np.ones(3)}
+    with pytest.raises(UserError, match=r"'cost' is not finite in 1 of 3 games.* inf in game 2"):
+        summarize(fine | {"cost": np.array([1, 2, np.inf])})
+    with pytest.raises(UserError, match="'accuracy' is not finite") as caught:
+        dataclasses.replace(summarize(fine), metrics={"accuracy": float("nan")})
+    assert caught.value.what == "the metric 'accuracy'"
