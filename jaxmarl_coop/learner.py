@@ -1,8 +1,8 @@
 """The contract of a learner: pure functions that the runner scans, vmaps and shards."""
 
 import abc
-from collections.abc import Mapping
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, Self, TypeVar
 
 import jax.numpy as jnp
 from jax import Array
@@ -72,6 +72,13 @@ class Learner(In32Bits, abc.ABC, Generic[State]):
     def refresh(self, state: State) -> State:
         """`state`, with any leading axes, after reading its outside inputs again on the host."""
         return state
+
+    def resumed(self, stored: Callable[[str], dict[str, Any]]) -> Self:
+        """The learner that goes on from a checkpoint, for one whose state holds its data.
+
+        `stored("a/b")` reads one seed's arrays within `state.a.b`, by their paths from there.
+        """
+        return self
 
     def facts(self) -> dict[str, Any]:
         """More entries for a run's summary."""
