@@ -30,11 +30,21 @@ _PLAIN = {
     "advantage": ("fc_a", "fc_a"),
 }
 _UNPLAYED = {"value": ("fc_v", "fc_v"), "labels": ("pred_1st", "pred_1st")}
+# A released state dictionary has these layers too. Its authors' loader drops them, and no others
+# (pyhanabi/tools/obl_model.py in facebookresearch/hanabi_SAD).
+_DROPPED = {
+    f"{layer}.{part}"
+    for layer in ("core_ffn.1", "core_ffn.3", "pred_2nd", "pred_t")
+    for part in ("weight", "bias")
+}
 
 
 def import_policy(path: str | os.PathLike[str]) -> NetworkPolicy:
-    """The two-player Hanabi policy in a released file. Heads that play does not need may be absent,
-    and are then zero. Any other missing, extra or misshapen tensor is refused."""
+    """The two-player Hanabi policy in a released file.
+
+    Heads that play does not need may be absent, and are then zero. The layers that the authors'
+    loader drops are dropped. Any other missing, extra or misshapen tensor is refused.
+    """
     file = user_path(path)
     tensors = _Tensors(file, _read(file))
     env: Any = registry.make("hanabi", observation=_VIEW)
@@ -81,7 +91,8 @@ class _Tensors:
         return {"kernel": self._take(kernel, shape), "bias": self._take(bias, shape[1:])}
 
     def refuse_rest(self) -> None:
-        for name in sorted(name for name in self._left if not name.startswith("target_net.")):
+        rest = self._left.keys() - _DROPPED
+        for name in sorted(name for name in rest if not name.startswith("target_net.")):
             raise UserError(f"{self._file} has the unexpected tensor {name}.")
 
     def _lstm(self, side: str, layer: str, shape: tuple[int, int]) -> dict[str, np.ndarray]:

@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 from ..errors import UserError
+from ..runner.stopping import deferred_signals
 from ..settings import from_values, setting, user_path
 from .arguments import Arguments, key_table, refuse_extra
 
@@ -34,11 +35,15 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
         raise UserError("name the safetensors file to import.")
     source, *extra = arguments.words
     refuse_extra(extra)
-    if out and out.lower().endswith(".safetensors"):
-        if (file := user_path(out)).exists():
-            raise UserError(f"{file} exists already. Choose another out=.")
-    else:
-        file = RunFolder.new(out, user_path(source).stem).path / FILE_NAME
-    save_policy(import_policy(source), file)
-    print(f"Saved the policy in {file}", file=arguments.stream)
+    policy = import_policy(source)
+    with deferred_signals():  # All that is left is to write, so a signal lets that end.
+        if out and out.lower().endswith(".safetensors"):
+            if (file := user_path(out)).exists():
+                raise UserError(f"{file} exists already. Choose another out=.")
+            save_policy(policy, file)
+        else:
+            folder = RunFolder.new(out, user_path(source).stem)
+            with folder.claimed():
+                save_policy(policy, file := folder.path / FILE_NAME)
+        print(f"Saved the policy in {file}", file=arguments.stream)
     return {"policy": str(file)}

@@ -1,5 +1,8 @@
 """Importing weights that are generated in the released layouts, against a plain NumPy model."""
 
+import os
+import signal
+
 import jax
 import numpy as np
 import pytest
@@ -8,6 +11,7 @@ from safetensors.numpy import save_file
 from jaxmarl_coop import UserError, load_policy
 from jaxmarl_coop.adapters.obl import import_policy
 from jaxmarl_coop.cli import main
+from tests.helpers import assert_same
 
 
 def torch_layout(width=8):
@@ -96,6 +100,26 @@ def test_a_file_that_does_not_fit_is_refused(name, value, message, tmp_path):
     save_file(arrays, tmp_path / "a")
     with pytest.raises(UserError, match=message):
         import_policy(tmp_path / "a")
+
+
+def test_the_layers_that_the_authors_drop_are_dropped_and_no_others(tmp_path):
+    layers = "core_ffn.1", "core_ffn.3", "pred_2nd", "pred_t"
+    spare = {f"{name}.{part}": np.ones(3, "f") for name in layers for part in ("weight", "bias")}
+    save_file(torch_layout(), tmp_path / "bare")
+    save_file(torch_layout() | spare, tmp_path / "released")
+    assert_same(*(import_policy(tmp_path / name).params for name in ("released", "bare")))
+    for stranger in ("core_ffn.5.weight", "pred_3rd.bias"):
+        save_file(torch_layout() | spare | {stranger: np.ones(3, "f")}, tmp_path / "other")
+        with pytest.raises(UserError, match=f"unexpected tensor {stranger}"):
+            import_policy(tmp_path / "other")
+
+
+@pytest.mark.parametrize("out", ["run", "policy.safetensors"])
+def test_a_signal_lets_the_writing_end(out, tmp_path, monkeypatch):
+    save_file(torch_layout(), file := tmp_path / "a")
+    monkeypatch.setattr(os, "fsync", lambda _: signal.raise_signal(signal.SIGINT))
+    assert main(["import-obl", str(file), f"out={tmp_path / out}"]) == 0
+    assert load_policy(tmp_path / out).view == "v0"
 
 
 def test_a_pickle_is_never_loaded(tmp_path):
