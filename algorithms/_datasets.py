@@ -9,7 +9,7 @@ from jaxmarl_coop.records import Records
 from jaxmarl_coop.settings import user_path
 
 from ._supervised.config import SupervisedConfig
-from ._supervised.learner import Dataset
+from ._supervised.dataset import Dataset
 
 
 def dataset(
@@ -23,4 +23,4 @@ def dataset(
             raise UserError(f"{asker} needs recorded games: name a file or folder with records=.")
         paths = [user_path(name) for name in config.records]
         records, skipped = reader.read_records(paths, config.skip_invalid)
-    return Dataset(*records.split(config.held_out), skipped)
+    return Dataset.of(records, config.held_out, skipped)

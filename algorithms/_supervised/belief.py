@@ -29,7 +29,8 @@ from .._core.recordings import Recordings
 from .._core.setup import Setup
 from .._core.steps import Step, think
 from .config import BeliefConfig
-from .learner import Dataset, SupervisedLearner, in_batches
+from .dataset import Dataset
+from .learner import SupervisedLearner, in_batches
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,11 +72,20 @@ class BeliefLearner(SupervisedLearner):
     ) -> None:
         can.require(env, can.Redraws, "belief")
         data = play if isinstance(play, Dataset) else None
-        if data is not None and not data.held_out.games:
-            raise UserError("a belief is scored on held-out games: give two or more, and held_out.")
+        if data is not None and not (data.held_out.games or data.inherited):
+            raise UserError(
+                "a belief is scored on held-out games: give two or more different games, and "
+                "held_out above 0."
+            )
         self._watched = None if isinstance(play, Dataset) else _as_in_training(env, config, play)
         company = Recordings(data.training) if data else Pool([cast(Policy, self._watched)], ())
         super().__init__(BeliefSetup(env, config, DeviceAxis(axis_name), company), data)
+        self._scored = data and (data.held_out if data.held_out.games else data.training)
+        if data is not None and not data.held_out.games:
+            self.notes += (
+                "It has trained on every game, so its score is measured on those and flatters it. "
+                "A new run holds games out.",
+            )
 
     def policy(self, state: State) -> NetworkPolicy:
         raise UserError("belief trains no policy. Its model is `learner.product(state)`.")
@@ -90,11 +100,11 @@ class BeliefLearner(SupervisedLearner):
 
     def score(self, product: BeliefModel, key: Array, games: int) -> Evaluation:
         def measure(numbers: Any) -> dict[str, Array]:
-            if self.data is not None:
-                return _on_records(self.env, product, self.data.held_out.take(numbers))
+            if self._scored is not None:
+                return _on_records(self.env, product, self._scored.take(numbers))
             return _on_play(self.env, product, as_pytree(cast(Policy, self._watched)), key, numbers)
 
-        count = games if self.data is None else min(games, self.data.held_out.games)
+        count = games if self._scored is None else min(games, self._scored.games)
         return summarize(joined(in_batches(measure, count)))
 
     def _model(self, params: Any) -> BeliefModel:

@@ -24,7 +24,8 @@ from .._core.recordings import Recordings
 from .._core.setup import Setup
 from .._core.steps import Step, aux_loss, chose, legal_actions, think
 from .config import CloneConfig
-from .learner import Dataset, SupervisedLearner, in_batches
+from .dataset import Dataset
+from .learner import SupervisedLearner, in_batches
 
 
 @dataclasses.dataclass(frozen=True)

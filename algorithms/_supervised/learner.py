@@ -2,8 +2,8 @@
 
 import abc
 import functools
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -13,48 +13,40 @@ from jax import Array
 from jaxmarl_coop.evaluation import games_at_once
 from jaxmarl_coop.learner import Metrics
 from jaxmarl_coop.networks import Outputs
-from jaxmarl_coop.records import Records
 
 from .._core.actors import Actors
 from .._core.learner import CoreLearner, Models, State
 from .._core.passes import passes
 from .._core.setup import Setup
 from .._core.steps import Step, Window, moves
-
-_FAULTS_SHOWN, _FAULTS_KEPT = 10, 1000
-
-
-class Dataset(NamedTuple):
-    """Recorded games, split."""
-
-    training: Records
-    held_out: Records
-    skipped: Sequence[str] = ()  # the fault of each game that was left out
+from .dataset import Dataset
 
 
 class SupervisedLearner(CoreLearner):
-    """Its company makes every move."""
+    """Its company makes every move.
+
+    A subclass is built from a game, a configuration, the device axis's name and a `Dataset`.
+    """
 
     def __init__(self, setup: Setup, data: Dataset | None) -> None:
         super().__init__(setup)
         self.data = data
         if data is not None:
-            counts = (
-                f"{data.training.games:,} games to train on, {data.held_out.games:,} held out, "
-                f"{len(data.skipped):,} skipped."
-            )
-            self.notes = (*(f"Skipped {fault}" for fault in data.skipped[:_FAULTS_SHOWN]), counts)
+            self.notes = data.notes()
 
     @abc.abstractmethod
     def _loss(self, steps: Step, memory: Array, params: tuple[Any, Any]) -> tuple[Array, Metrics]:
         """Of one learner's [T, N, 1, ...] steps."""
 
     def facts(self) -> dict[str, Any]:
-        if self.data is None:
-            return {}
-        training, held_out, skipped = self.data
-        counts = {"training": training.games, "held_out": held_out.games, "skipped": len(skipped)}
-        return {"records": counts | {"faults": list(skipped[:_FAULTS_KEPT])}}
+        return {} if self.data is None else {"records": self.data.facts()}
+
+    def resumed(self, stored: Callable[[str], dict[str, Any]]) -> Self:
+        data = self.data and self.data.trained_on(stored("actors/others"))
+        if data is self.data:
+            return self
+        build: Callable[..., Self] = type(self)
+        return build(self.env, self.config, self.setup.axis.name, data)
 
     def _choose(
         self, state: State, keys: Array, playing: Actors, outputs: Outputs

@@ -298,6 +298,9 @@ class Hanabi(
     ) -> tuple[Records, list[str]]:
         return record_files.read_records(self, list(map(Path, paths)), skip_invalid)
 
+    def record_files(self, paths: Sequence[Path]) -> list[Path]:
+        return record_files.files_of(list(map(Path, paths)))
+
     def cards_drawn(self, state: State) -> Array:
         return self.undealt - state.cards_left
 

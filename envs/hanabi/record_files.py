@@ -12,7 +12,8 @@ from jaxmarl_coop.records import Records
 from jaxmarl_coop.text_file import read_text
 
 from .options import Options
-from .record_formats import BadMove, follow
+from .record_fields import BadMove
+from .record_formats import follow
 from .referee import Referee
 
 MAX_BYTES = 2**28
@@ -28,7 +29,7 @@ def read_records(
     rows, lengths, skipped = bytearray(), [], []
     for place, result in _games(game, paths):
         if isinstance(result, UserError):
-            fault = f"{place}{',' if isinstance(result, BadMove) else ':'} {result}."
+            fault = fault_at(place, result)
             if not skip_invalid:
                 raise UserError(f"{fault} To go on without such games, set skip_invalid=true.")
             skipped.append(fault)
@@ -44,12 +45,23 @@ def read_records(
     table = np.frombuffer(rows, np.uint8).reshape(len(lengths), -1)
     hands, drawn, moves = np.split(table, [dealt, dealt + longest], axis=1)
     deal = {"hands": hands.reshape(-1, game.players, game.slots)}
-    return Records(deal, {"card": drawn}, moves[..., None], np.array(lengths, np.int32)), skipped
+    records = Records(deal, {"card": drawn}, moves[..., None], np.array(lengths, np.int32))
+    return records.distinct(), skipped
+
+
+def files_of(paths: Sequence[Path]) -> list[Path]:
+    """See `Recorded.record_files`."""
+    return [file for path in paths for file in _files(path)]
+
+
+def fault_at(place: str, error: UserError) -> str:
+    """The sentence that says what is wrong with the game at `place`."""
+    return f"{place}{',' if isinstance(error, BadMove) else ':'} {str(error).removesuffix('.')}."
 
 
 def placed_games(paths: Sequence[Path]) -> Iterator[tuple[str, Any]]:
     """Where each game stands, and its JSON value or else the `UserError` of a damaged one."""
-    for file in (file for path in paths for file in _files(path)):
+    for file in files_of(paths):
         text = read_text(file, MAX_BYTES, "a file of games")
         for number, (line, value) in enumerate(json_objects(text, "deck"), 1):
             yield f"{file}, game {number}" + (f" (line {line})" if line else ""), value

@@ -1,6 +1,7 @@
 """Behaviour cloning."""
 
 import json
+import shutil
 
 import jax
 import numpy as np
@@ -8,12 +9,14 @@ import pytest
 
 from algorithms import belief, clone
 from algorithms._core.steps import moves
-from jaxmarl_coop import UserError, make
+from envs.hanabi.table import Record, exports
+from jaxmarl_coop import UserError, make, resume
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.losses import legal_surprise
 from jaxmarl_coop.records import Records
-from tests.envs.hanabi.test_records import ours, with_moves
-from tests.helpers import raw, train
+from jaxmarl_coop.tensor_file import load_arrays
+from tests.envs.hanabi.test_records import deals, dealt, with_moves
+from tests.helpers import DATA, raw, train
 
 KEY = jax.random.key(0)
 
@@ -70,10 +73,76 @@ def test_it_needs_records_and_a_game_that_reads_them():
         clone.build(make("levers"))
 
 
+def exported(folder, games):
+    """`games` games in `folder`, each in every format, as `watch` leaves them."""
+    for seed in range(games):
+        (home := folder / f"g{seed}").mkdir(parents=True)
+        for end, content in exports(Record(make("hanabi"), ["a", "b"], **dealt(seed))).items():
+            (home / f"game{end}").write_bytes(content)
+    return (str(folder),)
+
+
+@pytest.mark.parametrize("module", [clone, belief])
+def test_a_game_in_several_files_counts_once_and_stays_on_one_side(module, tmp_path):
+    learner = module.build(make("hanabi"), module.Config(records=exported(tmp_path, 10)))
+    counts = {"training": 9, "held_out": 1, "skipped": 0, "repeats": 20, "faults": []}
+    assert learner.facts() == {"records": counts}
+    assert learner.notes == (
+        "9 games to train on, 1 held out, 0 skipped; 20 repeats in the files.",
+    )
+    assert len(deals(learner.data.training) | deals(learner.data.held_out)) == 10
+
+
+def checkpoint_of(records):
+    """What `resumed` reads from a checkpoint that holds `records`."""
+    arrays = {"deal/hands": records.deal["hands"], "draws/card": records.draws["card"]}
+    return {"actors/others": arrays | {"actions": records.actions, "length": records.length}}.get
+
+
+@pytest.mark.parametrize("module", [clone, belief])
+def test_a_resumed_run_holds_out_only_what_it_has_never_trained_on(module, tmp_path):
+    learner = module.build(make("hanabi"), module.Config(records=exported(tmp_path, 4)))
+    training, held_out = learner.data[:2]
+    assert learner.resumed(checkpoint_of(training)) is learner
+    stored = jax.tree.map(lambda x, y: np.concatenate([x[:1], x[:1], y]), training, held_out)
+    data = learner.resumed(checkpoint_of(stored)).data
+    assert (data.training.games, deals(data.training)) == (3, deals(stored))
+    assert deals(data.held_out) == deals(training.take(slice(1, 3)))
+
+
+def test_a_resumed_belief_that_has_trained_on_every_game_says_so(tmp_path):
+    learner = belief.build(make("hanabi"), belief.Config(records=exported(tmp_path, 2)))
+    every = jax.tree.map(lambda *sides: np.concatenate(sides), *learner.data[:2])
+    learner = learner.resumed(checkpoint_of(every))
+    assert learner.facts()["records"]["held_out"] == 0
+    assert "It has trained on every game" in learner.notes[-1]
+
+
+@pytest.mark.long
+@pytest.mark.slow
+def test_a_stored_run_that_counted_repeats_as_games_goes_on_with_its_own(tmp_path):
+    """Of its ten records it held out three, and one of those is a game that it never met."""
+    stored = DATA / "run-v1-clone"
+    summary = resume(shutil.copytree(stored, tmp_path / "run"), steps=96)
+    counts = {"training": 7, "held_out": 1, "skipped": 0, "repeats": 5, "faults": []}
+    assert (summary["steps"], summary["records"]) == (96, counts)
+    before, after = (
+        load_arrays(run / "checkpoint.safetensors", "checkpoint", 99)[1]["actors/others/deal/hands"]
+        for run in (stored, tmp_path / "run")
+    )
+    np.testing.assert_array_equal(before, after)
+
+
 @pytest.mark.long
 @pytest.mark.slow
 def test_the_command_refuses_a_bad_game_or_counts_it_and_memorises_the_rest(tmp_path, capsys):
-    games = [with_moves(*ours()["moves"][:12])] * 4 + [with_moves(0)]
+    # The games differ only in the one card that is drawn, and have the same moves.
+    game = dealt(0, 3)
+    games = [
+        game | {"deck": game["deck"][:10] + np.roll(game["deck"][10:], i).tolist()}
+        for i in range(4)
+    ]
+    games.append(with_moves(0))
     (file := tmp_path / "games.jsonl").write_text("\n".join(map(json.dumps, games)))
     line = "train clone env=hanabi net=mlp hidden=[16] games=4 rollout_length=8 devices=1 lr=0.03"
     line += " env.observation=minimal optimizer=adam steps=6400 reports=1 eval_games=1000 --json"

@@ -29,7 +29,7 @@ def ours(players=2):
 
 
 def live(version, players=2):
-    """The same game as the site would write it."""
+    """The same game as the site would write it. Version 4 has two other spellings."""
     env, game, actions = Hanabi(players=players), ours(players), []
     hands = np.arange(players * env.slots).reshape(players, -1).tolist()
     coming = iter(range(players * env.slots, 50))
@@ -47,12 +47,27 @@ def live(version, players=2):
             )
             target, value = (seat + 1 + places) % players, value + rank
             old = {"type": 2 + rank, "target": target, "value": value}
-            clue = {"type": "rank" if rank else "color", "value": value}
-            new = {"type": "clue", "target": target, "clue": clue}
+            kind = "rank" if rank else "color"
+            new = {"type": "clue", "receiverIndex": target, "clue": {"type": kind, kind: value}}
+            if version == "4 by its description":
+                new = {"type": "clue", "target": target, "clue": {"type": kind, "value": value}}
+            elif version == "4 with two kinds of clue":
+                named = "rank" if rank else "colorIndex"
+                new = {"type": f"{kind}Clue", "target": target, named: value}
         actions.append(old if version == 3 else new)
     deck = [{"suitIndex": card // 5, "rank": card % 5 + 1} for card in game["deck"]]
     names = "players" if version == 3 else "playerNames"
     return {names: [f"a//{i}" for i in range(players)], "deck": deck, "actions": actions}
+
+
+def dealt(seed, moves=12):
+    """A game of its own deal: seat 0 names the rank of seat 1's oldest card, which is discarded."""
+    deck = np.random.default_rng(seed).permutation(support.all_cards(ENV)).tolist()
+    referee = Referee(ENV, deck)
+    for _ in range(moves):
+        oldest = deck[referee.hands[1][0]]
+        referee.move(0 if referee.mover else ENV.hint_action(True, 0, oldest % 5))
+    return {"deck": deck, "moves": referee.moves}
 
 
 @pytest.fixture
@@ -67,10 +82,11 @@ def read(tmp_path):
 
 
 @pytest.mark.parametrize("players", [2, 3, 4, 5])
-def test_the_three_formats_give_one_game(players, read):
-    records, _ = read([ours(players), live(3, players), live(4, players)], Hanabi(players=players))
-    for game in range(3):
-        support.assert_same(records.take(game), records.take(0))
+def test_every_format_gives_one_game(players, read):
+    versions = 3, 4, "4 by its description", "4 with two kinds of clue"
+    games = [ours(players), *(live(version, players) for version in versions)]
+    records, _ = read(games, Hanabi(players=players))
+    assert (records.games, records.repeats.tolist()) == (1, [4])
     assert records.actions[0, : records.length[0], 0].tolist() == ours(players)["moves"]
 
 
@@ -119,9 +135,17 @@ SAVED = {
     "indented list": lambda: json.dumps([ours(), live(3)], indent=2),
     "comments": lambda: f"// two\n[{json.dumps(ours())}, /* and */\n{json.dumps(live(3))},]",
     "floats": lambda: [{k: list(map(float, v)) for k, v in ours().items()}] * 2,
-    "harmless options": lambda: (
-        [live(3) | {"options": {"variant": "No Variant", "timed": True, "deckPlays": False}}] * 2
+    "harmless options": lambda: [
+        live(3) | {"options": {"variant": "No Variant", "timed": True, "oneLessCard": False}},
+        live(4) | {"options": {"variantId": 0, "speedrun": True, "startingPlayer": 0}},
+    ],
+    "options that no move uses": lambda: (
+        [live(3) | {"options": {"deckPlays": True, "emptyClues": True}, "id": 7, "notes": []}] * 2
     ),
+    "ended by vote": lambda: (
+        [with_actions(*live(3)["actions"], {"type": 5, "target": -1, "value": 10})] * 2
+    ),
+    "red without a suit": lambda: json.dumps([live(3)] * 2).replace('"suitIndex": 0, ', ""),
     "ended": lambda: [live(4) | {"actions": [*live(4)["actions"], {"type": "gameOver"}]}] * 2,
 }
 
@@ -159,7 +183,25 @@ FAULTS = {
     ": its variant is 'Rainbow": lambda: (
         live(4) | {"options": {"variantName": "Rainbow (6 Suits)"}}
     ),
-    ": it has the option 'emptyClues'": lambda: live(3) | {"options": {"emptyClues": True}},
+    ": its variant is 16": lambda: live(4) | {"options": {"variantId": 16}},
+    ": its variant is 'Black": lambda: live(3) | {"options": {"variant": "Black (5 Suits)"}},
+    ": it has the option 'allOrNothing', which changes how the game ends": lambda: (
+        live(3) | {"options": {"allOrNothing": True}}
+    ),
+    ": it has the option 'oneLessCard', which changes the size": lambda: (
+        live(4) | {"options": {"oneLessCard": True}}
+    ),
+    ", move 1: it plays the deck's last card, which only 'deckPlays'": lambda: (
+        with_actions({"type": 0, "target": 49}) | {"options": {"deckPlays": True}}
+    ),
+    ", move 1: its hint touches no card": lambda: (
+        with_actions({"type": 2, "target": 1, "value": 4})
+        | {"deck": sorted(live(3)["deck"], key=str), "options": {"emptyClues": True}}
+    ),
+    ": 'startingPlayer' must be from 0 to 1": lambda: live(3) | {"options": {"startingPlayer": 2}},
+    ": it was played under other rules; it needs env.max_life_tokens=9": lambda: (
+        ours() | {"rules": {"max_life_tokens": 9}}
+    ),
     ": it has 'characters'": lambda: live(3) | {"characters": [{"name": "Fuming"}]},
     ": it has 6 players": lambda: live(3) | {"players": list("abcdef")},
     ": it has 3 players, not 2; it needs env.players=3": lambda: live(4, 3),
@@ -169,7 +211,7 @@ FAULTS = {
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_is_named_by_file_game_and_move(fault, read):
-    text = f"{json.dumps(ours())}\n\n{json.dumps(FAULTS[fault]())}\n{json.dumps(ours())}"
+    text = f"{json.dumps(ours())}\n\n{json.dumps(FAULTS[fault]())}\n{json.dumps(dealt(0))}"
     with pytest.raises(
         UserError, match=rf"games.json, game 2 \(line 3\){fault}.*skip_invalid=true"
     ):
@@ -180,17 +222,18 @@ def test_a_fault_is_named_by_file_game_and_move(fault, read):
 
 def test_a_cut_line_costs_only_its_own_game(read):
     records, skipped = read(lines()[40:] + lines()[:-40], skip=True)
-    assert records.games == 2
+    assert (records.games, records.repeats.sum()) == (1, 1)
     assert ["game 1 (line 1): it is not valid JSON" in fault for fault in skipped] == [True, False]
 
 
 def test_a_folder_is_read_in_order_at_any_depth(tmp_path):
     (tmp_path / "b").mkdir()
-    (tmp_path / "a.JSON").write_text(json.dumps(with_moves(5)))
+    (tmp_path / "a.JSON").write_text(json.dumps(dealt(0, 1)))
     (tmp_path / "b" / "c.jsonl.gz").write_bytes(gzip.compress(lines().encode()))
     for other in ("notes.txt", "._a.json"):
         (tmp_path / other).write_text("no game")
-    assert ENV.read_records([tmp_path])[0].length.tolist() == [1, *[len(ours()["moves"])] * 2]
+    assert ENV.read_records([tmp_path])[0].length.tolist() == [1, len(ours()["moves"])]
+    assert ENV.record_files([tmp_path]) == [tmp_path / "a.JSON", tmp_path / "b" / "c.jsonl.gz"]
 
 
 def test_limits_and_empty_files(read, monkeypatch):
@@ -208,8 +251,39 @@ def test_limits_and_empty_files(read, monkeypatch):
         read(gzip.compress(b" " * 2**21))
 
 
-def test_a_split_keeps_each_game_on_one_side(read):
-    records, _ = read([with_moves(*ours()["moves"][:n]) for n in range(1, 21)])
-    training, held_out = records.split(0.2)
-    assert held_out.games == 4
-    assert sorted([*training.length, *held_out.length]) == list(range(1, 21))
+def test_a_game_counts_once_however_far_it_goes_and_whatever_it_never_draws(read):
+    game = dealt(0)  # Its six discards draw cards 10 to 15, and no move follows the last.
+    refilled = game | {"deck": game["deck"][:15] + sorted(game["deck"][15:])}
+    assert refilled["deck"][15] != game["deck"][15]
+    records, skipped = read([dealt(0, 3), game, dealt(1), dealt(0, 11), refilled, dealt(1)])
+    assert (records.length.tolist(), records.repeats.tolist(), skipped) == ([12, 12], [3, 1], [])
+    support.assert_same(records.distinct(), records)
+
+
+def test_another_move_or_another_drawn_card_makes_another_game(read):
+    game = dealt(0, 4)
+    deck = game["deck"][:10] + game["deck"][:9:-1]
+    assert deck[10] != game["deck"][10]
+    games = [game, game | {"moves": [*game["moves"][:3], 1]}, game | {"deck": deck}]
+    assert read(games)[0].repeats.tolist() == [0, 0, 0]
+
+
+def deals(records):
+    return {hands.tobytes() for hands in records.deal["hands"]}
+
+
+def test_a_split_depends_on_the_games_and_not_on_their_order(read):
+    games = [dealt(seed) for seed in range(20)]
+    training, held_out = read(games)[0].split(0.2)
+    assert (len(deals(training)), len(deals(held_out) - deals(training))) == (16, 4)
+    support.assert_same(read(games[::-1])[0].split(0.2), (training, held_out))
+
+
+def test_a_split_keeps_the_games_of_one_deal_together(read):
+    def ways(seed):
+        return [dealt(seed) | {"moves": [5 + slot]} for slot in range(5)]
+
+    training, held_out = read([game for seed in range(5) for game in ways(seed)])[0].split(0.35)
+    assert (training.games, held_out.games) == (15, 10)
+    assert not deals(training) & deals(held_out)
+    assert [side.games for side in read(ways(0))[0].split(0.2)] == [4, 1], "it has no other deal"
