@@ -5,8 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from .. import registry
+from ..conditions import Condition, capability, refusal, unused
+from ..env import Env
 from ..errors import UserError
 from ..runner.program import LATER, seed_key
+from ..runner.stopping import deferred_signals
 from ..settings import setting, user_path, values_of
 from .arguments import Arguments, key_table
 from .table import read_table_settings, seat_one_table
@@ -18,15 +21,23 @@ Show one game of a policy in all seats, or of one for each: a GIF of Pursuit and
 step through for Hanabi, and plots over time for the others. A FILE is a recorded game of Hanabi,
 from Hanab Live or from here; its page shows what POLICY would have done on every turn."""
 _RECORDED_GAME = "hanabi"
+_BOARD = capability("Sketched", "a board to draw")
+_FILE = Condition("a FILE of games", lambda watched: watched.recorded)
+_NO_FILE = Condition("a game that is played, not a FILE", lambda watched: not watched.recorded)
+# The options of that game which its table has no use for.
+_TABLE_RULES = {
+    "bomb": "a watched game has the standard score",
+    "random_start_player": "seat 0 begins a watched game",
+}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class _Settings:
-    seed: int = setting(0, "Decides the game", low=0, high=2**31 - 1)
+    seed: int = setting(0, "Decides the game", low=0, high=2**31 - 1, applies=_NO_FILE)
     env: str | None = setting(None, "The game; none: that of the first trained policy")
     greedy: bool | None = setting(None, "Play the best action, or sample; none: as saved")
-    game: int = setting(1, "Which game of a FILE that holds several", low=1, high=500_000)
-    frames: int = setting(600, "The most steps that a GIF shows", low=1, high=5000)
+    game: int = setting(1, "Which game to show, of several", low=1, high=500_000, applies=_FILE)
+    frames: int = setting(600, "The most steps that a GIF shows", low=1, high=5000, applies=_BOARD)
     out: str | None = setting(None, "A new or empty folder; none: one under runs/")
 
 
@@ -49,8 +60,9 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
         score, files = _recorded(user_path(recorded[0]), names, settings, arguments.values)
     else:
         env, policies = seat_one_table(names, settings.env, settings.greedy, arguments.values)
+        _refuse_unused(settings, arguments.values, env, recorded=False)
         if table := _table_of(registry.describe(env)[0]):
-            labels = [f"{Path(names[i % len(names)]).name} {i + 1}" for i in range(env.num_agents)]
+            labels = [f"{Path(names[i % len(names)]).name}-{i + 1}" for i in range(env.num_agents)]
             match = table.Match(table.deal(env, labels, settings.seed), policies, settings.seed)
             match.play_on()
             score, files = _replay(table, match, names)
@@ -58,11 +70,27 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
             score, files = viewer.show(
                 env, policies, seed_key(settings.seed, LATER), settings.frames
             )
-    folder.fill(files)
-    paths = [str(folder.path / name) for name in files]
-    who = " and ".join(recorded or names)
-    print(f"{who}: a score of {score:g}. Open {paths[0]}", file=arguments.stream)
+    with deferred_signals():  # All that is left is to write, so a signal lets that end.
+        folder.fill(files)
+        paths = [str(folder.path / name) for name in files]
+        who = " and ".join(recorded or names)
+        print(f"{who}: a score of {score:g}. Open {paths[0]}", file=arguments.stream)
     return {"score": score, "files": paths, "out": str(folder.path)}
+
+
+def _refuse_unused(
+    settings: _Settings, given: dict[str, str], env: Env[Any], recorded: bool
+) -> None:
+    """Refuse a key that was given, but cannot change what is shown."""
+    failed = unused(settings, {"env": env, "recorded": recorded})
+    for name in sorted(failed.keys() & given):
+        raise UserError(refusal(settings, name, failed))
+    if not _table_of(registry.describe(env)[0]):
+        return
+    fixed = _TABLE_RULES | ({"max_len": "a FILE is shown to its end"} if recorded else {})
+    for name, why in fixed.items():
+        if (key := f"env.{name}") in given and getattr(env, name):
+            raise UserError(f"{key}={given[key]} would have no effect: {why}. Leave it out.")
 
 
 def _is_record(path: Path) -> bool:
@@ -92,10 +120,11 @@ def _recorded(
         if _table_of(registry.describe(env)[0]) is not table:
             raise UserError(f"{path} is read as a game of Hanabi, which {env} is not.")
     record = table.read_record(path, settings.game, env)
+    _refuse_unused(settings, values, record.env, recorded=True)
     names, options = names or [default_partner(record.env)], values_of(record.env)
     spelt = {f"env.{name}": value for name, value in options.items()}
     _, policies = seat_one_table(names, _RECORDED_GAME, settings.greedy, spelt)
-    return _replay(table, table.Match(record, policies, settings.seed), names)
+    return _replay(table, table.Match(record, policies), names)
 
 
 def _replay(table: Any, match: Any, names: list[str]) -> tuple[float, dict[str, bytes]]:

@@ -1,6 +1,8 @@
 """`watch`, and the shipped policies."""
 
 import json
+import os
+import signal
 from pathlib import Path
 
 import jax
@@ -11,6 +13,7 @@ from jaxmarl_coop import UserError, evaluate, load_policy, registry, resume
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.report.runs import read_runs
 from jaxmarl_coop.runner.run import resolve
+from tests.helpers import DATA
 
 long = pytest.mark.long
 
@@ -70,3 +73,35 @@ def test_a_watched_game_of_hanabi_opens_again_from_each_export(tmp_path, capsys)
     for name in ("game.jsonl", "game-live3.json", "game-live4.json"):
         again, same = watch(capsys, tmp_path / name[:-1], tmp_path / "first" / name)
         assert (again, same.read_bytes()) == (score, page.read_bytes())
+
+
+PLAYED = DATA / "played-v1" / "game.jsonl"
+
+
+@pytest.mark.parametrize(
+    ("words", "why"),
+    [
+        (["random", "env=org", "frames=5"], "a board to draw"),
+        (["random", "env=hanabi", "frames=5"], "a board to draw"),
+        ([PLAYED, "frames=5"], "a board to draw"),
+        (["random", "env=blocks", "game=2"], "a FILE of games"),
+        ([PLAYED, "seed=3"], "a game that is played"),
+        (["random", "env=hanabi", "env.random_start_player=true"], "seat 0 begins"),
+        (["random", "env=hanabi", "env.bomb=1"], "the standard score"),
+        ([PLAYED, "env.max_len=5"], "shown to its end"),
+    ],
+)
+def test_a_key_without_an_effect_is_refused(words, why, tmp_path, capsys):
+    assert main(["watch", *map(str, words), f"out={tmp_path / 'out'}"]) == 2
+    message = capsys.readouterr().err
+    assert f"{words[-1]} would have no effect" in message
+    assert why in message
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_signal_lets_the_writing_end(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: signal.raise_signal(signal.SIGINT))
+    _, file = watch(capsys, tmp_path, "random", "env=blocks", "frames=2")
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["game.gif", "game.txt"]
+    with Image.open(file) as image:
+        assert image.n_frames == 3
