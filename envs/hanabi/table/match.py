@@ -1,7 +1,7 @@
 """One game on the host, move by move, with what a policy in each seat makes of every turn."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -15,6 +15,11 @@ from jaxmarl_coop.policy import Policy, as_pytree, from_pytree
 from ..game import Hanabi
 from ..referee import Referee
 from ..state import State
+
+_IDLE_RULES = {
+    "bomb": "a game at the table has the standard score",
+    "random_start_player": "seat 0 begins a game at the table",
+}
 
 
 class Record(NamedTuple):
@@ -33,6 +38,13 @@ class Turn(NamedTuple):
     legal: list[int]  # none once the game is over
     choice: int
     values: np.ndarray | None  # f32[actions], advantages or logits; a scripted player has none
+
+
+def refuse_idle_rules(env: Hanabi, given: Mapping[str, str]) -> None:
+    """Refuse the options among a command's `given` keys that a `Match` has no use for."""
+    for name, why in _IDLE_RULES.items():
+        if (key := f"env.{name}") in given and getattr(env, name):
+            raise UserError(f"{key}={given[key]} would have no effect: {why}. Leave it out.")
 
 
 def deal(env: Hanabi, names: Sequence[str], seed: int | Sequence[int] | None) -> Record:

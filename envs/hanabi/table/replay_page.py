@@ -3,17 +3,22 @@
 import base64
 import hashlib
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from string import Template
 from typing import Any
 
 from .match import Match
 from .story import story
+from .units import Unit
 
 
-def replay_page(match: Match, adviser: str) -> str:
-    """A game to step through, with all cards and the values of the policy called `adviser`."""
-    return page(story(match) | {"over": True, "adviser": adviser})
+def replay_page(match: Match, adviser: str, units: Sequence[Unit] = ()) -> str:
+    """A game to step through, with all cards and the values of the policy called `adviser`.
+
+    `units` has one entry for each of the match's policies.
+    """
+    return page(story(match, None, units) | {"over": True, "adviser": adviser})
 
 
 def page(game: dict[str, Any] | None = None) -> str:

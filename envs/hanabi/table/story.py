@@ -1,5 +1,6 @@
 """A match as plain data, for the page and the terminal. This is where cards are kept hidden."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,17 @@ from ..options import Options
 from ..state import COLOURS, HINTED_AT, POSSIBLE_AT, RANKS, RANKS_AT, SCORED, SLOTS_AT
 from ..text import stack_heights
 from .match import Match, Turn
+from .units import Unit
 
 # Hanab Live's, so that a game looks the same there.
 COLOUR_WORDS = ("red", "yellow", "green", "blue", "purple")
 
 
-def story(match: Match, person: int | None = None) -> dict[str, Any]:
+def story(match: Match, person: int | None = None, units: Sequence[Unit] = ()) -> dict[str, Any]:
     """Every position so far. Until the end, it holds only what the seat `person` may know.
 
     The policies' values are left out until then too, since a partner's would give the hand away.
+    `units` has one entry for each of the match's policies.
     """
     env, moves = match.env, match.referee.moves
     hidden, positions = None if match.over else person, []
@@ -27,7 +30,9 @@ def story(match: Match, person: int | None = None) -> dict[str, Any]:
             position["said"], lost = _narrate(match, number - 1)
             discards = sorted(discards + lost)
         if hidden is None and turn.legal:
-            position |= {"advice": _advice(env, turn), "choice": turn.choice}
+            unit = units[position["mover"] % len(units)] if units else Unit()
+            position |= {"advice": _advice(env, turn, unit), "choice": turn.choice}
+            position["unit"] = None if turn.values is None else unit.name
         positions.append(position | {"discards": discards})
     asked = not match.over and match.referee.mover == person
     return {
@@ -36,13 +41,11 @@ def story(match: Match, person: int | None = None) -> dict[str, Any]:
         "colours": COLOUR_WORDS[: env.colors],
         "ranks": env.ranks,
         "most": {"tokens": env.max_information_tokens, "lives": env.max_life_tokens},
-        "best": env.max_score,
         "positions": positions,
         "moves": moves,
         "legal": [parts(env, move, person or 0) for move in match.turns[-1].legal if asked],
         "over": match.over,
-        "finished": not match.turns[-1].legal,
-        "score": match.referee.score,
+        "ending": _ending(match),
     }
 
 
@@ -54,6 +57,22 @@ def parts(env: Options, move: int, mover: int) -> dict[str, Any]:
     of_rank, places, value = env.hint_parts(move)
     seat = (mover + 1 + places) % env.players
     return {"move": move, "kind": "rank" if of_rank else "colour", "seat": seat, "value": value}
+
+
+def _ending(match: Match) -> str:
+    """Why the game ends where it stands, and its score."""
+    state, best = match.turns[-1].state, match.env.max_score
+    points = sum(stack_heights(match.env, state))
+    if not state.lives:
+        lost = f", which forfeits the {points} point{'s' * (points > 1)} on the table"
+        why = "The last life is lost" + lost * (points > 0)
+    elif points == best:
+        why = "Every stack is complete"
+    elif match.referee.over:
+        why = "The deck has run out"
+    else:
+        why = "The game was stopped early"
+    return f"{why}. Final score: {match.referee.score} of {best}."
 
 
 def _position(env: Options, turn: Turn, hidden: int | None) -> dict[str, Any]:
@@ -100,22 +119,25 @@ def _narrate(match: Match, number: int) -> tuple[dict[str, Any], list[list[int]]
     slots = [slot for slot in range(match.env.slots) if word >> (SLOTS_AT + slot) & 1]
     places = f"card{'s' * (len(slots) > 1)} {', '.join(str(slot + 1) for slot in slots)}"
     if "seat" in move:
-        text = f"hinted {_named(move)} to {match.names[move['seat']]}: {places}"
+        name = match.names[move["seat"]]
+        text = f"hinted {_named(move)} to {'you' if name == 'You' else name}: {places}"
         return {"by": mover, "text": text, "to": move["seat"], "slots": slots}, []
     colour, rank = card = _card(word)
     verb = "discarded" if move["kind"] == "discard" else "played" if word & SCORED else "misplayed"
     text = f"{verb} {COLOUR_WORDS[colour]} {rank + 1} ({places})"
+    text += " and lost a life" * (verb == "misplayed")
     return {"by": mover, "text": text, "verb": verb}, [] if word & SCORED else [card]
 
 
-def _advice(env: Options, turn: Turn) -> list[dict[str, Any]]:
-    """The legal moves, best first, each with its value below the best one's."""
+def _advice(env: Options, turn: Turn, unit: Unit) -> list[dict[str, Any]]:
+    """The legal moves, best first, each with its value in `unit`."""
     moves = [parts(env, move, int(turn.state.mover)) for move in turn.legal]
     if turn.values is None:
         return sorted(moves, key=lambda move: move["move"] != turn.choice)
-    values = np.nan_to_num(turn.values[turn.legal] - turn.values[turn.legal].max()).tolist()
-    valued = [move | {"worth": round(x, 3)} for move, x in zip(moves, values, strict=True)]
-    return sorted(valued, key=lambda move: (-move["worth"], move["move"] != turn.choice))
+    values = unit.convert(turn.values[turn.legal]).tolist()
+    pairs = zip(values, moves, strict=True)
+    ranked = sorted(pairs, key=lambda pair: (-pair[0], pair[1]["move"] != turn.choice))
+    return [move | {"worth": round(value, 4)} for value, move in ranked]
 
 
 def _named(hint: dict[str, Any]) -> str:

@@ -23,8 +23,10 @@ def play_in_terminal(sitting: Sitting, given: TextIO, shown: TextIO) -> None:
             print(f"{game['names'][said['by']]} {said['text']}", file=shown)
         told = len(game["moves"])
         print(_table(game), file=shown)
+        if game["unsaved"]:
+            print(game["unsaved"], file=shown)
         if game["over"]:
-            print(f"Final score: {game['score']} of {game['best']}.", file=shown)
+            print(game["ending"], file=shown)
             return
         _ask(sitting, game, given, shown)
 
@@ -32,7 +34,10 @@ def play_in_terminal(sitting: Sitting, given: TextIO, shown: TextIO) -> None:
 def _ask(sitting: Sitting, game: dict[str, Any], given: TextIO, shown: TextIO) -> None:
     while True:
         print("Your move: ", end="", file=shown, flush=True)
-        line = given.readline()
+        try:
+            line = given.readline()
+        except OSError:  # The terminal was closed.
+            line = ""
         if not line or (typed := line.strip(" \t\r\n\ufeff").lower()) in ("q", "quit", "exit"):
             return sitting.give_up()
         try:

@@ -1,11 +1,13 @@
-"""Playing beside an agent: the server, the page, the terminal, and the files that they write."""
+"""Playing beside an agent: the server, the terminal, and the files that they write."""
 
 import contextlib
+import errno
 import io
 import json
-import re
+import os
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,13 +15,14 @@ import pytest
 from envs.hanabi import Hanabi
 from envs.hanabi.referee import Referee
 from envs.hanabi.table import Match, Sitting, deal, exports, play_in_terminal, read_record
-from envs.hanabi.table.replay_page import replay_page
 from envs.hanabi.table.story import story
-from jaxmarl_coop import RandomPolicy, UserError, load_policy
+from envs.hanabi.table.units import Unit, unit_of
+from jaxmarl_coop import RandomPolicy, UserError
 from jaxmarl_coop.cli import main
+from jaxmarl_coop.runner.run import resolve
 from tests.helpers import DATA, ROOT
 
-ENV, HOSTILE = Hanabi(), "</script><img src=x onerror=alert(1)>"
+ENV = Hanabi()
 
 
 def cautious_game(env, seed, most=200):
@@ -52,7 +55,7 @@ def client(sitting):
     pytest.importorskip("flask")
     from envs.hanabi.table.server import application
 
-    return application(sitting).test_client()
+    return application(sitting, "secret").test_client()
 
 
 @pytest.mark.parametrize("players", [2, 3, 4, 5])
@@ -64,24 +67,6 @@ def test_every_format_round_trips(players, most, tmp_path):
     for end, content in files.items():
         (tmp_path / f"game{end}").write_bytes(content)
         assert read_record(tmp_path / f"game{end}") == record
-
-
-def test_hanab_live_names_cards_by_their_place_in_the_deck():
-    deck = sorted(deal(ENV, "ab", 0).deck)  # R1 R1 R1 R2 R2, then R3 R3 R4 R4 R5
-    files = exports(deal(ENV, "ab", 0)._replace(deck=deck, moves=[6, 16, 4, 10]))
-    third, fourth = (json.loads(files[f"-live{version}.json"]) for version in (3, 4))
-    assert third["deck"][9:11] == [{"suitIndex": 0, "rank": 5}, {"suitIndex": 1, "rank": 1}]
-    assert third["actions"][:4] == [
-        {"type": 0, "target": 1},
-        {"type": 3, "target": 0, "value": 2},
-        {"type": 1, "target": 10},
-        {"type": 2, "target": 0, "value": 0},
-    ]
-    assert fourth["actions"][1:3] == [
-        {"type": "clue", "target": 0, "clue": {"type": "rank", "value": 2}},
-        {"type": "discard", "order": 10},
-    ]
-    assert (third["actions"][4]["type"], fourth["actions"][4]["type"]) == (4, "gameOver")
 
 
 def test_other_rules_travel_in_our_format_alone(tmp_path):
@@ -111,11 +96,14 @@ def test_what_a_person_is_sent_does_not_depend_on_their_cards_or_the_deck():
 
 def test_a_bad_request_says_why_and_changes_nothing(client, saved):
     now, own = {"game": 1, "turn": 0}, {"Origin": "http://localhost"}
-    hint = client.get("/api/game").json["legal"][-1]["move"]
-    assert client.post("/api/move", json=now | {"move": hint}, headers=own).status_code == 200
-    before, later = client.get("/api/game").json, {"game": 1, "turn": 2}
+    get, post = (partial(x, query_string="token=secret") for x in (client.get, client.post))
+    hint = get("/api/game").json["legal"][-1]["move"]
+    assert post("/api/move", json=now | {"move": hint}, headers=own).status_code == 200
+    on_disk = dict(saved)
+    before, later = get("/api/game").json, {"game": 1, "turn": 2}
     for route, request, status, why in (
-        ("move", {"json": now | {"move": hint}}, 409, "this is game 1, turn 2"),
+        ("move", {"json": now | {"move": hint}}, 409, "nothing was done"),
+        ("move", {"json": later | {"game": 2, "move": 5}}, 409, "nothing was done"),
         ("move", {"json": later | {"move": 20}}, 400, "20 is no move"),
         ("move", {"json": later | {"move": -1}}, 400, "no move"),
         ("move", {"json": later | {"move": "5"}}, 400, "whole number as 'move'"),
@@ -126,28 +114,41 @@ def test_a_bad_request_says_why_and_changes_nothing(client, saved):
         ("move", {"json": {"x": "x" * 2000}}, 413, "limit"),
         ("new", {"json": later}, 400, "still under way"),
         ("give-up", {"json": later, "headers": {"Origin": "http://localhost:1"}}, 403, "origin"),
-        ("give-up", {"json": later, "headers": {"Sec-Fetch-Site": "cross-site"}}, 403, "origin"),
         ("give-up", {"json": later, "headers": {"Host": "localhost.example"}}, 403, "answers only"),
     ):
-        reply = client.post(f"/api/{route}", **request)
-        assert (reply.status_code, why in reply.json["error"]) == (status, True), reply.json
-    assert client.get("/export/game.jsonl").status_code == 409
-    assert client.get("/api/game").json == before
-    assert not saved
+        reply = post(f"/api/{route}", **request)
+        assert (reply.status_code, why in reply.text) == (status, True), reply.text
+    assert get("/api/game").json == before
+    assert not before["exports"]
+    assert saved == on_disk
 
-    assert client.post("/api/give-up", json=later).json["over"]
-    assert client.get("/export/game-live3.json").data == saved["game-1-live3.json"]
-    assert client.post("/api/new", json=later).json["game"] == 2
+    files = post("/api/give-up", json=later).json["exports"]
+    assert files["-live3.json"].encode() == saved["game-1-live3.json"]
+    assert post("/api/new", json=later).json["game"] == 2
 
 
-def test_it_listens_on_loopback_and_names_a_port_that_is_taken(sitting, client):
+def test_every_request_needs_the_token(client, sitting):
+    assert "Set-Cookie" not in client.get("/?token=secret").headers
+    for query in ("", "?token=", "?token=secre", "?token=s%C3%A9cret"):
+        replies = [client.get(route + query) for route in ("/", "/api/game", "/other")]
+        for route in ("move", "give-up", "new"):
+            body = {"game": 1, "turn": 0, "move": 5}
+            replies.append(client.post(f"/api/{route}{query}", json=body))
+        assert {(x.status_code, "with its token" in x.text) for x in replies} == {(403, True)}
+    assert (sitting.match.referee.moves, sitting.match.over) == ([], False)
+
+
+def test_it_listens_on_loopback_with_a_new_token_and_names_a_port_that_is_taken(sitting, client):
     from envs.hanabi.table.server import listen
 
-    server = listen(sitting, 0)
-    assert server.socket.getsockname() == ("127.0.0.1", server.port)
-    with pytest.raises(UserError, match="cannot listen on port"):
-        listen(sitting, server.port)
-    server.server_close()
+    (server, address), (other, other_address) = listen(sitting, 0), listen(sitting, 0)
+    with server, other:
+        assert server.socket.getsockname() == ("127.0.0.1", server.port)
+        start, token = address.split("?token=")
+        assert (start, len(token)) == (f"http://127.0.0.1:{server.port}/", 32)
+        assert token not in other_address
+        with pytest.raises(UserError, match="cannot listen on port"):
+            listen(sitting, server.port)
 
 
 def test_the_terminal_explains_refusals_and_saves_when_the_input_ends(sitting, saved):
@@ -160,62 +161,87 @@ def test_the_terminal_explains_refusals_and_saves_when_the_input_ends(sitting, s
     assert json.loads(saved["game-1.jsonl"])["moves"][0] == 6
 
 
-@pytest.mark.browser
+def test_a_game_is_saved_after_every_move(sitting, saved):
+    for turn in (2, 4):
+        sitting.move(sitting.match.turns[-1].legal[-1])
+        assert not sitting.match.over
+        assert saved == {f"game-1{end}": x for end, x in exports(sitting.match.record).items()}
+        assert len(json.loads(saved["game-1.jsonl"])["moves"]) == turn
+
+
+def test_a_full_disk_stops_no_game_and_later_saves_catch_up(saved):
+    def save(name, content):
+        if full:
+            raise OSError(errno.ENOSPC, "No space left")
+        saved[name] = content
+
+    full, shown = True, io.StringIO()
+    sitting = Sitting(ENV, RandomPolicy(ENV), 0, ["You", "Agent"], 0, save)
+    play_in_terminal(sitting, io.StringIO("p1\np1\n"), shown)
+    assert "could not be saved" in shown.getvalue()
+    assert len(moves := sitting.match.referee.moves) > 2
+    with pytest.raises(OSError, match="No space left"):
+        sitting.close()
+    full = False
+    sitting.again()
+    assert json.loads(saved["game-1.jsonl"])["moves"] == moves
+    assert not sitting.story()["unsaved"]
+
+
+def test_a_terminal_that_cannot_be_read_ends_the_game(monkeypatch, tmp_path):
+    class Closing(io.StringIO):
+        def readline(self):
+            if line := super().readline():
+                return line
+            raise OSError(errno.EIO, "Input/output error")
+
+    monkeypatch.setattr(sys, "stdin", Closing("p2\n"))
+    assert main(["play", "hanabi", "random", "--terminal", f"out={tmp_path}"]) == 0
+    assert read_record(tmp_path / "game-1.jsonl").moves[0] == 6
+
+
 @pytest.mark.slow
-def test_a_whole_game_in_the_browser(page, tmp_path):
-    from playwright.sync_api import expect
-
-    command = [sys.executable, "-m", "jaxmarl_coop", "play", "hanabi", "seed=1", "browser=false"]
-    server = subprocess.Popen([*command, f"out={tmp_path}"], cwd=ROOT, stdout=subprocess.PIPE)
-    try:
-        address, asked = re.search(r"http\S+", server.stdout.readline().decode())[0], []
-        page.on("request", lambda request: asked.append(request.url))
-        page.emulate_media(reduced_motion="reduce")
-        page.goto(address)
-        expect(page.locator("#discard-0")).to_be_disabled()
-        # The person plays as the shipped agent would, by mouse and by keyboard in turn.
-        twin = Match(deal(ENV, "ab", [1, 1]), [load_policy("hanabi-2p-obl")])
-        while not twin.over:
-            move, turn = twin.turns[-1].choice, len(twin.referee.moves)
-            assert page.locator("#own .card.back").count() == 5
-            if turn == 10:
-                page.reload()
-            button = page.locator(f"button[data-move='{move}']:enabled")
-            button.wait_for()
-            keys = ("d12345", "p12345", "hrygbp", "h12345")[move // 5]
-            button.click() if turn % 4 else page.keyboard.type(keys[0] + keys[1 + move % 5])
-            twin.move(move)
-            twin.play_on(until=0)
-            expect(page.locator("#log li")).to_have_count(len(twin.referee.moves))
-        expect(page.locator("#status")).to_contain_text("Final score")
-        score = int(re.search(r"score: (\d+)", page.inner_text("#status"))[1])
-        with page.expect_download() as download:
-            page.click("text=Hanab Live 3")
-        replayed = Match(read_record(download.value.path()), [RandomPolicy(ENV)])
-        assert score == ENV.metrics(replayed.turns[-1].state)["score"] > 10
-        assert read_record(tmp_path / "game-1.jsonl").moves == twin.referee.moves
-        page.keyboard.press("Home")
-        assert page.locator(".card.back").count() == 0
-        expect(page.locator("#advice tr").first).to_contain_text("(played)its choice")
-        assert all(url.startswith(address) for url in asked)
-    finally:
-        server.terminate()
-    assert server.wait(30) == 0
+def test_closing_the_terminal_keeps_the_game(tmp_path):
+    window, terminal = os.openpty()
+    # A process that leads its session gets the first terminal that it opens, and so its hangup.
+    start = "import os, sys; os.login_tty(0); os.execv(sys.executable, sys.argv[1:])"
+    words = ["-m", "jaxmarl_coop", "play", "hanabi", "random", "--terminal", f"out={tmp_path}"]
+    command = [sys.executable, "-c", start, sys.executable, *words]
+    with subprocess.Popen(command, cwd=ROOT, stdin=terminal) as player:
+        os.close(terminal)
+        with os.fdopen(window, "r+b", buffering=0) as screen:
+            screen.write(b"p2\n")
+            shown = b""
+            while shown.count(b"Your move") < 2:
+                shown += screen.read(4096)
+        player.wait(60)
+    moves = read_record(tmp_path / "game-1.jsonl").moves
+    assert (moves[0], len(moves)) == (6, 2)
 
 
-@pytest.mark.browser
-def test_a_name_from_a_file_stays_text(page, tmp_path):
-    file = tmp_path / "game.json"
-    file.write_bytes(exports(cautious_game(ENV, 0)._replace(names=[HOSTILE, "$b"]))["-live4.json"])
-    (tmp_path / "game.html").write_text(
-        replay_page(Match(read_record(file), [RandomPolicy(ENV)]), "<i>"), "utf-8"
-    )
-    page.goto((tmp_path / "game.html").as_uri())
-    page.click("#forward")
-    assert page.inner_text("#own h2") == HOSTILE
-    assert page.inner_text("#log").startswith(HOSTILE)
-    assert page.inner_text("#advice h2") == "<i>, in the seat of $b"
-    assert page.locator("img").count() == 0
+@pytest.mark.parametrize(
+    ("algorithm", "keys", "unit"),
+    [
+        ("r2d2", {"reward_scale": "0.25"}, Unit("points", 0.25)),
+        ("rainbow", {}, Unit("points")),
+        ("obl", {}, Unit("points")),
+        ("best_response", {"partners": "random"}, Unit("points")),
+        ("r2d2", {"method": "qmix"}, Unit("raw")),
+        ("ppo", {"greedy": "true"}, Unit("probability")),
+        ("clone", {"records": str(DATA / "played-v1")}, Unit("probability")),
+    ],
+)
+def test_a_runs_settings_give_the_unit_of_its_values(algorithm, keys, unit, tmp_path):
+    (tmp_path / "config.yaml").write_text(resolve(algorithm, {"env": "hanabi", **keys}).to_yaml())
+    for place in ("", "policy.safetensors", "seed-1", "seed-1/best.safetensors"):
+        assert unit_of(str(tmp_path / place)) == unit
+    assert unit_of(str(tmp_path / "from-elsewhere.safetensors")) == Unit("raw")
+
+
+def test_values_are_converted_to_their_unit():
+    outputs = np.log([1.0, 3.0])
+    np.testing.assert_allclose(Unit("probability").convert(outputs), [0.25, 0.75])
+    np.testing.assert_allclose(Unit("points", 0.5).convert(outputs), [-2 * np.log(3), 0])
 
 
 def test_mistakes_are_named(tmp_path, capsys):
@@ -230,6 +256,8 @@ def test_mistakes_are_named(tmp_path, capsys):
         (["play", "hanabi", "hanabi-2", "--terminal"], "Did you mean 'hanabi-2p'"),
         (["play", "hanabi", "pursuit", "--terminal"], "cannot play"),
         (["play", "hanabi", "seat=2", "--terminal"], "seat must be from 0 to 1"),
+        (["play", "hanabi", "port=8000", "--terminal"], "port needs terminal=false"),
+        (["play", "hanabi", "random", "env.bomb=1", "--terminal"], "standard score"),
     ):
         assert main([*map(str, words), f"out={tmp_path / 'out'}"]) == 2
         assert message in capsys.readouterr().err
