@@ -4,19 +4,22 @@ A member is one seed of one run.
 """
 
 import contextlib
+import functools
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .. import registry
+from ..conformance import check_shapes
 from ..errors import UserError
 from ..evaluation import made_for
 from ..policy_file import load_model
 from ..settings import traced_values
-from . import hosts, logs, machine
+from . import checkpoint, hosts, logs, machine
 from .display import Display, short
 from .folder import RunFolder
 from .job import Job, Part
@@ -25,15 +28,23 @@ from .program import AXIS, MAX_UPDATES, Program
 from .run import Run
 from .stopping import deferred_signals
 from .timing import steps_until
+from .trials import Trials
 
 _HEADROOM = 0.85  # What is free changes while a run trains.
 
 
-def plan(run: Run, fresh: bool) -> tuple[Run, Program]:
-    """The run with its devices chosen, and the program of its first part, traced for shapes."""
+def plan(run: Run, fresh: bool, saved: Path | None = None) -> tuple[Run, Program]:
+    """The run with its devices chosen, and the program of its first part, traced for shapes.
+
+    `saved` is a checkpoint that the run goes on from, if that exists.
+    """
     logs.check(run.settings.log)
     devices = machine.start_backend(run.settings.devices)
+    if fresh:
+        check_shapes(run.env)
     learner = registry.learner_module(run.algorithm).build(run.env, run.config, AXIS)
+    if saved and saved.exists():
+        learner = learner.resumed(functools.partial(checkpoint.read_field, saved))
     kind, seeds = learner.product_kind, run.seeds[: run.at_once]
     needs_start = fresh or len(seeds) < len(run.seeds)
     start = load_model(run.settings.init, kind) if needs_start and run.settings.init else None
@@ -56,16 +67,20 @@ def train_together(
     jobs: Sequence[Job], program: Program, home: RunFolder, display: Display, started: float
 ) -> None:
     """End `jobs`, which differ only in seeds and traced values. `home` is what resumes them."""
-    settings, hardware = jobs[0].run.settings, machine.hardware(program.devices)
-    most = settings.at_once or sum(len(job.run.seeds) for job in jobs)
-    with deferred_signals() as signals, contextlib.closing(display):
+    run, hardware = jobs[0].run, machine.hardware(program.devices)
+    most = run.settings.at_once or sum(len(job.run.seeds) for job in jobs)
+    preset = f"preset {run.settings.preset}" if run.has_preset else "general defaults"
+    trials, command = Trials.of(run, program.learner), home.resume_command
+    with deferred_signals() as signals, contextlib.closing(display), hosts.watched(command):
         for note in program.learner.notes:
             display.say(note)
         display.say(
-            f"{jobs[0].run.algorithm} on {settings.env}, preset {settings.preset}, "
+            f"{run.algorithm} on {run.settings.env}, {preset}, "
             f"{program.devices} x {hardware['device']}, into {home.path}. Compiling..."
         )
+        stop = functools.partial(hosts.stop_if_signalled, signals, command, "with nothing lost")
         while waiting := [job for job in jobs if not job.done]:
+            stop()
             parts = _next_batch(waiting, most)
             seeds = [seed for part in parts for seed in part.seeds]
             program = program.for_seeds(seeds)
@@ -81,10 +96,11 @@ def train_together(
                 display.say(f"{len(seeds)} do not fit in memory, so {most} train at a time.")
                 continue
             if parts[0].job.run.settings.minutes is not None:
-                _fit_to_minutes(waiting, program, len(seeds), display, started)
+                _fit_to_minutes(waiting, program, trials, len(seeds), display, started, stop)
             steps = short(parts[0].job.run.config.steps)
             display.say(f"{steps} steps; arrays need {machine.format_bytes(needed)}.")
-            _sit(parts, program, home, display, started, signals)
+            later = sum(job.seeds_left for job in waiting) / len(seeds) - 1
+            _sit(Loop(parts, program, trials, home, display, signals, started, later))
             started = time.monotonic()
 
 
@@ -108,32 +124,31 @@ def _next_batch(jobs: Sequence[Job], most: int) -> list[Part]:
 
 
 def _fit_to_minutes(
-    jobs: Sequence[Job], program: Program, at_once: int, display: Display, started: float
+    jobs: Sequence[Job],
+    program: Program,
+    trials: Trials,
+    at_once: int,
+    display: Display,
+    started: float,
+    stop_if_signalled: Callable[[], None],
 ) -> None:
     run, batches = jobs[0].run, math.ceil(sum(len(job.run.seeds) for job in jobs) / at_once)
     minutes = run.settings.minutes or 0
-    steps, enough = steps_until(started + 60 * minutes, run.settings, program, batches)
+    deadline, reports = started + 60 * minutes, run.settings.reports
+    steps, enough = steps_until(deadline, reports, program, trials, batches, stop_if_signalled)
     least = "" if enough else " That is the least: compiling and evaluating take the time."
     display.say(f"minutes={minutes:g} gives steps={steps}.{least}")
     for job in jobs:
         job.change(steps=steps, minutes=None)
+        job.minutes = minutes
 
 
-def _sit(
-    parts: Sequence[Part],
-    program: Program,
-    home: RunFolder,
-    display: Display,
-    started: float,
-    signals: list[int],
-) -> None:
-    first = parts[0]
+def _sit(loop: Loop) -> None:
     with contextlib.ExitStack() as stack:
-        for part in parts:
-            part.folder.rewind(part.ledger.updates * program.learner.steps_per_update, part.seeds)
+        for part in loop.parts:
+            part.rewind(loop.program.learner.steps_per_update)
             part.logs = stack.enter_context(logs.opened(part.job.run, part.folder))
-        loop = Loop(first.job.run, program, home, display, first.ledger, started, parts)
-        loop.finish(_first_state(parts, program), signals)
+        loop.finish(lambda: _first_state(loop.parts, loop.program))
 
 
 def _first_state(parts: Sequence[Part], program: Program) -> Any:

@@ -58,13 +58,37 @@ class Display:
             print(message, file=self._stream, flush=True)
         self._last_line = time.monotonic()
 
-    def progress(self, step: int, steps: int, score: float | None, speed: float, new: bool) -> None:
-        """Show the state of training; `new` says that `score` has just been measured."""
-        scored = "-" if score is None else f"{score:.2f}"
-        line = (
-            f"step {short(step)}/{short(steps)}  score {scored}  {speed:,.0f} steps/s  "
-            f"{clock((steps - step) / speed)} left"
-        )
+    def progress(
+        self,
+        step: int,
+        steps: int,
+        score: float | tuple[float, float] | None,
+        speed: float | None,
+        new: bool,
+        other_seconds: float | None = 0.0,
+        diverged: int = 0,
+    ) -> None:
+        """Show the state of training. What is None is not known yet.
+
+        Args:
+            step: the steps trained so far.
+            steps: those of the whole run.
+            score: the latest one; in a sweep, the lowest and the highest of its runs'.
+            speed: in steps a second.
+            new: whether `score` has just been measured.
+            other_seconds: the time to go that these steps do not account for.
+            diverged: how many seeds have been lost, and so are not in `score`.
+        """
+        line = f"step {short(step)}/{short(steps)}  "
+        if isinstance(score, tuple):
+            line += f"runs score {score[0]:.2f} to {score[1]:.2f}"
+        else:
+            line += "score -" if score is None else f"score {score:.2f}"
+        if diverged:
+            line += f" ({diverged} diverged)"
+        if speed is not None:
+            left = clock((steps - step) / speed + (other_seconds or 0))
+            line += f"  {speed:,.0f} steps/s  {'over ' * (other_seconds is None)}{left} left"
         if self._stream is not None and self._stream.isatty():
             self._running_bar().update(TaskID(0), completed=step, total=steps, description=line)
         elif new or time.monotonic() - self._last_line > _QUIET_SECONDS:

@@ -1,11 +1,11 @@
 """Where a process stands among those that share a run: from its keys, or from SLURM."""
 
 import dataclasses
-import os
 import re
 
 from ..errors import UserError
 from ..settings import check_settings, setting
+from .slurm import tasks as slurm_tasks
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -35,9 +35,3 @@ class HostSettings:
             missing = [name for name in dataclasses.asdict(self) if name not in given]
             raise UserError(f"outside SLURM, {given[0]}= also needs {'= and '.join(missing)}=.")
         return self.processes or slurm_tasks()
-
-
-def slurm_tasks() -> int:
-    """The tasks of the `srun` step that this process belongs to; 1 outside one."""
-    tasks = os.environ.get("SLURM_NTASKS", "")
-    return int(tasks) if tasks.isdigit() and "SLURM_STEP_NODELIST" in os.environ else 1

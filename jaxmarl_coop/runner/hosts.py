@@ -7,7 +7,9 @@ between them (a clock, a signal, a file) passes through `gathered` or `from_lead
 import contextlib
 import functools
 import json
+import os
 import re
+import socket
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar, cast
@@ -16,32 +18,46 @@ import jax
 import numpy as np
 
 from ..errors import UserError
+from . import coordinator, slurm
 from .host_settings import HostSettings
 from .stopping import HostLost, Interrupted
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., None])
 
-_LOOPBACK = ("localhost", "127.", "[::1]")
 _SILENT_SECONDS = 30  # After which a process counts as lost.
+_GPU_OPTIONS = ("jax_cuda_visible_devices", "jax_rocm_visible_devices")
 _joined = False
+
+
+def reserve_gpus(wanted: int) -> None:
+    """Keep a SLURM task to `wanted` GPUs of its own, unless the user has chosen them for JAX."""
+    if slurm.in_step() and _chosen_gpus() is None and "JAX_LOCAL_DEVICE_IDS" not in os.environ:
+        for option in _GPU_OPTIONS:
+            jax.config.update(option, ",".join(map(str, slurm.own_gpus(wanted))))
 
 
 def join(settings: HostSettings, processes: int, command: Mapping[str, Any]) -> None:
     """Wait for the other processes, and check that all were given the same `command`."""
     global _joined
     if not jax.distributed.is_initialized():
-        # JAX would listen on every interface.
-        local = settings.coordinator if str(settings.coordinator).startswith(_LOOPBACK) else None
+        address = coordinator.address(settings.coordinator)
+        process = slurm.task() if settings.process is None else settings.process
+        # That service takes SIGTERM for itself, and a signal before training would be lost.
+        jax.config.update("jax_enable_preemption_service", False)
         try:
             jax.distributed.initialize(
-                settings.coordinator,
+                address,
                 processes,
-                settings.process,
-                coordinator_bind_address=local,
+                process,
+                # Without these, JAX would give a SLURM task the one GPU that has its own number.
+                local_device_ids=_chosen_gpus(),
+                coordinator_bind_address=coordinator.bind_address(address, listens=process == 0),
                 heartbeat_timeout_seconds=_SILENT_SECONDS,
                 shutdown_timeout_seconds=_SILENT_SECONDS,
             )
+        except UserError:
+            raise
         except (RuntimeError, ValueError) as error:
             raise UserError(f"cannot join the other processes: {error}") from None
     _joined = True
@@ -58,9 +74,20 @@ def count() -> int:
     return jax.process_count() if _joined else 1
 
 
+def count_here() -> int:
+    """Return how many of the run's processes share this host, and so its memory."""
+    names = gathered(np.uint32(zlib.crc32(socket.gethostname().encode())))
+    return int(np.sum(names == names[index()]))
+
+
+def index() -> int:
+    """Return this process's number, from 0."""
+    return jax.process_index() if _joined else 0
+
+
 def leads() -> bool:
     """Whether this is the process that evaluates and writes."""
-    return not _joined or jax.process_index() == 0
+    return index() == 0
 
 
 def leader_only(function: F) -> F:
@@ -81,57 +108,104 @@ def devices(total: int) -> list[Any]:
     return [one for i in range(count()) for one in jax.local_devices(i)[: total // count()]]
 
 
+def own_rows(total: int) -> range:
+    """Return the places of this process's devices among `devices(total)`."""
+    return range(index() * total // count(), (index() + 1) * total // count())
+
+
 def gathered(values: Any) -> np.ndarray:
     """[processes, ...]: each process's small array."""
     return _all_gather(np.asarray(values)[None]) if _joined else np.asarray(values)[None]
 
 
-def stop_if_signalled(signals: list[int], resume_command: str) -> None:
-    """Between two runs: stop every process if one got a signal as the last run was ending."""
-    if number := int(gathered(signals[0] if signals else 0).max()):
-        raise Interrupted(f"Stopped between two runs. To go on: {resume_command}", number)
+def first_signal(signals: list[int]) -> int:
+    """Return the number of a signal that any process has got, or 0. All get the same answer."""
+    return int(gathered(signals[0] if signals else 0).max())
+
+
+def stop_if_signalled(
+    signals: list[int], resume_command: str, when: str = "between two runs"
+) -> None:
+    """Stop every process if one has got a signal. Call it where there is nothing to save."""
+    if number := first_signal(signals):
+        raise Interrupted(f"Stopped {when}. To go on: {resume_command}", number)
 
 
 def from_leader(function: Callable[[], T]) -> T:
     """What `function` returns in the leader, as JSON carries it; or the `UserError` it raises."""
     if not _joined:
         return function()
+    results: list[T] = []
+    in_every_process(lambda: results.append(function()) if leads() else None)
+    return json.loads(_texts(json.dumps(results))[0])[0]
+
+
+def in_every_process(function: Callable[[], T]) -> T:
+    """Return this process's result of `function`, once all have one. A `UserError` reaches all."""
+    if not _joined:
+        return function()
+    fault = ""
     try:
-        message = json.dumps([function(), None]).encode() if leads() else b""
+        result = function()
     except UserError as error:
-        message = json.dumps([None, str(error)]).encode()
-    room = max(256, 1 << int(gathered(len(message))[0]).bit_length())  # Few sizes to compile.
-    result, fault = json.loads(gathered(np.frombuffer(message.ljust(room), np.uint8))[0].tobytes())
-    if fault is not None:
-        raise UserError(fault)
+        fault = json.dumps(str(error))
+    for text in filter(None, _texts(fault)):
+        raise UserError(json.loads(text))
     return result
 
 
 def fetch(tree: T) -> T:
-    """Arrays that are sharded along their first axis, whole on the host."""
+    """Copy to the host this process's rows of arrays that are sharded along their first axis."""
+
+    def own(array: jax.Array) -> np.ndarray:
+        shards = sorted(array.addressable_shards, key=lambda shard: shard.index[0].start)
+        return np.concatenate([np.asarray(shard.data) for shard in shards])
+
     if not _joined:
         return jax.device_get(tree)
-    return jax.tree.map(functools.partial(_through_key_data, _all_gather), tree)
+    return jax.tree.map(functools.partial(_through_key_data, own), tree)
 
 
 def place(tree: T, sharding: jax.sharding.Sharding) -> T:
     """The inverse of `fetch`."""
 
-    def put(whole: Any) -> jax.Array:
-        return jax.make_array_from_callback(whole.shape, sharding, np.asarray(whole).__getitem__)
+    def put(own: Any) -> jax.Array:
+        rows, shape = np.asarray(own), (len(own) * count(), *own.shape[1:])
+
+        def of_device(where: Any) -> np.ndarray:
+            return rows[(where[0].start or 0) - own_rows(shape[0]).start][None]
+
+        return jax.make_array_from_callback(shape, sharding, of_device)
 
     return jax.tree.map(functools.partial(_through_key_data, put), tree)
 
 
 @contextlib.contextmanager
-def watched() -> Iterator[None]:
+def watched(resume_command: str | None = None) -> Iterator[None]:
     """Turn a failed exchange into a `HostLost`."""
     try:
         yield
     except (jax.errors.JaxRuntimeError, ValueError) as error:
         if not _joined or not re.search("gloo|nccl|coordination", str(error), re.IGNORECASE):
             raise
-        raise HostLost from error
+        raise HostLost(resume_command) from error
+
+
+def _chosen_gpus() -> list[int] | None:
+    """Return the GPUs that JAX has been told to keep to, or None if it may take all."""
+    for chosen in map(jax.config.values.__getitem__, _GPU_OPTIONS):
+        if chosen != "all":
+            return [int(number) for number in chosen.split(",")]
+    return None
+
+
+def _texts(own: str) -> list[str]:
+    """Exchange a line of JSON, or an empty one, with every process."""
+    if not (longest := int(gathered(len(own)).max())):
+        return [""] * count()
+    room = max(256, 1 << longest.bit_length())  # Few sizes to compile.
+    rows = gathered(np.frombuffer(own.encode().ljust(room), np.uint8))
+    return [row.tobytes().decode().rstrip() for row in rows]
 
 
 def _all_gather(array: Any) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A run in training, and the parts into which its seeds fall when they do not fit at once."""
 
 import dataclasses
+import json
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -8,16 +9,18 @@ from typing import Any
 import jax
 import numpy as np
 
-from ..evaluation import Evaluation
+from ..evaluation import Evaluation, NotFinite
 from ..learner import Learner
 from ..policy import Policy
-from ..statistics import standard_error
 from . import hosts, machine
-from .checkpoint import Ledger
 from .folder import RunFolder
 from .logs import Logs
-from .program import FINAL, REPORTS, seed_key
 from .run import Run
+from .scores import over_seeds
+from .stopping import unless_signalled
+from .trials import Trial, Trials
+
+ALL_DIVERGED = "diverged.json"  # Tells a run that has lost every seed from an unfinished one.
 
 
 @dataclasses.dataclass
@@ -30,39 +33,53 @@ class Job:
     summary: dict[str, Any] | None = None
     failure: str | None = None
     fitted: bool = True  # False if the failure was one of memory.
+    minutes: float | None = None  # The time from which this sitting chose its steps.
+
+    @property
+    def seeds_left(self) -> int:
+        """How many of its seeds have yet to end."""
+        return len(self.run.seeds) - sum(len(part.seeds) for part in self.ended)
 
     @property
     def done(self) -> bool:
         """Whether all of its seeds have ended."""
-        return sum(len(part.seeds) for part in self.ended) == len(self.run.seeds)
+        return not self.seeds_left
 
     @property
     def next_seeds(self) -> range:
         """Those of its next part."""
-        return self.run.seeds[sum(len(part.seeds) for part in self.ended) :][: self.run.at_once]
+        return self.run.seeds[len(self.run.seeds) - self.seeds_left :][: self.run.at_once]
 
     def change(self, **values: Any) -> None:
         """Record values that the runner has chosen."""
         self.run = self.run.change(**values)
         self.folder.write_config(self.run)
 
-    def end(self, part: "Part", learner: Learner[Any]) -> None:
+    def end(self, part: "Part", trials: Trials) -> None:
         """Take a part's results, and after the last one write the summary."""
         self.ended.append(part)
         if not self.done:
             return
         if any(part.alive for part in self.ended):
-            self.summary = hosts.from_leader(lambda: self._summarize(learner))
+            self.summary = hosts.from_leader(lambda: self._summarize(trials))
             return
+        self.folder.write_file(ALL_DIVERGED, json.dumps({"diverged": [*self.run.seeds]}).encode())
         saved = self.folder.checkpoint
         kept = f"{saved} is the last good checkpoint" if saved.exists() else "It has no checkpoint"
         cause = next(iter(self.ended[0].ledger.diverged.values()))
         self.failure = f"{cause}, so training has stopped. {kept}. Try a lower lr."
 
-    def _summarize(self, learner: Learner[Any]) -> dict[str, Any]:
+    def _results(self, trial: Trial) -> dict[int, Evaluation]:
+        return {seed: one for part in self.ended for seed, one in part.results(trial).items()}
+
+    def _scores(self, trial: Trial) -> dict[str, Any]:
+        results = list(map(self._results(trial).get, self.run.seeds))
+        return over_seeds([x and x.score for x in results], [x and _error(x) for x in results])
+
+    def _summarize(self, trials: Trials) -> dict[str, Any]:
         run, ledgers = self.run, [part.ledger for part in self.ended]
-        results = {seed: result for part in self.ended for seed, result in part.final.items()}
-        scores, first = [result.score for result in results.values()], next(iter(results.values()))
+        learner, results = trials.final.learner, self._results(trials.final)
+        first = next(iter(results.values()))
         steps = max(ledger.updates for ledger in ledgers) * learner.steps_per_update
         self.folder.write_curve(run)
         summary = {
@@ -71,9 +88,8 @@ class Job:
             "steps": steps,
             "seconds": sum(ledger.seconds for ledger in ledgers),
             "steps_per_second": steps / sum(ledger.training_seconds for ledger in ledgers),
-            "score": float(np.mean(scores)),
-            "scores": [results[seed].score if seed in results else None for seed in run.seeds],
-            "error": standard_error(scores) if scores[1:] else first.error,
+            "minutes": self.minutes,
+            **self._scores(trials.final),
             "games": first.games,
             "seeds": list(run.seeds),
             "diverged": [seed for seed in run.seeds if seed not in results],
@@ -87,6 +103,8 @@ class Job:
             "hardware": machine.hardware(run.settings.devices or 1),
             **learner.facts(),
         }
+        if trials.selection is not trials.final:
+            summary["selection_scores"] = self._scores(trials.selection)["scores"]
         self.folder.write_summary(summary)
         return summary
 
@@ -97,11 +115,10 @@ class Part:
     Its methods take values for these seeds alone, in their order.
     """
 
-    def __init__(self, job: Job, ledger: Ledger | None = None) -> None:
+    def __init__(self, job: Job) -> None:
         self.job, self.seeds = job, job.next_seeds
         self.folder = job.folder.part(self.seeds[0]) if job.ended else job.folder
-        self.ledger = ledger or self.folder.read_ledger()
-        self.final: dict[int, Evaluation] = {}
+        self.ledger = self.folder.read_ledger()
         self.logs = Logs()
 
     @property
@@ -109,12 +126,20 @@ class Part:
         """The seeds that have not diverged."""
         return [seed for seed in self.seeds if str(seed) not in self.ledger.diverged]
 
+    def rewind(self, steps_per_update: int) -> None:
+        """Remove from the folder what came after the ledger, as training is about to repeat it."""
+        reported = self.ledger.updates - self.ledger.unreported_updates
+        self.folder.rewind(reported * steps_per_update, self.seeds)
+        if hosts.leads():
+            (self.folder.path / ALL_DIVERGED).unlink(missing_ok=True)
+
     def count(self, updates: int, seconds: float, sums: dict[str, np.ndarray]) -> None:
         """Add one compiled call to the ledger."""
         ledger = self.ledger
         ledger.updates += updates
         ledger.training_seconds += seconds
         ledger.unreported_updates += updates
+        ledger.evaluations = {}
         for name, values in sums.items():
             total = np.where(np.isfinite(values), values, 0) + ledger.unreported.get(name, 0.0)
             ledger.unreported[name] = total.tolist()
@@ -129,17 +154,46 @@ class Part:
         self.ledger.diverged |= causes
         return list(causes.values())
 
-    def report(self, learner: Learner[Any], policies: Sequence[Policy], end: bool) -> list[float]:
-        """Score each policy, log a row for it, and keep it if it is the best or a snapshot."""
-        ledger, settings = self.ledger, self.job.run.settings
-        step, every = ledger.updates * learner.steps_per_update, settings.snapshot_every
-        # The games that choose the best policy must not be the ones that score it.
-        last, rows = end and settings.keep == "last", []
-        for seed, policy in self._living(policies).items():
-            result, i = self._evaluate(learner, seed, policy, last), self.seeds.index(seed)
+    def results(self, trial: Trial) -> dict[int, Evaluation]:
+        """Return what the living seeds have scored in `trial` since the last update."""
+        made = self.ledger.evaluations.get(trial.name, {})
+        return {seed: Evaluation(**made[str(seed)]) for seed in self.alive if str(seed) in made}
+
+    def has_result(self, trial: Trial, seed: int) -> bool:
+        """Whether `seed` has been scored in `trial` since the last update."""
+        return str(seed) in self.ledger.evaluations.get(trial.name, {})
+
+    def evaluate(self, trial: Trial, seed: int, policy: Policy | None) -> str | None:
+        """Have the leader score `policy`, or without one the seed's best, and note the result.
+
+        A signal breaks it off, and then nothing is noted. Returns what was not finite, if anything.
+        """
+
+        def score() -> dict[str, Any] | str:
+            chosen = self._best(trial.learner, seed) if policy is None else policy
+            try:
+                return dataclasses.asdict(trial.score(chosen, seed, self.ledger.updates))
+            except NotFinite as error:
+                return error.what
+
+        outcome = hosts.from_leader(lambda: unless_signalled(score))
+        if not isinstance(outcome, dict):
+            return outcome
+        self.ledger.evaluations.setdefault(trial.name, {})[str(seed)] = outcome
+        return None
+
+    def report(self, trial: Trial, policies: Sequence[Policy]) -> None:
+        """Log each seed's result in `trial`, and keep a policy that is the best or a snapshot."""
+        ledger, learner, rows = self.ledger, trial.learner, []
+        step, every = (
+            ledger.updates * learner.steps_per_update,
+            self.job.run.settings.snapshot_every,
+        )
+        for seed, result in self.results(trial).items():
+            policy = policies[i := self.seeds.index(seed)]
             rows.append(
                 {"step": step, "seconds": round(ledger.seconds, 3), "seed": seed}
-                | {"score": result.score, "error": result.error}
+                | {"score": result.score, "error": _error(result)}
                 | {k: sums[i] / ledger.unreported_updates for k, sums in ledger.unreported.items()}
                 | {f"eval_{name}": value for name, value in result.metrics.items()}
             )
@@ -152,37 +206,27 @@ class Part:
         self.logs.write(rows)
         ledger.reports += 1
         ledger.unreported, ledger.unreported_updates = {}, 0
-        return [row["score"] for row in rows]
 
     def save(self, learner: Learner[Any], policies: Sequence[Policy], state: Any) -> None:
         """Once all of its seeds have diverged, the last good checkpoint stays."""
-        for seed, policy in self._living(policies).items():
-            self._write(learner, seed, learner.product_kind, policy)
+        for seed in self.alive:
+            self._write(learner, seed, learner.product_kind, policies[self.seeds.index(seed)])
         if self.alive:
             self.folder.write_checkpoint(state, self.ledger)
 
-    def conclude(self, learner: Learner[Any], policies: Sequence[Policy]) -> None:
-        """Score the run's results, which are also what `policy.safetensors` ends up holding."""
-        run, kind = self.job.run, learner.product_kind
-        for seed, policy in self._living(policies).items():
-            if run.settings.keep == "best":
-                policy = jax.device_get(self.folder.read_policy(run, seed, "best", kind))
-                self._write(learner, seed, kind, policy)
-            if seed not in self.final:
-                self._evaluate(learner, seed, policy, last=True)
+    def keep_best(self, learner: Learner[Any]) -> None:
+        """Make each seed's best policy the one that `policy.safetensors` holds."""
+        for seed in self.alive if hosts.leads() else ():
+            self._write(learner, seed, learner.product_kind, self._best(learner, seed))
 
-    def _living(self, policies: Sequence[Policy]) -> dict[int, Policy]:
-        """The policies to evaluate and write, which is the leading process's work."""
-        return {seed: policies[self.seeds.index(seed)] for seed in self.alive if hosts.leads()}
-
-    def _evaluate(self, learner: Learner[Any], seed: int, policy: Policy, last: bool) -> Evaluation:
-        """Fresh games under the standard rules: those of a report, or the `last` of the run."""
-        settings = self.job.run.settings
-        key = jax.random.fold_in(seed_key(seed, FINAL if last else REPORTS), self.ledger.updates)
-        result = learner.score(policy, key, settings.eval_games if last else settings.report_games)
-        if last:
-            self.final[seed] = result
-        return result
+    def _best(self, learner: Learner[Any], seed: int) -> Policy:
+        saved = self.folder.read_policy(self.job.run, seed, "best", learner.product_kind)
+        return jax.device_get(saved)
 
     def _write(self, learner: Learner[Any], seed: int, name: str, policy: Policy) -> None:
         self.folder.write_policy(self.job.run, seed, name, policy, learner.product_kind)
+
+
+def _error(result: Evaluation) -> float | None:
+    """One game says nothing of how games vary."""
+    return result.error if result.games > 1 else None

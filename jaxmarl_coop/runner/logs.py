@@ -50,7 +50,8 @@ def opened(run: Run, folder: RunFolder) -> Iterator[Logs]:
 
 def _scalars(run: Run, row: Row) -> dict[str, float]:
     suffix = f"/seed-{row['seed']}" if len(run.seeds) > 1 else ""
-    return {name + suffix: value for name, value in row.items() if name not in ("step", "seed")}
+    numbers = {k: x for k, x in row.items() if k not in ("step", "seed") and x is not None}
+    return {name + suffix: value for name, value in numbers.items()}
 
 
 @contextlib.contextmanager

@@ -1,12 +1,12 @@
 """The host loop: between compiled calls it reports, saves and notices signals.
 
 How many updates a call holds depends on the clock, but the state after update n does not. So a run
-that is stopped and resumed ends bit-equal to one that is not.
+that is stopped and resumed ends bit-equal to one that is not, even if it stops in an evaluation.
 """
 
 import itertools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -14,13 +14,14 @@ import numpy as np
 
 from ..policy import Policy
 from . import hosts
-from .checkpoint import Ledger
 from .display import Display
 from .folder import RunFolder
-from .job import Job, Part
+from .forecast import Forecast
+from .job import Part
 from .program import Program
 from .run import Run
 from .stopping import Interrupted
+from .trials import Trial, Trials
 
 _CALL_SECONDS = 1.0  # Long enough to hide a call's overhead, short enough for Ctrl-C.
 _SAVE_SHARE = 0.05  # A very large checkpoint is written less often, to stay within this share.
@@ -37,80 +38,143 @@ def next_report(done: int, total: int, reports: int) -> int:
 
 
 class Loop:
-    """One sitting of a program, from a state and its ledger to the end or to a signal.
+    """One sitting of a program, from a state to the end or to a signal.
 
-    The program's members are all seeds of `run`, or else those of `parts` in turn. Those are as
-    long as `run` and as far along as `ledger`, and `folder` is the one that resumes them.
+    The program's members are the seeds of `parts` in turn. Those are equally long and equally far
+    along, and `home` is the folder that resumes them.
     """
 
     def __init__(
         self,
-        run: Run,
+        parts: Sequence[Part],
         program: Program,
-        folder: RunFolder,
+        trials: Trials,
+        home: RunFolder,
         display: Display,
-        ledger: Ledger,
+        signals: list[int],
         started: float,
-        parts: Sequence[Part] = (),
+        later_batches: float,
     ) -> None:
-        self.run, self.program, self.folder, self.display = run, program, folder, display
-        self.ledger, self.total = ledger, total_updates(run, program)
-        self.parts = list(parts) or [Part(Job(run, folder), ledger)]
-        ends = itertools.accumulate((len(part.seeds) for part in self.parts), initial=0)
+        self.parts, self.program, self.trials, self.home = parts, program, trials, home
+        self.display, self.signals = display, signals
+        self.ledger, self.settings = parts[0].ledger, parts[0].job.run.settings
+        self.total = total_updates(parts[0].job.run, program)
+        ends = list(itertools.accumulate((len(part.seeds) for part in parts), initial=0))
         spans = itertools.starmap(slice, itertools.pairwise(ends))
-        self._members = dict(zip(self.parts, spans, strict=True))
-        self._origins = [started - part.ledger.seconds for part in self.parts]
-        self._save_due = time.monotonic() + run.settings.checkpoint_seconds if ledger.updates else 0
-        self._score: float | None = None
+        self._members, self._size = dict(zip(parts, spans, strict=True)), ends[-1]
+        self._origins = [started - part.ledger.seconds for part in parts]
+        wait = self.settings.checkpoint_seconds
+        self._save_due = time.monotonic() + wait if self.ledger.updates else 0
+        self._forecast = Forecast(trials, self.settings.reports, self.total, later_batches)
+        self._score: float | tuple[float, float] | None = None
+        self._pace = 1  # The updates that the next call should hold.
+        self._state: Any = None
+        self._saved = True
 
     @property
     def step(self) -> int:
         """Steps trained so far, by each seed."""
         return self.ledger.updates * self.program.learner.steps_per_update
 
-    def finish(self, state: Any, signals: list[int]) -> dict[str, Any]:
-        """Train to the end. Returns the summary of `run`, which is empty while it has none."""
-        ledger, learner, pace = self.ledger, self.program.learner, 1
-        while ledger.updates < self.total and self._alive():
-            report_at = next_report(ledger.updates, self.total, self.run.settings.reports)
-            state, pace = self._train(state, min(pace, report_at - ledger.updates))
-            if ledger.updates == 1:  # The first evaluation has yet to be compiled.
-                self.display.say(f"step {self.step:,}: training has begun; scoring it...")
-            if ledger.updates == report_at:
-                self._report(state)
-                if learner.refreshes and ledger.updates < self.total:
-                    state = self.program.place(learner.refresh(hosts.fetch(state)), {})
-            steps = self.total * learner.steps_per_update
-            speed = self.step / ledger.training_seconds
-            self.display.progress(self.step, steps, self._score, speed, ledger.updates == report_at)
-            wishes = pace, time.monotonic() >= self._save_due, signals[0] if signals else 0
-            pace, due, signal = hosts.gathered(wishes).max(axis=0).tolist()
-            stopping = signal and ledger.updates < self.total
-            if stopping or due or ledger.updates == self.total:
-                self._save(state)
-            if stopping:
-                raise self._interruption(signal)
-        policies = self.program.policies(state)
-        for part, members in self._members.items():
-            part.conclude(learner, policies[members])
+    def finish(self, first_state: Callable[[], Any]) -> None:
+        """Train to the end, and end each part. Only the loop may hold the state, to free it."""
+        ledger, learner, self._state = self.ledger, self.program.learner, first_state()
+        while self._alive() and (self._unreported() or ledger.updates < self.total):
+            if not self._unreported():  # Otherwise the last sitting was stopped in a report.
+                self._train()
+            if reporting := self._unreported():
+                self._report(reporting)
+            self._show(bool(reporting))
+            if ledger.updates < self.total:
+                self._pause()
+        policies = None if self.trials.keeps_best else self._policies()
+        for trial in self.trials.of_kept:
+            self._evaluate(self.parts, trial, policies)
+        self._save()
+        for part in self.parts:
+            if self.trials.keeps_best:
+                part.keep_best(learner)
             self._clock()
-            part.job.end(part, learner)
-        return self.parts[0].job.summary or {}
+            part.job.end(part, self.trials)
 
-    def _train(self, state: Any, updates: int) -> tuple[Any, int]:
-        """One compiled call. Also returns how many updates the next one should hold."""
-        began = time.monotonic()
-        state, sums = self.program.advance(state, updates)
-        seconds = max(time.monotonic() - began, 1e-6)
+    def _train(self) -> None:
+        """Make one compiled call, which goes no further than the next report."""
+        done, began = self.ledger.updates, time.monotonic()
+        updates = min(self._pace, next_report(done, self.total, self.settings.reports) - done)
+        self._state, sums = self.program.advance(self._state, updates)
+        seconds, self._saved = max(time.monotonic() - began, 1e-6), False
         for part, members in self._members.items():
             part.count(updates, seconds, {name: own[members] for name, own in sums.items()})
         for name, values in sums.items():
             self._check_finite(name, np.isfinite(values))
+        # A learner that has a warm-up reports no loss during it.
+        learning = not self.program.learner.steady_hyper or bool(sums["loss"].any())
+        self._forecast.trained(updates, seconds, learning)
         # Early updates can be cheap (no learning yet), so the pace grows by steps.
-        return state, max(1, min(4 * updates, int(updates * _CALL_SECONDS / seconds)))
+        self._pace = max(1, min(4 * updates, int(updates * _CALL_SECONDS / seconds)))
+        if not done:  # The first evaluation has yet to be compiled.
+            self.display.say(f"step {self.step:,}: training has begun; scoring it...")
 
-    def _policies(self, state: Any) -> list[Policy]:
-        policies = self.program.policies(state)
+    def _pause(self) -> None:
+        """Agree with the other processes on the pace, save if it is time, and stop on a signal."""
+        signal = self.signals[0] if self.signals else 0
+        wishes = self._pace, time.monotonic() >= self._save_due, signal
+        self._pace, due, signal = hosts.gathered(wishes).max(axis=0).tolist()
+        if signal or due:
+            self._save()
+        if signal and self._alive():
+            raise self._interruption(signal)
+
+    def _unreported(self) -> list[Part]:
+        """Return the parts that owe a report on the latest update."""
+        done = self.ledger.updates
+        due = done and next_report(done - 1, self.total, self.settings.reports) == done
+        return [part for part in self.parts if due and part.ledger.unreported_updates]
+
+    def _report(self, parts: Sequence[Part]) -> None:
+        learner, end = self.program.learner, self.ledger.updates == self.total
+        trial, policies = self.trials.of_report(end), self._policies()
+        self._evaluate(parts, trial, policies)
+        self._clock()
+        for part in parts:
+            part.report(trial, policies[self._members[part]])
+        self._saved = False
+        # Each part is of another run, and a mean over unlike runs would describe none.
+        each = [[result.score for result in part.results(trial).values()] for part in parts]
+        means = sorted(float(np.mean(scores)) for scores in each if scores)
+        self._score = (means[0], means[-1]) if means[1:] else next(iter(means), None)
+        if learner.refreshes and not end:
+            self._state = hosts.fetch(self._state)  # This frees the devices for the new one.
+            self._state = self.program.place(learner.refresh(self._state), {})
+
+    def _evaluate(
+        self, parts: Sequence[Part], trial: Trial, policies: Sequence[Policy] | None
+    ) -> None:
+        """Score each member's policy, or without `policies` its best, unless that is done."""
+        living = ((part, seed) for part in parts for seed in part.alive)
+        waiting = [(part, seed) for part, seed in living if not part.has_result(trial, seed)]
+        for number, (part, seed) in enumerate(waiting):
+            if number:
+                self._pause()
+            member, began = self._members[part].start + part.seeds.index(seed), time.monotonic()
+            fault = part.evaluate(trial, seed, None if policies is None else policies[member])
+            if fault is not None:
+                self._check_finite(fault, np.arange(self._size) != member)
+            elif part.has_result(trial, seed):
+                self._forecast.evaluated(trial, time.monotonic() - began)
+            else:
+                self._pause()  # A signal broke it off, so this saves and stops.
+            self._saved = False
+
+    def _show(self, new: bool) -> None:
+        size, speed = self.program.learner.steps_per_update, self._forecast.updates_per_second
+        alive = sum(len(part.alive) for part in self.parts)
+        others = self._forecast.other_seconds(self.ledger.updates, alive)
+        steps, speed, lost = self.total * size, speed and speed * size, self._size - alive
+        self.display.progress(self.step, steps, self._score, speed, new, others, lost)
+
+    def _policies(self) -> list[Policy]:
+        policies = self.program.policies(self._state)
         finite = [all(np.isfinite(x).all() for x in jax.tree.leaves(p)) for p in policies]
         self._check_finite("a parameter", np.array(finite))
         return policies
@@ -125,20 +189,15 @@ class Loop:
     def _alive(self) -> bool:
         return any(part.alive for part in self.parts)
 
-    def _report(self, state: Any) -> None:
-        policies, end, scores = self._policies(state), self.ledger.updates == self.total, []
+    def _save(self) -> None:
+        if self._saved:
+            return
+        began, policies, rows = time.monotonic(), self._policies(), hosts.fetch(self._state)
         self._clock()
         for part, members in self._members.items():
-            scores += part.report(self.program.learner, policies[members], end)
-        self._score = float(np.mean(scores)) if scores else None
-
-    def _save(self, state: Any) -> None:
-        began, policies, whole = time.monotonic(), self._policies(state), hosts.fetch(state)
-        self._clock()
-        for part, members in self._members.items():
-            own = jax.tree.map(lambda x, members=members: x[:, members], whole)
+            own = jax.tree.map(lambda x, members=members: x[:, members], rows)
             part.save(self.program.learner, policies[members], own)
-        wait, ended = self.run.settings.checkpoint_seconds, time.monotonic()
+        wait, ended, self._saved = self.settings.checkpoint_seconds, time.monotonic(), True
         self._save_due = ended + (wait and max(wait, (ended - began) / _SAVE_SHARE))
 
     def _clock(self) -> None:
@@ -147,6 +206,7 @@ class Loop:
 
     def _interruption(self, signal: int) -> Interrupted:
         for part in self.parts:
-            part.folder.write_curve(part.job.run)
-        command = self.folder.resume_command
+            if part.ledger.reports:
+                part.folder.write_curve(part.job.run)
+        command = self.home.resume_command
         return Interrupted(f"Stopped and saved at step {self.step:,}. To go on: {command}", signal)

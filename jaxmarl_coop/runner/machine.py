@@ -12,7 +12,7 @@ import jax
 
 from .. import __version__
 from ..errors import UserError
-from . import hosts
+from . import cgroups, hosts, slurm
 
 
 class DoesNotFit(UserError):
@@ -24,7 +24,7 @@ class DoesNotFit(UserError):
 
 
 def reserve_devices(devices: int | None, processes: int = 1) -> int:
-    """Ask for this process's share of the CPU devices, if JAX has not started yet.
+    """Ask for this process's share of the devices, if JAX has not started yet.
 
     One XLA program gains little from a second core, so a CPU is split into one device a core.
     """
@@ -33,6 +33,8 @@ def reserve_devices(devices: int | None, processes: int = 1) -> int:
             f"devices={devices} does not divide among {processes} processes. "
             f"Try devices={-(-devices // processes) * processes}."
         )
+    if max(processes, slurm.tasks()) > 1:
+        hosts.reserve_gpus(devices // processes if devices else 1)
     wanted = devices // processes if devices else min(2, cores())
     with contextlib.suppress(RuntimeError):
         if wanted > jax.config.values["jax_num_cpu_devices"]:
@@ -87,13 +89,15 @@ def check_memory(state_bytes: int, working_bytes: int, devices: int) -> int:
     """Refuse a run that cannot fit; return the bytes that it needs. Sizes are over all devices."""
     # Saving copies the state once; loading holds the file and the arrays read from it.
     on_devices, on_host = state_bytes + working_bytes, 2 * state_bytes
+    # Each process holds its own rows alone, but those of one host share its memory.
+    here = hosts.count_here() / hosts.count()
     if jax.default_backend() == "cpu":
         needed = state_bytes + max(working_bytes, on_host)
-        _refuse_over(needed, _free_host_bytes(), "memory")
+        _refuse_over(needed * here, _free_host_bytes(), "memory")
         return needed
     limit = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
     _refuse_over(on_devices // devices, limit, "memory on each device")
-    _refuse_over(on_host, _free_host_bytes(), "host memory for its checkpoints")
+    _refuse_over(on_host * here, _free_host_bytes(), "host memory for its checkpoints")
     return on_devices
 
 
@@ -124,8 +128,10 @@ def versions() -> dict[str, str]:
     return {"jaxmarl_coop": __version__, "python": platform.python_version(), **found}
 
 
-def _refuse_over(needed: int, free: int | None, what: str) -> None:
-    least = float(hosts.gathered(math.inf if free is None else float(free)).min())
+def _refuse_over(needed: float, free: int | None, what: str) -> None:
+    """Every process refuses if one lacks the room, and names the figures of the tightest."""
+    pairs = hosts.gathered([max(needed, 1), math.inf if free is None else float(free)]).tolist()
+    needed, least = min(pairs, key=lambda pair: pair[1] / pair[0])
     if needed > least:
         raise DoesNotFit(
             f"this run needs {format_bytes(needed)} of {what}, and {format_bytes(least)} is free. "
@@ -135,15 +141,12 @@ def _refuse_over(needed: int, free: int | None, what: str) -> None:
 
 
 def _free_host_bytes() -> int | None:
-    """The least of what the system has free and what a container allows."""
-    limits = []
+    """The least of what the system has free and what a container or a SLURM job allows."""
+    limits = list(cgroups.free_bytes())
     if available := _proc_value("/proc/meminfo", "MemAvailable"):
         limits.append(int(available.split()[0]) * 1024)
     with contextlib.suppress(AttributeError, OSError, ValueError):
         limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        with contextlib.suppress(OSError, ValueError):
-            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
     return min(limits, default=None)
 
 

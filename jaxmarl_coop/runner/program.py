@@ -122,7 +122,7 @@ class Program:
         return self._compiled_init.result()(self._seeds, self._hyper(hyper), self._start)
 
     def place(self, state: Any, hyper: Hyper) -> Any:
-        """A state from the host, on the devices and with new values for some traced settings."""
+        """Put this process's rows of a state on its devices, with new values for some settings."""
         changed = {k: np.full_like(state.hyper[k], value) for k, value in hyper.items()}
         return hosts.place(state._replace(hyper=state.hyper | changed), self._sharding)
 

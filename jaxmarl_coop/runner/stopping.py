@@ -4,10 +4,11 @@ import contextlib
 import contextvars
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import FrameType
+from typing import TypeVar
 
-_received = contextvars.ContextVar[list[int] | None]("received", default=None)
+T = TypeVar("T")
 
 
 class Interrupted(Exception):
@@ -25,11 +26,31 @@ class Diverged(ArithmeticError):
 class HostLost(ConnectionError):
     """Another process of the run has stopped answering."""
 
-    def __init__(self) -> None:
+    def __init__(self, resume_command: str | None = None) -> None:
         super().__init__(
             "another process of this run has stopped, so this one stops too. The last checkpoint "
-            "is intact: start `jaxmarl-coop resume` on the run folder in every process."
+            "is intact. To go on, start this in every process: "
+            + (resume_command or "jaxmarl-coop resume RUN")
         )
+
+
+class _Abandoned(BaseException):
+    """Raised by a signal's handler into the work of `unless_signalled`, which alone catches it."""
+
+
+class _Signals(list[int]):
+    """The signals received so far, and whether the next may break off the work under way."""
+
+    may_abandon = False
+
+    def note(self, number: int, frame: FrameType | None) -> None:
+        self.append(number)
+        if self.may_abandon:
+            self.may_abandon = False
+            raise _Abandoned
+
+
+_received = contextvars.ContextVar[_Signals | None]("received", default=None)
 
 
 def stop_signals() -> list[int]:
@@ -53,15 +74,28 @@ def deferred_signals() -> Iterator[list[int]]:
     if (outer := _received.get()) is not None:
         yield outer
         return
-    token = _received.set(received := list[int]())
-
-    def note(number: int, frame: FrameType | None) -> None:
-        received.append(number)
-
-    previous = {number: signal.signal(number, note) for number in stop_signals()}
+    token = _received.set(received := _Signals())
+    previous = {number: signal.signal(number, received.note) for number in stop_signals()}
     try:
         yield received
     finally:
         _received.reset(token)
         for number, handler in previous.items():
             signal.signal(number, handler)
+
+
+def unless_signalled(work: Callable[[], T]) -> T | None:
+    """Return the result of `work`, or None as soon as there is a deferred signal.
+
+    It is broken off at any point, so it must write nothing and exchange nothing with other
+    processes. A compiled call that is under way may end first.
+    """
+    if (signals := _received.get()) is None:
+        return work()
+    with contextlib.suppress(_Abandoned):
+        try:
+            signals.may_abandon = True
+            return None if signals else work()
+        finally:
+            signals.may_abandon = False
+    return None

@@ -11,36 +11,36 @@ from pathlib import Path
 from typing import Any
 
 from .. import registry
-from ..csv_file import as_csv
 from ..errors import UserError
 from ..settings import spell, traced_values
-from ..tables import as_columns
 from . import hosts
 from .batches import plan, train_together
-from .display import Display, clock
+from .display import Display
 from .folder import CONFIG, RunFolder
 from .grid import Grid
 from .job import Job
 from .machine import DoesNotFit
-from .run import LEAST_MINUTES, Run, resolve
+from .ranking import rank
+from .run import LEAST_MINUTES, Run, refuse_unused, resolve
 from .stopping import Diverged, deferred_signals
 
 _MOST_AT_ONCE = 256  # Each run in training holds a lock, which is an open file.
-_SHOWN = 50
 
 # Checks a run that is a chain, for a folder; and ends the one in a folder.
 CheckChain = Callable[[Run, Path], None]
 FinishChain = Callable[[Run, RunFolder], dict[str, Any]]
 
 
-def checked_runs(algorithm: str, grid: Grid, home: Path, check_chain: CheckChain) -> list[Run]:
-    """The run of each point. A mistake in any is refused before the first is trained."""
-    points, runs, seen = grid.points(), [], dict[str, Any]()
-    for point in points:
-        with _naming(point):
-            runs.append(run := resolve(algorithm, grid.given | point))
-            if seen.setdefault(run.to_yaml(), point) is not point:
-                raise UserError("it repeats an earlier run. A list goes in brackets.")
+def checked_runs(
+    algorithm: str, grid: Grid, home: Path, check_chain: CheckChain
+) -> list[Run | None]:
+    """Return the run of each point. A mistake in any is refused before the first is trained.
+
+    A point gets None if it differs from an earlier one only in keys that have no effect there.
+    """
+    distinct = _distinct_runs(algorithm, grid)
+    every = grid.points()
+    points, runs = [every[number] for number in distinct], list(distinct.values())
     for group in (groups := _groups(runs, home)):
         with _naming(points[group[0]]):
             if runs[group[0]].config.stages(home):
@@ -54,7 +54,21 @@ def checked_runs(algorithm: str, grid: Grid, home: Path, check_chain: CheckChain
             chosen["minutes"] = max(minutes / len(groups), LEAST_MINUTES)
         for i in group:
             runs[i] = runs[i].change(**chosen)
-    return runs
+    return list(map(dict(zip(distinct, runs, strict=True)).get, range(len(every))))
+
+
+def _distinct_runs(algorithm: str, grid: Grid) -> dict[int, Run]:
+    """The runs by the number of their point. A key must have an effect in at least one."""
+    runs, firsts = [], dict[str, int]()
+    for number, point in enumerate(grid.points()):
+        with _naming(point):
+            runs.append(run := resolve(algorithm, grid.given | point, strict=False))
+            unused = run.unused
+            used = repr({key: value for key, value in run.values().items() if key not in unused})
+            if firsts.setdefault(used, number) != number and not point.keys() & unused.keys():
+                raise UserError("it repeats an earlier run. A list goes in brackets.")
+    refuse_unused(runs)
+    return {number: runs[number] for number in firsts.values()}
 
 
 def folders(grid: Grid, home: Path) -> list[RunFolder]:
@@ -69,14 +83,16 @@ def folders(grid: Grid, home: Path) -> list[RunFolder]:
 
 def follow(
     grid: Grid,
-    runs: Sequence[Run],
+    runs: Sequence[Run | None],
     home: RunFolder,
     finish_chain: FinishChain,
     display: Display,
     started: float,
 ) -> dict[str, Any]:
     """End every run that has no summary yet, and rank them all."""
-    jobs = [Job(run, folder) for run, folder in zip(runs, folders(grid, home.path), strict=True)]
+    places = zip(runs, folders(grid, home.path), strict=True)
+    jobs = [Job(run, folder) for run, folder in places if run]
+    points = [point for point, run in zip(grid.points(), runs, strict=True) if run]
     for job in jobs:
         job.summary = hosts.from_leader(job.folder.read_summary)
         if not (job.folder.path / CONFIG).exists():
@@ -91,7 +107,7 @@ def follow(
             hosts.stop_if_signalled(signals, home.resume_command)
             _finish([waiting[i] for i in group], home, finish_chain, display, began)
             began = time.monotonic()
-    return _rank(grid, jobs, home, display, time.monotonic() - started)
+    return rank(grid, points, jobs, home, display, time.monotonic() - started)
 
 
 def _groups(runs: Sequence[Run], home: Path) -> list[list[int]]:
@@ -117,54 +133,12 @@ def _finish(
             if (first := jobs[0]).run.config.stages(first.folder.path):
                 first.summary = finish_chain(first.run, first.folder)
             else:
-                train_together(jobs, plan(first.run, fresh=True)[1], home, display, began)
+                saved = next(filter(Path.exists, (job.folder.checkpoint for job in jobs)), None)
+                train_together(jobs, plan(first.run, True, saved)[1], home, display, began)
         except (Diverged, DoesNotFit) as error:
             for job in (job for job in jobs if job.summary is None):
                 job.failure, job.fitted = str(error), isinstance(error, Diverged)
                 display.say(f"{job.folder.path} is left out: {error}")
-
-
-def _rank(
-    grid: Grid, jobs: Sequence[Job], home: RunFolder, display: Display, seconds: float
-) -> dict[str, Any]:
-    """Settings under which a seed diverged come after all under which none did."""
-    rows = sorted(
-        (_row(point, job) for point, job in zip(grid.points(), jobs, strict=True)),
-        key=lambda row: (row["score"] is None, bool(row["diverged"]), -(row["score"] or 0)),
-    )
-    table: list[list[Any]] = [["run", *grid.axes, "score", "error", "diverged"]]
-    for row in rows:
-        results = row["score"], row["error"], len(row["diverged"])
-        table.append([Path(row["out"]).name, *row["values"].values(), *results])
-    display.say(as_columns(table[: 1 + _SHOWN]))
-    numbers = [[_as_number(cell) for cell in row] for row in table]
-    home.write_file("sweep.csv", as_csv(numbers))
-    if rows[0]["score"] is None:
-        raise Diverged(f"no run of the sweep ended. The first: {jobs[0].failure}")
-    best = next(job.summary or {} for job in jobs if str(job.folder.path) == rows[0]["out"])
-    summary = best | {"seconds": seconds, "out": str(home.path), "best": rows[0]["out"]}
-    summary |= {"sweep": grid.axes, "runs": rows}
-    home.write_summary(summary)
-    display.say(
-        f"Ranked {len(rows)} runs in {clock(seconds)}; see {home.path / 'sweep.csv'}. "
-        "The winner was also lucky, so train it on new seeds before quoting it."
-    )
-    return summary
-
-
-def _row(point: Mapping[str, Any], job: Job) -> dict[str, Any]:
-    summary = job.summary or {"diverged": list(job.run.seeds) if job.fitted else []}
-    return {
-        "out": str(job.folder.path),
-        "values": {key: spell(value) for key, value in point.items()},
-        **{name: summary.get(name) for name in ("score", "error", "scores")},
-        "diverged": summary.get("diverged", []),
-    }
-
-
-def _as_number(cell: Any) -> Any:
-    """So that a spreadsheet sorts by a swept value."""
-    return float(cell) if re.fullmatch(r"-?\d+\.?\d*(e[+-]?\d+)?", str(cell)) else cell
 
 
 @contextlib.contextmanager

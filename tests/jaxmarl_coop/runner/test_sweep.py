@@ -89,7 +89,7 @@ def test_a_sweep_shares_a_program_survives_a_divergence_ranks_and_resumes(
     assert summary["runs"][3] | {"out": 0} == {
         "out": 0,
         "values": {"lr": "3e38"},
-        **dict.fromkeys(("score", "error", "scores")),
+        **dict.fromkeys(("score", "error", "interval", "scores")),
         "diverged": [0, 1],
     }
     assert len((folder / "sweep.csv").read_text().splitlines()) == 5
@@ -159,7 +159,7 @@ def test_shapes_run_in_turn_and_one_seed_may_diverge_alone(tmp_path):
 
 
 def test_a_signal_at_the_end_of_one_program_stops_the_sweep(tmp_path, monkeypatch):
-    monkeypatch.setattr("jaxmarl_coop.runner.sweep.plan", lambda run, fresh: (run, None))
+    monkeypatch.setattr("jaxmarl_coop.runner.sweep.plan", lambda run, *_, **__: (run, None))
     monkeypatch.setattr(
         "jaxmarl_coop.runner.sweep.train_together", lambda *_: signal.raise_signal(signal.SIGTERM)
     )

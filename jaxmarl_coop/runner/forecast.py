@@ -1,0 +1,52 @@
+"""How fast a run trains and how long it has to go, from what this sitting has timed."""
+
+from .trials import Trial, Trials
+
+
+class Forecast:
+    """Times the work that is typical of the rest, and so neither compiling nor the warm-up."""
+
+    def __init__(self, trials: Trials, reports: int, total: int, later_batches: float) -> None:
+        """`total` is the run's updates. So many batches of seeds wait for this one to end."""
+        self._trials, self._reports, self._total = trials, min(reports, total), total
+        self._later_batches = later_batches
+        self._learning, self._updates, self._training_seconds = False, 0, 0.0
+        self._compiled: set[int] = set()
+        self._rounds, self._evaluating_seconds = 0, 0.0
+
+    def trained(self, updates: int, seconds: float, learning: bool) -> None:
+        """Note a compiled call. The first that learns may have spent most of its time waiting."""
+        if self._learning:
+            self._updates += updates
+            self._training_seconds += seconds
+        self._learning |= learning
+
+    def evaluated(self, trial: Trial, seconds: float) -> None:
+        """Note one seed's evaluation. The first of each learner compiles."""
+        if id(trial.learner) in self._compiled:
+            self._rounds += trial.rounds
+            self._evaluating_seconds += seconds
+        self._compiled.add(id(trial.learner))
+
+    @property
+    def updates_per_second(self) -> float | None:
+        """The speed of training, or None until learning has been timed."""
+        return self._updates / self._training_seconds if self._updates else None
+
+    def other_seconds(self, done: int, seeds: int) -> float | None:
+        """Return the time to go after `done` updates, beyond the training of these `seeds`.
+
+        That is their evaluations, and all work of later batches. It is None until both are timed.
+        """
+        if not (self._rounds and (speed := self.updates_per_second)):
+            return None
+        round_seconds = seeds * self._evaluating_seconds / self._rounds
+        whole = self._total / speed + self._rounds_after(0) * round_seconds
+        return self._rounds_after(done) * round_seconds + self._later_batches * whole
+
+    def _rounds_after(self, done: int) -> int:
+        trials, reports = self._trials, self._reports - done * self._reports // self._total
+        ending = {trial.name: trial for trial in (trials.of_report(end=True), *trials.of_kept)}
+        if not reports:
+            del ending[trials.of_report(end=True).name]
+        return max(reports - 1, 0) * trials.report.rounds + sum(x.rounds for x in ending.values())

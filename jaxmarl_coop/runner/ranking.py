@@ -1,0 +1,90 @@
+"""The ranking of a sweep's runs, as a table and as the sweep's summary."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..csv_file import as_csv
+from ..settings import spell
+from ..tables import as_columns
+from .display import Display, clock
+from .folder import RunFolder
+from .grid import Grid
+from .job import Job
+from .scores import score_interval
+from .stopping import Diverged
+
+_SHOWN = 50
+
+
+def rank(
+    grid: Grid,
+    points: Sequence[Mapping[str, Any]],
+    jobs: Sequence[Job],
+    home: RunFolder,
+    display: Display,
+    seconds: float,
+) -> dict[str, Any]:
+    """Show the ranking of the ended `jobs`, write it into `home`, and return the summary.
+
+    Where scores come from held-out data, the runs are ranked on the data that chooses policies.
+    """
+    summaries = [job.summary for job in jobs if job.summary]
+    apart = bool(summaries) and all("selection_scores" in summary for summary in summaries)
+    basis = "selection_scores" if apart else "scores"
+    ranked = sorted(zip(points, jobs, strict=True), key=lambda pair: _place(pair[1], basis))
+    rows = [_row(point, job, apart) for point, job in ranked]
+    header = ["run", *grid.axes, "score", "error", "diverged", "95% from", "95% to"]
+    table = [header + ["selection"] * apart, *map(_cells, rows)]
+    display.say(as_columns(table[: 1 + _SHOWN]))
+    home.write_file("sweep.csv", as_csv([[_as_number(cell) for cell in row] for row in table]))
+    if (best := ranked[0][1].summary) is None:
+        raise Diverged(f"no run of the sweep ended. The first: {jobs[0].failure}")
+    summary = best | {name: rows[0][name] for name in ("score", "error")}
+    summary |= {"seconds": seconds, "out": str(home.path), "best": rows[0]["out"]}
+    summary |= {"sweep": grid.axes, "runs": rows}
+    home.write_summary(summary)
+    display.say(
+        f"Ranked {len(rows)} runs{' by selection, not on the held-out data,' * apart} in "
+        f"{clock(seconds)}; see {home.path / 'sweep.csv'}. "
+        "The winner was also lucky, so train it on new seeds before quoting it."
+    )
+    return summary
+
+
+def _place(job: Job, basis: str) -> tuple[float, float]:
+    """A diverged seed is a loss that no score of the others makes up for."""
+    scores = job.summary[basis] if job.summary else [None]
+    ended = [score for score in scores if score is not None]
+    return -len(ended) / len(scores), -float(np.mean(ended)) if ended else 0.0
+
+
+def _row(point: Mapping[str, Any], job: Job, apart: bool) -> dict[str, Any]:
+    summary = job.summary or {"diverged": list(job.run.seeds) if job.fitted else []}
+    unused, whole = job.run.unused, bool(job.summary) and not summary["diverged"]
+    row = {
+        "out": str(job.folder.path),
+        "values": {key: "any" if key in unused else spell(value) for key, value in point.items()},
+        # A stored summary may hold the mean of the seeds that survived.
+        **{name: summary[name] if whole else None for name in ("score", "error")},
+        "interval": list(ends) if (ends := score_interval(summary)) else None,
+        "scores": summary.get("scores"),
+        "diverged": summary["diverged"],
+    }
+    if apart:
+        row["selection"] = float(np.mean(summary["selection_scores"])) if whole else None
+    return row
+
+
+def _cells(row: Mapping[str, Any]) -> list[Any]:
+    results = row["score"], row["error"], len(row["diverged"]), *(row["interval"] or (None, None))
+    selection = [row["selection"]] if "selection" in row else []
+    return [Path(row["out"]).name, *row["values"].values(), *results, *selection]
+
+
+def _as_number(cell: Any) -> Any:
+    """So that a spreadsheet sorts by a swept value."""
+    return float(cell) if re.fullmatch(r"-?\d+\.?\d*(e[+-]?\d+)?", str(cell)) else cell

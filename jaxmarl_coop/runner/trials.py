@@ -1,0 +1,76 @@
+"""The evaluations of a run: which of them choose among policies, and which one gives its score."""
+
+import dataclasses
+import math
+from typing import Any
+
+import jax
+
+from .. import registry
+from ..capabilities import HeldOut
+from ..evaluation import Evaluation, games_at_once
+from ..learner import Learner
+from ..policy import Policy
+from .program import AXIS, FINAL, REPORTS, seed_key
+from .run import Run
+
+
+@dataclasses.dataclass(frozen=True)
+class Trial:
+    """One kind of evaluation, on fresh games under the standard rules."""
+
+    name: str  # A checkpoint keeps results under it, so it holds all that they depend on.
+    learner: Learner[Any]
+    purpose: int  # of `seed_key`
+    games: int
+
+    @property
+    def rounds(self) -> int:
+        """Its cost: games are played in rounds of one size, however few are wanted."""
+        return math.ceil(self.games / games_at_once())
+
+    def score(self, policy: Policy, seed: int, updates: int) -> Evaluation:
+        """Evaluate what `seed` has learned in so many updates."""
+        key = jax.random.fold_in(seed_key(seed, self.purpose), updates)
+        return self.learner.score(policy, key, self.games)
+
+
+@dataclasses.dataclass(frozen=True)
+class Trials:
+    """Only `final` sees held-out data. Where there is none, `selection` is the same trial."""
+
+    report: Trial  # chooses the best policy of a run
+    selection: Trial  # of the kept policy; ranks the runs of a sweep
+    final: Trial  # of the kept policy; gives the run's score
+    keeps_best: bool
+
+    @classmethod
+    def of(cls, run: Run, learner: Learner[Any]) -> "Trials":
+        """Return the trials of `run`, which `learner` trains."""
+        settings, chooser = run.settings, _chooser(run, learner)
+        kept, games = f"{settings.keep} in {settings.eval_games}", settings.eval_games
+        report = Trial(f"last in {settings.report_games}", chooser, REPORTS, settings.report_games)
+        selection = Trial(f"selection of {kept}", chooser, FINAL, games)
+        final = Trial(f"final of {kept}", learner, FINAL, games)
+        return cls(
+            report, final if chooser is learner else selection, final, settings.keep == "best"
+        )
+
+    @property
+    def of_kept(self) -> list[Trial]:
+        """The trials that end a run."""
+        return [self.final] if self.selection is self.final else [self.selection, self.final]
+
+    def of_report(self, end: bool) -> Trial:
+        """Return the trial of a report. If the last policy is kept, the last one serves twice.
+
+        It cannot with `keep=best`: the games that choose a policy must not be those that score it.
+        """
+        return self.selection if end and not self.keeps_best else self.report
+
+
+def _chooser(run: Run, learner: Learner[Any]) -> Learner[Any]:
+    """Return a learner whose `score` sees no held-out data: `learner` itself, if there is none."""
+    if isinstance(run.env, HeldOut) and (env := run.env.for_selection()) != run.env.standard():
+        return registry.learner_module(run.algorithm).build(env, run.config, AXIS)
+    return learner
