@@ -14,14 +14,15 @@ from jax import Array
 F = TypeVar("F", bound=Callable[..., Any])
 
 _NARROW = 24  # Rounding for a layer narrower than this costs more than it saves.
+_HALVED = {jnp.dtype(f"{kind}64"): f"{kind}32" for kind in ("float", "int", "uint")}
 _current = contextvars.ContextVar("precision", default="f32")
 
 
 def in_32_bits(function: F) -> F:
     """`function` as it runs with `jax_enable_x64` off, whatever the caller has set.
 
-    That flag changes the default dtype of every array and random draw. Arguments that are 64-bit
-    JAX arrays are narrowed on their way in.
+    That flag changes the default dtype of every array and random draw. JAX arrays of 64 bits,
+    such as a caller's actions or a module's constants, are narrowed on their way in and out.
     """
 
     @functools.wraps(function)
@@ -29,7 +30,8 @@ def in_32_bits(function: F) -> F:
         if not jax.enable_x64.value:
             return function(*args, **kwargs)
         with jax.enable_x64(False):
-            return function(*map(_narrow, args), **{k: _narrow(v) for k, v in kwargs.items()})
+            given = {name: _narrow(value) for name, value in kwargs.items()}
+            return _narrow(function(*map(_narrow, args), **given))
 
     return cast(F, narrowed)
 
@@ -44,10 +46,13 @@ class In32Bits:
                 setattr(cls, name, in_32_bits(member))
 
 
-def _narrow(value: Any) -> Any:
-    if isinstance(value, Array) and value.dtype in (jnp.float64, jnp.int64, jnp.uint64):
-        return value.astype(jax.dtypes.canonicalize_dtype(value.dtype))
-    return value
+def _narrow(tree: Any) -> Any:
+    def wide(x: Any) -> bool:
+        return isinstance(x, Array) and x.dtype in _HALVED
+
+    if not any(map(wide, jax.tree.leaves(tree))):
+        return tree  # Building it anew would sort the keys of a dict.
+    return jax.tree.map(lambda x: x.astype(_HALVED[x.dtype]) if wide(x) else x, tree)
 
 
 @contextlib.contextmanager

@@ -15,6 +15,7 @@ from jax.typing import ArrayLike
 from jaxmarl_coop.env import Box, Discrete, Env, Outcome, select
 from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.extras import import_jaxmarl
+from jaxmarl_coop.precision import in_32_bits
 from jaxmarl_coop.settings import check_settings, setting, values_of
 
 _UNKNOWN_LENGTH = 1000
@@ -170,6 +171,7 @@ class JaxMarlGame(Env[State]):
 
 
 @functools.cache
+@in_32_bits
 def game_class(name: str) -> type[JaxMarlGame]:
     """The class of JaxMARL's game `name`. Its constructor's plain arguments become options."""
     known = import_jaxmarl(f"the game jaxmarl:{name}").registered_envs
@@ -198,6 +200,7 @@ def _annotation(kind: type) -> Any:
 
 
 @functools.cache
+@in_32_bits
 def _build(name: str, **options: Any) -> Any:
     try:
         with jax.ensure_compile_time_eval():

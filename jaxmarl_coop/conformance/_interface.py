@@ -94,6 +94,15 @@ def stable_state(table: Table) -> None:
     expect_same_types("after a step, state", table.stepped[0], table.abstract[1])
 
 
+def state_keeps_its_shapes(table: Table) -> None:
+    """`step` keeps the structure, shapes and dtypes that `reset` gives a state."""
+    # Unlike `stable_state`, this lets weak types differ, since training copes with those.
+    reached, state = jax.tree.map(
+        lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), (table.stepped[0], table.abstract[1])
+    )
+    expect_same_types("after a step, state", reached, state)
+
+
 def host_actions(table: Table) -> None:
     """`step` takes NumPy arrays and Python lists as actions, as well as JAX arrays."""
     key, state, actions = table.abstract
@@ -157,7 +166,7 @@ def _step(env: Env[Any], actions: Any, key: Array, state: Any) -> tuple[Any, Out
     return env.step(key, state, actions)
 
 
-SHAPE_RULES = (frozen_and_hashable, declarations, shapes_and_dtypes, stable_state)
+SHAPE_RULES = (frozen_and_hashable, declarations, shapes_and_dtypes, state_keeps_its_shapes)
 RULES = (
     frozen_and_hashable,
     declarations,

@@ -50,7 +50,7 @@ class Widening(Counter):
         (SeesTooMuch, r"shapes_and_dtypes: observe.* not float32\[3, 2\]"),
         (CrossedBounds, "declarations: action_spec"),
         (Untraceable, "shapes_and_dtypes: TracerBoolConversionError"),
-        (Widening, "stable_state: .*score is (weak )?float32"),
+        (Widening, "state_keeps_its_shapes: .*score is float32"),
     ],
 )
 def test_the_broken_rule_is_named(game, message):
@@ -59,8 +59,13 @@ def test_the_broken_rule_is_named(game, message):
 
 
 def test_a_sound_game_passes_without_a_compilation(caplog):
+    @dataclasses.dataclass(frozen=True)
+    class StartsFromPythonNumbers(Counter):
+        def reset(self, key):
+            return super().reset(key)._replace(time=0, score=0.0)
+
     with jax.log_compiles():
-        check_shapes(Counter(agents=7))
+        check_shapes(StartsFromPythonNumbers(agents=7))
     assert "Compiling" not in caplog.text
 
 

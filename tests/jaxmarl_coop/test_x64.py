@@ -1,5 +1,6 @@
 """With `jax_enable_x64` on, games, policies and learners compute as they do without it."""
 
+import dataclasses
 import re
 import shutil
 
@@ -11,6 +12,7 @@ import pytest
 from jaxmarl_coop import RandomPolicy, evaluate, load_policy, make, registry, resume, rollout
 from jaxmarl_coop.conformance import check_shapes
 from tests.helpers import DATA, assert_same
+from tests.toy_games import Counter
 
 KEY = jax.random.key(0)
 
@@ -29,6 +31,18 @@ def wide_types(function, *arguments):
 @pytest.mark.parametrize("name", [n for n in registry.GAMES if not n.startswith("hanabi-")])
 def test_a_game_keeps_the_dtypes_of_the_contract(name, x64):
     check_shapes(make(name))
+
+
+@pytest.mark.filterwarnings("ignore:Explicitly requested dtype")
+def test_a_users_game_may_hold_wide_constants(x64):
+    tags = jnp.arange(5)
+
+    @dataclasses.dataclass(frozen=True)
+    class Tabled(Counter):
+        def reset(self, key):
+            return super().reset(key)._replace(tag=tags[jax.random.randint(key, (), 0, 5)])
+
+    assert jax.eval_shape(Tabled().reset, KEY).tag.dtype == jnp.int32 != tags.dtype
 
 
 def test_a_key_deals_the_same_game_and_wide_actions_are_taken(x64):
