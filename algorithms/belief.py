@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from jaxmarl_coop.settings import with_defaults
 
+from ._core.builder import checked
 from ._supervised.config import BeliefConfig
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ def build(
     from ._datasets import dataset
     from ._supervised.belief import BeliefLearner
 
-    config = config or Config()
+    config = checked(Config, config, env)
     if isinstance(play, Policy):
         return BeliefLearner(env, config, axis_name, play)
     if play is not None or config.records:

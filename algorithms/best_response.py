@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from jaxmarl_coop.settings import with_defaults
 
+from ._core.builder import checked
 from ._value.level_config import ResponseConfig
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ def build(
 
     from ._value.response import ResponseLearner
 
-    settings = config or Config()
+    settings = checked(Config, config, env)
 
     def find() -> Sequence[Policy]:
         return players(settings.partners, env) if partners is None else partners

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from jaxmarl_coop.settings import with_defaults
 
+from ._core.builder import checked
 from ._supervised.config import CloneConfig
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def build(
     from ._datasets import dataset
     from ._supervised.clone import CloneLearner
 
-    config = config or Config()
+    config = checked(Config, config, env)
     return CloneLearner(env, config, axis_name, dataset(env, config, "clone", records))
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from jaxmarl_coop.settings import with_defaults
 
+from ._core.builder import checked
 from ._modular.config import ModularConfig
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def build(
 
     from ._modular.learner import ModularLearner
 
-    config = config or Config()
+    config = checked(Config, config, env)
     names = config.partners or default_partners(env)
     learner = ModularLearner(env, config, axis_name, partners or players(names, env))
     if not (partners or config.partners):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from jaxmarl_coop.settings import with_defaults
 
+from ._core.builder import checked
 from ._value.level_config import OffBeliefConfig
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ def build(
 
     from ._value.off_belief import OnlineOffBelief, ReplayOffBelief
 
-    config = config or Config()
+    config = checked(Config, config, env)
     belief = belief or (load_belief(config.belief) if config.belief else None)
     return (ReplayOffBelief if config.replay else OnlineOffBelief)(env, config, axis_name, belief)
 

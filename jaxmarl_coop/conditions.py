@@ -6,7 +6,7 @@ that `--help` shows, the reference and a run's config.yaml all follow from that 
 
 import dataclasses
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
 from .errors import UserError
@@ -140,6 +140,13 @@ def check_used(config: Any, env: Any) -> None:
     """Refuse a value of `config` that is not the default, but cannot have an effect on `env`."""
     if stray := _stray(config, env):
         raise UserError(refusal(config, stray[0], idle(config, env)))
+
+
+def check_options(env: Any, given: Collection[str]) -> None:
+    """Refuse an option among those `given` that has no effect in the game `env`."""
+    failed = unused(env, {})
+    for name in (x for x in given if x in failed and not is_harmless(env, x, failed[x])):
+        raise UserError(refusal(env, name, failed, "env."))
 
 
 def refusal(record: Any, name: str, failed: Mapping[str, Condition], prefix: str = "") -> str:

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import importlib
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+from jaxmarl_coop import registry
+from jaxmarl_coop.conditions import check_used
+from jaxmarl_coop.errors import UserError
 
 from .config import CoreConfig
 
@@ -11,6 +15,8 @@ if TYPE_CHECKING:
     from jaxmarl_coop.env import Env
 
     from .learner import CoreLearner
+
+C = TypeVar("C", bound=CoreConfig)
 
 
 class Build(Protocol):
@@ -21,13 +27,37 @@ class Build(Protocol):
     ) -> CoreLearner: ...
 
 
+def checked(defaults: type[CoreConfig], config: C | None, env: Env[Any]) -> C:
+    """Return the settings for the `build` of the module whose configuration class is `defaults`.
+
+    Learners that are settings of one class, such as `dqn` and `r2d2`, take each other's. Those of
+    any other learner are refused, and so is a value that cannot have an effect.
+    """
+    if config is None:
+        return defaults()  # type: ignore[return-value]
+    name, kind = defaults.__module__.rpartition(".")[2], type(config)
+    if not isinstance(config, CoreConfig) or getattr(config, "learner", None) != defaults.learner:
+        raise UserError(
+            f"{name}.build needs a {name}.Config. It would ignore or misread the keys of "
+            f"{kind.__module__}.{kind.__qualname__}."
+        )
+    learner, implied = registry.ALIASES.get(name, (name, {}))
+    for key in (key for key, value in implied.items() if getattr(config, key) != value):
+        raise UserError(
+            f"{name}.build needs {key}={implied[key]}, as in {name}.Config. "
+            f"For {key}={getattr(config, key)}, call {learner}.build."
+        )
+    check_used(config, env)
+    return config
+
+
 def builder(defaults: type[CoreConfig]) -> Build:
     """`build` for a module whose configuration class is `defaults`."""
 
     def build(
         env: Env[Any], config: CoreConfig | None = None, axis_name: str | None = None
     ) -> CoreLearner:
-        config = config or defaults()
+        config = checked(defaults, config, env)
         # Imported only now: `--help` should not wait for JAX.
         module, _, name = config.learner.partition(":")
         kind = getattr(importlib.import_module(f"..{module}", __package__), name)

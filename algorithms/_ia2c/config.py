@@ -3,12 +3,34 @@
 import dataclasses
 from typing import Self
 
+from jaxmarl_coop.conditions import Condition, above, never, one_of, with_conditions
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import setting
 
 from .._core.config import WIDEST, CoreConfig
 
+_FILTER = one_of("predictor", "filter")
+_PAIR = Condition(
+    "form=pair, which form=auto is for two agents",
+    lambda run: run.for_agents(run.env.num_agents).form == "pair",
+)
+# A pair's state holds its models even where no filter reads them.
+_MODELS = _PAIR, dataclasses.replace(_FILTER, kept=True)
+_NO_ROWS = one_of("model_rows", ()).suggesting("model_rows")
+_NO_AUX = never("ia2c has no auxiliary loss")
 
+
+@with_conditions(
+    sizes_per_seat=never("ia2c learns from each whole rollout at once"),
+    stepping=never(
+        "ia2c plays simultaneous games, in which all seats step", harmless=("auto", "all")
+    ),
+    head_gain=one_of("first_weights", "glorot"),
+    state=never("the critic of ia2c sees the seat's own observation"),
+    other_play=never("ia2c has no other-play"),
+    aux_weight=_NO_AUX,
+    aux_labels=dataclasses.replace(_NO_AUX, kept=True),
+)
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Ia2cConfig(CoreConfig):
     """The defaults are the corrected learner's. Each fault of the original is a switch."""
@@ -30,12 +52,19 @@ class Ia2cConfig(CoreConfig):
         16, "Steps of each game in one update; the last only gives a value", low=2, high=WIDEST
     )
     first_weights: str = setting(
-        "glorot", "How weights start; uniform: as in PyTorch (mlp)", choices=("glorot", "uniform")
+        "glorot", "How weights start; uniform: as in PyTorch", choices=("glorot", "uniform")
     )
-    critic_lr: float = setting(1e-2, "The critic's learning rate at the start", low=0, traced=True)
+    critic_lr: float = setting(
+        1e-2, "The critic's learning rate at the start", low=0, traced=True, common=True
+    )
     entropy: float = setting(0.01, "Weight of the entropy bonus at the start", low=0, traced=True)
     entropy_end: float = setting(
-        1.0, "The share of it left at the end of a linear fall", low=0, high=1, traced=True
+        1.0,
+        "The share of it left at the end of a linear fall",
+        low=0,
+        high=1,
+        traced=True,
+        applies=above("entropy"),
     )
     greedy: bool = setting(False, "The saved policy plays its likeliest action, not a sample")
 
@@ -44,15 +73,33 @@ class Ia2cConfig(CoreConfig):
         "Where the others' actions come from; the last two are ablations",
         choices=("filter", "uniform", "true"),
     )
-    noise: float = setting(0.2, "The chance that an action is seen as another", low=0, high=1)
+    noise: float = setting(
+        0.2,
+        "The chance that an action is seen as another",
+        low=0,
+        high=1,
+        applies=_FILTER,
+        common=True,
+    )
     models: str = setting(
         "spanning",
         "The partner's models: one for each action and a uniform one, random ones, or the paper's",
         choices=("spanning", "random", "paper"),
+        applies=(*_MODELS, _NO_ROWS),
     )
-    model_count: int = setting(5, "How many, if they are random", low=1, high=1024)
+    model_count: int = setting(
+        5,
+        "How many, if they are random",
+        low=1,
+        high=1024,
+        applies=(*_MODELS, _NO_ROWS, one_of("models", "random")),
+    )
     model_rows: tuple[float, ...] = setting(
-        (), "Your own models' chances, row after row, in place of those", low=0, high=1
+        (),
+        "Your own models' chances, row after row, in place of those",
+        low=0,
+        high=1,
+        applies=_MODELS,
     )
 
     baseline: str = setting(
@@ -65,17 +112,25 @@ class Ia2cConfig(CoreConfig):
         0.0, "Share of steps on which all seats sample with one number", low=0, high=1, traced=True
     )
 
-    corrupt: bool = setting(True, "Sightings really have the noise that the filter assumes")
+    corrupt: bool = setting(
+        True,
+        "Sightings really have the noise that the filter assumes",
+        applies=(_FILTER, above("noise")),
+    )
     prediction: str = setting(
         "posterior",
-        "Guess the action just seen by its posterior, or by the models' forecast (pair)",
+        "Guess the action just seen by its posterior, or by the models' forecast",
         choices=("posterior", "forecast"),
+        applies=(_PAIR, _FILTER),
     )
-    round_belief: bool = setting(False, "Round the belief to two decimals at every step (pair)")
+    round_belief: bool = setting(
+        False, "Round the belief to two decimals at every step", applies=(_PAIR, _FILTER)
+    )
     fit_at: str = setting(
         "predicted",
         "The others' actions at which the critic is fitted",
         choices=("predicted", "true"),
+        applies=one_of("predictor", "filter", "uniform"),
     )
     residual: bool = setting(False, "The critic's gradient also flows through its target")
     accumulate: bool = setting(False, "The actor's gradients are added up and never cleared")

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from jaxmarl_coop.conditions import capability, never, one_of, with_conditions
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import setting
 
@@ -14,49 +15,86 @@ _FIXED = (
     *("critic", "critic_hidden", "activation", "first_weights", "seat_ids", "calibrate", "lag"),
     *("estimator", "standardize_values", "value_noise"),
 )
+_SIZES = ("net", "hidden", "linear_width", "head_width", "layers", "row_width", "memory_width")
+# These matter only beside other values of the fixed ones.
+_DEPENDENT = (
+    *("sizes_per_seat", "head_gain", "first_std", "aux_labels"),
+    *("state", "critic_actions", "graph_hidden", "graph_edges"),
+)
+_OWN_NETWORK = "modular has its own network and critic"
+_NO_PLACE = {
+    **{name: never(_OWN_NETWORK, harmless=(getattr(ActorCriticConfig, name),)) for name in _FIXED},
+    **dict.fromkeys(_DEPENDENT, never(_OWN_NETWORK)),
+    **dict.fromkeys(_SIZES, never(_OWN_NETWORK, "width", "latent_width")),
+}
 
 
+@with_conditions(**_NO_PLACE)
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ModularConfig(ActorCriticConfig):
     """PPO in one seat, beside frozen partners whose number it knows."""
+
+    learner = "_modular.learner:ModularLearner"
 
     partners: tuple[str, ...] = setting(
         (),
         "Run folders, policy files, scripted players or tables; empty: the hand-made partners",
         path=True,
+        common=True,
     )
     seat: int | None = setting(None, "The learner's seat; none: drawn for each game", low=0, high=1)
-    games: int = setting(64, "Games played side by side with each partner", low=1, high=MOST)
+    games: int = setting(
+        64, "Games played side by side with each partner", low=1, high=MOST, common=True
+    )
     variant: str = setting(
         "modular",
         "baseline: one module for all partners; no-main: no task logits; maml: the baseline's "
         "network, trained by first-order MAML",
         choices=("modular", "baseline", "no-main", "maml"),
+        common=True,
     )
     regularizer: float = setting(
-        0.5, "Lambda: pulls the task policy to the partners' mean (modular)", low=0, traced=True
+        0.5,
+        "Lambda: pulls the task policy to the partners' mean",
+        low=0,
+        traced=True,
+        applies=one_of("variant", "modular"),
     )
-    width: int = setting(64, "Units in each layer", low=1, high=WIDEST)
+    width: int = setting(64, "Units in each layer", low=1, high=WIDEST, common=True)
     latent_width: int | None = setting(
         None, "Units that the partner modules see; none: width", low=1, high=WIDEST
     )
     freeze: str = setting(
         "none", "The modules that do not learn", choices=("none", "task", "partners")
     )
-    inner_lr: float = setting(0.1, "The size of the inner gradient step (maml)", low=0, traced=True)
+    inner_lr: float = setting(
+        0.1,
+        "The size of the inner gradient step",
+        low=0,
+        traced=True,
+        applies=one_of("variant", "maml"),
+    )
 
     adapt_updates: int = setting(40, "Updates with a new partner (adapt)", low=1, high=100_000)
     adapt_games: int | None = setting(None, "Their games; none: as in training", low=1, high=MOST)
     adapt_epochs: int | None = setting(None, "Their epochs; none: as in training", low=1, high=1024)
     transfer_updates: tuple[int, ...] = setting(
-        (20, 100), "Updates of the two stages (transfer)", low=1, high=MOST
+        (20, 100),
+        "Updates of the two stages (transfer)",
+        low=1,
+        high=MOST,
+        applies=(
+            capability("Conventional", "hand-made partners"),
+            one_of("variant", "modular", "no-main"),
+        ),
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in _FIXED:
             if getattr(self, name) != getattr(ActorCriticConfig, name):
-                raise UserError(f"modular has its own network and critic: leave out {name}.")
+                size = " Its size is width." if name in _SIZES else ""
+                raise UserError(f"{_OWN_NETWORK}: leave out {name}.{size}")
         if len(self.transfer_updates) != 2:
             raise UserError("transfer_updates lists the updates of two stages, as in [20,100].")
 

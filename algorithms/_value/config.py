@@ -1,52 +1,116 @@
 """The settings of the value core."""
 
 import dataclasses
+from typing import Any
 
+from jaxmarl_coop.conditions import Condition, above, capability, one_of, with_conditions
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import setting
 
-from .._core.config import MOST, WIDEST, CoreConfig, PassesConfig
+from .._core.config import (
+    GLOBAL_STATE,
+    MINIBATCHES,
+    MLP,
+    MOST,
+    ONE_NETWORK,
+    WIDEST,
+    CoreConfig,
+    PassesConfig,
+)
+
+_QMIX = one_of("method", "qmix")
+_NO_MIXER = one_of("method", "iql")
+_LADDER = one_of("epsilons", ()).suggesting("epsilons")
+_NO_LIST = one_of("temperatures", ()).suggesting("temperatures")
+_TEMPERATURE_LADDER = _NO_LIST, one_of("boltzmann", True)
+_PRIORITIES = above("priority_exponent")
 
 
+def _epsilon_falls(run: Any) -> bool:
+    return not run.epsilons and 0 < run.epsilon < 1 and run.epsilon_alpha > 0
+
+
+SOME_LADDER = Condition(
+    "a ladder that falls: boltzmann=true with temperatures=[], or else epsilons=[] with epsilon "
+    "between 0 and 1 and epsilon_alpha above 0",
+    lambda run: (run.boltzmann and not run.temperatures) or _epsilon_falls(run),
+)
+
+
+@with_conditions(**ONE_NETWORK, sizes_per_seat=_NO_MIXER, state=(_QMIX, GLOBAL_STATE))
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ValueConfig(CoreConfig):
     """What every value learner has."""
 
     method: str = setting(
         "iql",
-        "The mixer: none (iql), the sum of the seats' values (vdn), or a network of them (qmix)",
+        "The mixer: none (iql), the sum of the seats' values (vdn), or a network of them",
         choices=("iql", "vdn", "qmix"),
+        common=True,
     )
-    mixer_width: int = setting(32, "Units of the mixing network (qmix)", low=1, high=WIDEST)
+    mixer_width: int = setting(32, "Units of the mixing network", low=1, high=WIDEST, applies=_QMIX)
     dueling: bool = setting(True, "Learn the state's value and the actions' advantages apart")
     huber_delta: float = setting(
         1.0, "TD error above which the loss is linear, not squared", low=1e-6, traced=True
     )
 
-    epsilon: float = setting(0.3, "Top of the epsilon ladder", low=0, high=1, traced=True)
-    epsilon_alpha: float = setting(
-        2.0, "The ladder falls to epsilon^(1 + epsilon_alpha)", low=0, traced=True
+    epsilon: float = setting(
+        0.3, "Top of the epsilon ladder", low=0, high=1, traced=True, applies=_LADDER, common=True
     )
-    levels: int = setting(80, "Rungs of the epsilon and temperature ladders", low=1, high=WIDEST)
+    epsilon_alpha: float = setting(
+        2.0,
+        "The ladder falls to epsilon^(1 + epsilon_alpha)",
+        low=0,
+        traced=True,
+        applies=(
+            _LADDER,
+            Condition("epsilon above 0 and under 1", lambda run: 0 < run.epsilon < 1),
+        ),
+    )
+    levels: int = setting(
+        80, "Rungs of the epsilon and temperature ladders", low=1, high=WIDEST, applies=SOME_LADDER
+    )
     epsilons: tuple[float, ...] = setting((), "A list in place of the ladder", low=0, high=1)
     epsilon_per: str = setting(
         "game",
         "Each game keeps one rung, or each seat draws one at every reset",
         choices=("game", "seat"),
+        applies=Condition(
+            "more than one epsilon, on the ladder or in epsilons",
+            lambda run: len(run.epsilons) > 1 or _epsilon_falls(run),
+            kept=True,
+        ),
     )
     epsilon_boost: float = setting(
         0.3, "Added to every epsilon at the start", low=0, high=1, traced=True
     )
     boost_end: float = setting(
-        0.05, "Share of the run over which the boost fades", low=0, high=1, traced=True
+        0.05,
+        "Share of the run over which the boost fades",
+        low=0,
+        high=1,
+        traced=True,
+        applies=above("epsilon_boost"),
     )
-    boltzmann: bool = setting(False, "Sample from a softmax, at a temperature drawn for each seat")
-    max_temperature: float = setting(0.1, "Top of the temperature ladder", low=1e-6)
-    min_temperature: float = setting(0.001, "Bottom of the temperature ladder", low=1e-6)
+    boltzmann: bool = setting(
+        False,
+        "Sample from a softmax, at a temperature drawn for each seat",
+        applies=dataclasses.replace(_NO_LIST, harmless=(True,)),
+    )
+    max_temperature: float = setting(
+        0.1, "Top of the temperature ladder", low=1e-6, applies=_TEMPERATURE_LADDER
+    )
+    min_temperature: float = setting(
+        0.001, "Bottom of the temperature ladder", low=1e-6, applies=_TEMPERATURE_LADDER
+    )
     temperatures: tuple[float, ...] = setting(
         (), "A list in place of that ladder; turns Boltzmann play on", low=1e-6
     )
-    sad: bool = setting(False, "Show every seat the greedy move beside the executed one")
+    sad: bool = setting(
+        False,
+        "Show every seat the greedy move beside the executed one",
+        applies=capability("ShowsSecondMove", "a way to show a second, unplayed move"),
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -67,6 +131,7 @@ class ValueConfig(CoreConfig):
         return self.boltzmann or bool(self.temperatures)
 
 
+@with_conditions(sizes_per_seat=MINIBATCHES)
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class OnlineConfig(PassesConfig, ValueConfig):
     """Q-learning with no replay and no target network."""
@@ -76,6 +141,7 @@ class OnlineConfig(PassesConfig, ValueConfig):
     q_lambda: float = setting(0.8, "Lambda, of the Q(lambda) returns", low=0, high=1, traced=True)
 
 
+@with_conditions(huber_delta=one_of("atoms", 0))
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ReplayConfig(ValueConfig):
     """Q-learning from replay.
@@ -87,7 +153,7 @@ class ReplayConfig(ValueConfig):
     learner = "_value.from_replay:ReplayLearner"
 
     gradient_steps: int = setting(4, "Batches learned from in one update", low=1, high=WIDEST)
-    batch_size: int = setting(32, "Sequences in a batch", low=1, high=MOST)
+    batch_size: int = setting(32, "Sequences in a batch", low=1, high=MOST, common=True)
     sequences: str = setting(
         "windows",
         "Store each rollout with its starting memory, whole padded episodes, or single rows",
@@ -100,18 +166,27 @@ class ReplayConfig(ValueConfig):
         "A new sequence gets the largest stored priority, or that of its TD errors: by the acting "
         "networks (td), or by the values seen in play (acting)",
         choices=("largest", "td", "acting"),
+        applies=_PRIORITIES,
     )
     priority_exponent: float = setting(
         0.6, "Alpha; 0 samples uniformly", low=0, high=4, traced=True
     )
     importance_exponent: float = setting(
-        0.5, "Beta, of the importance weights", low=0, high=1, traced=True
+        0.5, "Beta, of the importance weights", low=0, high=1, traced=True, applies=_PRIORITIES
     )
     importance_scale: str = setting(
-        "batch", "Where the weight that counts as 1 is the largest", choices=("batch", "buffer")
+        "batch",
+        "Where the weight that counts as 1 is the largest",
+        choices=("batch", "buffer"),
+        applies=(_PRIORITIES, above("importance_exponent")),
     )
     priority_mix: float = setting(
-        0.9, "Eta: the largest TD error's share of a priority", low=0, high=1, traced=True
+        0.9,
+        "Eta: the largest TD error's share of a priority",
+        low=0,
+        high=1,
+        traced=True,
+        applies=(_PRIORITIES, one_of("sequences", "windows", "episodes")),
     )
 
     n_step: int = setting(3, "Rewards added up before bootstrapping", low=1, high=256)
@@ -125,10 +200,18 @@ class ReplayConfig(ValueConfig):
     acting_period: int = setting(
         1, "Updates between renewals of the copy that acts", low=1, high=MOST
     )
-    atoms: int = setting(0, "Atoms of a categorical value; 0: a plain one (mlp)", low=0, high=1024)
-    value_min: float = setting(-10.0, "The lowest atom")
-    value_max: float = setting(10.0, "The highest atom")
-    noisy: float = setting(0.0, "First spread of the heads' noisy weights; 0: none (mlp)", low=0)
+    atoms: int = setting(
+        0,
+        "Atoms of a categorical value; 0: a plain one",
+        low=0,
+        high=1024,
+        applies=(MLP, _NO_MIXER),
+    )
+    value_min: float = setting(-10.0, "The lowest atom", applies=above("atoms"))
+    value_max: float = setting(10.0, "The highest atom", applies=above("atoms"))
+    noisy: float = setting(
+        0.0, "First spread of the heads' noisy weights; 0: none", low=0, applies=MLP
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -4,33 +4,79 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
+from jaxmarl_coop.conditions import Condition, above, never, one_of, with_conditions
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.learner_config import Stage
-from jaxmarl_coop.settings import setting
+from jaxmarl_coop.settings import setting, spell
 
 from .._core.config import WIDEST, PassesConfig
-from .config import ReplayConfig
+from .config import SOME_LADDER, ReplayConfig
 
 _BELIEF_TIME = 0.3  # of a level's
 # A policy that can already play needs neither a boost to explore nor a gentle penalty.
 _TRAINED: dict[str, Any] = {"epsilon_boost": 0, "penalty_start": 0, "penalty_end": 0}
+
+_CHAIN = above("levels", 1)
+_COUNTED = _CHAIN, one_of("minutes", None)
+_REPLAY, _NO_REPLAY = one_of("replay", True), one_of("replay", False)
+_REPLAY_KEYS = (
+    *("sequences", "capacity", "warmup", "initial_priority", "priority_exponent", "priority_mix"),
+    *("importance_exponent", "importance_scale", "double", "target_period", "target_rate"),
+    "acting_period",
+)
+_OFF_BELIEF_NEEDS = {"method": "iql", "n_step": 1, "sad": False, "atoms": 0, "noisy": 0}
+_RESPONSE_NEEDS = {"sharing": "shared", "method": "iql", "sad": False}
+
+
+def _fixed(learner: str, needs: dict[str, Any], **dependent: str) -> dict[str, Condition]:
+    """The conditions of keys that can have one value only, and of keys that need another one."""
+
+    def why(key: str) -> str:
+        return f"{learner} needs {key}={spell(needs[key])}"
+
+    fixed = {key: never(why(key), harmless=(value,)) for key, value in needs.items()}
+    return fixed | {key: never(why(cause)) for key, cause in dependent.items()}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class LevelsConfig(ReplayConfig):
     """Here `levels` counts policies, so the ladders' length has another name."""
 
-    levels: int = setting(1, "Policies to train, each on top of the one before", low=1, high=64)
-    rungs: int = setting(80, "Rungs of the epsilon and temperature ladders", low=1, high=WIDEST)
+    levels: int = setting(
+        1, "Policies to train, each on top of the one before", low=1, high=64, common=True
+    )
+    rungs: int = setting(
+        80, "Rungs of the epsilon and temperature ladders", low=1, high=WIDEST, applies=SOME_LADDER
+    )
 
     @property
     def ladder_rungs(self) -> int:
         return self.rungs
 
 
+@with_conditions(
+    **_fixed(
+        "off-belief learning",
+        _OFF_BELIEF_NEEDS,
+        mixer_width="method",
+        state="method",
+        value_min="atoms",
+        value_max="atoms",
+    ),
+    **dict.fromkeys(_REPLAY_KEYS, _REPLAY),
+    gradient_steps=_REPLAY.suggesting("epochs"),
+    batch_size=_REPLAY.suggesting("minibatch_size"),
+    epochs=_NO_REPLAY.suggesting("gradient_steps"),
+    minibatch_size=_NO_REPLAY.suggesting("batch_size"),
+    sizes_per_seat=Condition(
+        "replay=true, or minibatch_size above 0", lambda run: run.replay or run.minibatch_size
+    ),
+)
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class OffBeliefConfig(PassesConfig, LevelsConfig):
     """Q-learning from imagined moves, in games whose hidden part is drawn from a belief."""
+
+    learner = "_value.off_belief:OffBelief"
 
     belief: str | None = setting(
         None, "A run of `belief`; none: the exact grounded belief, which gives level 1", path=True
@@ -51,16 +97,21 @@ class OffBeliefConfig(PassesConfig, LevelsConfig):
     replay: bool = setting(
         False, "Store the targets for replay, or fit each rollout once, with no target network"
     )
-    later_steps: int | None = setting(None, "Steps of each level after the first", low=1)
-    belief_steps: int | None = setting(None, "Steps of each belief in a chain", low=1)
-    belief_config: str | None = setting(None, "A YAML file of settings for those", path=True)
+    later_steps: int | None = setting(
+        None, "Steps of each level after the first", low=1, applies=_COUNTED
+    )
+    belief_steps: int | None = setting(
+        None, "Steps of each belief in a chain", low=1, applies=_COUNTED
+    )
+    belief_config: str | None = setting(
+        None, "A YAML file of settings for those", path=True, applies=_CHAIN
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        needs = {"method": "iql", "n_step": 1, "sad": False, "atoms": 0, "noisy": 0}
-        for name, value in needs.items():
+        for name, value in _OFF_BELIEF_NEEDS.items():
             if getattr(self, name) != value:
-                raise UserError(f"off-belief learning needs {name}={str(value).lower()}.")
+                raise UserError(f"off-belief learning needs {name}={spell(value)}.")
         if self.initial_priority == "acting":
             raise UserError(
                 "initial_priority=acting reads real rewards, which obl ignores. Try td."
@@ -91,12 +142,26 @@ class OffBeliefConfig(PassesConfig, LevelsConfig):
         return values | {"rungs": self.rungs, "temperature": typical, "stepping": stepping}
 
 
+@with_conditions(
+    **_fixed(
+        "a best response",
+        _RESPONSE_NEEDS,
+        sizes_per_seat="sharing",
+        mixer_width="method",
+        state="method",
+    )
+)
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ResponseConfig(LevelsConfig):
     """Q-learning in one seat, beside frozen partners."""
 
+    learner = "_value.response:ResponseLearner"
+
     partners: tuple[str, ...] = setting(
-        ("random",), "Run folders, policy files or scripted players; one for each game", path=True
+        ("random",),
+        "Run folders, policy files or scripted players; one for each game",
+        path=True,
+        common=True,
     )
     seat: int | None = setting(None, "The learner's seat; none: drawn for each game", low=0)
     refresh: bool = setting(False, "Read the partners' weights again after every report")
@@ -104,6 +169,7 @@ class ResponseConfig(LevelsConfig):
         "k-level",
         "Each level answers the one below it, or all below it and the partners (cognitive)",
         choices=("k-level", "cognitive"),
+        applies=_CHAIN,
     )
 
     def stages(self, home: Path) -> list[Stage]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from jaxmarl_coop.conditions import one_of
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import check_settings, setting
 
@@ -34,7 +35,11 @@ class Options:
     obs_range: int = setting(7, "the side of a pursuer's window; odd", low=1, high=2 * MAX_SIDE - 1)
     surround: bool = setting(True, "catch by holding every free side; false: by sharing the cell")
     n_catch: int = setting(
-        2, "pursuers needed on an evader's cell if surround is false", low=1, high=MAX_TEAM
+        2,
+        "pursuers needed on an evader's cell",
+        low=1,
+        high=MAX_TEAM,
+        applies=one_of("surround", False),
     )
     tag_reward: float = setting(
         0.01, "paid for each evader next to a pursuer", low=-_MAX_REWARD, high=_MAX_REWARD
