@@ -85,7 +85,7 @@ class ActorCriticConfig(PassesConfig):
     )
     greedy: bool = setting(False, "The saved policy plays its likeliest action, not a sample")
     activation: str = setting(
-        "relu", "Of the hidden layers", choices=("relu", "tanh"), applies=_ANY_MLP
+        "relu", "The activation of the hidden layers", choices=("relu", "tanh"), applies=_ANY_MLP
     )
     first_weights: str = setting(
         "glorot",
@@ -163,7 +163,7 @@ class ActorCriticConfig(PassesConfig):
     )
     entropy_end: float = setting(
         0.2,
-        "The share of it left at the end of a linear fall",
+        "The share of entropy left at the end of a linear fall",
         low=0,
         high=1,
         traced=True,

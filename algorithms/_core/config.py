@@ -70,9 +70,13 @@ class CoreConfig(LearnerConfig):
     hidden: tuple[int, ...] = setting(
         (64, 64), "Units in each hidden layer", low=1, high=WIDEST, common=True
     )
-    layer_norm: bool = setting(False, "Normalise those layers")
+    layer_norm: bool = setting(False, "Normalise the hidden layers")
     linear_width: int = setting(
-        0, "Units of a linear layer after them", low=0, high=WIDEST, applies=MLP.suggesting("width")
+        0,
+        "Units of a linear layer after those",
+        low=0,
+        high=WIDEST,
+        applies=MLP.suggesting("width"),
     )
     head_width: int = setting(
         0, "Units of a layer in each head", low=0, high=WIDEST, applies=MLP.suggesting("width")
@@ -83,9 +87,7 @@ class CoreConfig(LearnerConfig):
         "Units in each layer",
         low=1,
         high=WIDEST,
-        applies=Condition(
-            "a network other than net=mlp", lambda run: run.net != "mlp", ("hidden",)
-        ),
+        applies=one_of("net", "lstm", "publ-lstm", "ffwd", "equivariant").suggesting("hidden"),
         common=True,
     )
     layers: int = setting(

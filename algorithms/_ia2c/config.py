@@ -7,7 +7,7 @@ from jaxmarl_coop.conditions import Condition, above, never, one_of, with_condit
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import setting
 
-from .._core.config import WIDEST, CoreConfig
+from .._core.config import CoreConfig
 
 _FILTER = one_of("predictor", "filter")
 _PAIR = Condition(
@@ -48,9 +48,6 @@ class Ia2cConfig(CoreConfig):
         "One actor and critic for all seats, or one each; auto: independent for a pair",
         choices=("auto", "shared", "independent"),
     )
-    rollout_length: int = setting(
-        16, "Steps of each game in one update; the last only gives a value", low=2, high=WIDEST
-    )
     first_weights: str = setting(
         "glorot", "How weights start; uniform: as in PyTorch", choices=("glorot", "uniform")
     )
@@ -60,7 +57,7 @@ class Ia2cConfig(CoreConfig):
     entropy: float = setting(0.01, "Weight of the entropy bonus at the start", low=0, traced=True)
     entropy_end: float = setting(
         1.0,
-        "The share of it left at the end of a linear fall",
+        "The share of entropy left at the end of a linear fall",
         low=0,
         high=1,
         traced=True,

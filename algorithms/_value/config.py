@@ -70,7 +70,9 @@ class ValueConfig(CoreConfig):
     levels: int = setting(
         80, "Rungs of the epsilon and temperature ladders", low=1, high=WIDEST, applies=SOME_LADDER
     )
-    epsilons: tuple[float, ...] = setting((), "A list in place of the ladder", low=0, high=1)
+    epsilons: tuple[float, ...] = setting(
+        (), "A list in place of the epsilon ladder", low=0, high=1
+    )
     epsilon_per: str = setting(
         "game",
         "Each game keeps one rung, or each seat draws one at every reset",
@@ -104,7 +106,7 @@ class ValueConfig(CoreConfig):
         0.001, "Bottom of the temperature ladder", low=1e-6, applies=_TEMPERATURE_LADDER
     )
     temperatures: tuple[float, ...] = setting(
-        (), "A list in place of that ladder; turns Boltzmann play on", low=1e-6
+        (), "A list in place of the temperature ladder; turns Boltzmann play on", low=1e-6
     )
     sad: bool = setting(
         False,
