@@ -31,6 +31,7 @@ class Condition:
             not refused. By default that is the false, zero or empty default of a switch.
         kept: whether the value stays in the run's settings where the test fails, because it
             shapes the stored state or because a Python caller can meet the need in another way.
+        of_game: whether `needs` describes a kind of game, so that a refusal names the run's.
     """
 
     needs: str
@@ -38,6 +39,7 @@ class Condition:
     instead: tuple[str, ...] = ()
     harmless: tuple[Any, ...] | None = None
     kept: bool = False
+    of_game: bool = False
 
     @property
     def keys(self) -> list[str]:
@@ -68,7 +70,7 @@ def capability(name: str, description: str) -> Condition:
         env = run.env
         return any(kind.__name__ == name for kind in type(env).__mro__)  # This imports no JAX.
 
-    return Condition(f"a game with {description} ({name})", holds)
+    return Condition(f"a game with {description} ({name})", holds, of_game=True)
 
 
 def never(why: str, *instead: str, harmless: tuple[Any, ...] | None = None) -> Condition:
@@ -139,17 +141,19 @@ def cleared(config: T, env: Any) -> T:
 def check_used(config: Any, env: Any) -> None:
     """Refuse a value of `config` that is not the default, but cannot have an effect on `env`."""
     if stray := _stray(config, env):
-        raise UserError(refusal(config, stray[0], idle(config, env)))
+        raise UserError(refusal(config, env, stray[0], idle(config, env)))
 
 
 def check_options(env: Any, given: Collection[str]) -> None:
     """Refuse an option among those `given` that has no effect in the game `env`."""
     failed = unused(env, {})
     for name in (x for x in given if x in failed and not is_harmless(env, x, failed[x])):
-        raise UserError(refusal(env, name, failed, "env."))
+        raise UserError(refusal(env, env, name, failed, "env."))
 
 
-def refusal(record: Any, name: str, failed: Mapping[str, Condition], prefix: str = "") -> str:
+def refusal(
+    record: Any, env: Any, name: str, failed: Mapping[str, Condition], prefix: str = ""
+) -> str:
     """Return the message that refuses the key `name`, given all keys that have `failed`."""
     condition, values = failed[name], values_of(record)
 
@@ -158,8 +162,11 @@ def refusal(record: Any, name: str, failed: Mapping[str, Condition], prefix: str
 
     why = condition.needs
     if condition.holds is not None:
-        present = pairs(condition.keys)
-        why = f"{prefix}{name} needs {why}" + (f", and this run has {present}" if present else "")
+        why = f"{prefix}{name} needs {why}"
+        if condition.of_game:
+            why += f", and {type(env).__name__} is not one"
+        elif present := pairs(condition.keys):
+            why += f", and this run has {present}"
     better = [prefix + key for key in condition.instead if key in values and key not in failed]
     advice = f"Set {' or '.join(better)} instead." if better else "Leave it out."
     return f"{pairs([name])} would have no effect: {why}. {advice}"

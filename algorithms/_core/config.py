@@ -57,7 +57,10 @@ class CoreConfig(LearnerConfig):
         "Who runs the network on a turn; auto: the mover alone wherever that is possible",
         choices=("auto", "mover", "all"),
         applies=Condition(
-            "a turn-based game", lambda run: run.env.turn_based, harmless=("auto", "all")
+            "a turn-based game",
+            lambda run: run.env.turn_based,
+            harmless=("auto", "all"),
+            of_game=True,
         ),
     )
 

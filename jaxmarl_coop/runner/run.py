@@ -204,7 +204,7 @@ def _refusals(run: Run, given: Mapping[str, Any], from_file: Mapping[str, Any]) 
             key, undone = normal_key(prefix + name), {prefix + x for x in condition.keys} & replaced
             asked = key in given or (key in from_file and not undone)
             if asked and not conditions.is_harmless(record, name, condition):
-                found[prefix + name] = conditions.refusal(record, name, failed, prefix)
+                found[prefix + name] = conditions.refusal(record, run.env, name, failed, prefix)
     return found
 
 
