@@ -6,13 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from .statistics import Estimate
+from .statistics import Z95, Estimate
 
 _MOST_SEATS = 24
 
 
 def learning_curve(rows: Sequence[Mapping[str, Any]], title: str) -> bytes:
-    """A PNG of score against steps, one line a seed, from the rows of `metrics.jsonl`."""
+    """A PNG of score against steps, one line a seed, from the rows of `metrics.jsonl`.
+
+    A lone seed is drawn in the 95% interval over each report's games.
+    """
     from matplotlib.figure import Figure  # Slow to load; a Figure needs no display.
     from matplotlib.ticker import EngFormatter
 
@@ -23,11 +26,15 @@ def learning_curve(rows: Sequence[Mapping[str, Any]], title: str) -> bytes:
         own = [row for row in rows if row["seed"] == seed]
         steps, scores = [row["step"] for row in own], [row["score"] for row in own]
         axes.plot(steps, scores, marker=".", markersize=4, label=f"seed {seed}")
+    if banded := len(seeds) == 1 and all(row.get("error") is not None for row in rows):
+        reach = Z95 * np.array([row["error"] for row in rows])
+        ends = scores - reach, scores + reach
+        axes.fill_between(steps, *ends, alpha=0.18, linewidth=0, label="95% over games")
     axes.set(xlabel="steps", ylabel="score", xlim=(0, None))
     axes.set_title(title, parse_math=False)
     axes.xaxis.set_major_formatter(EngFormatter())
     axes.grid(alpha=0.3)
-    if 1 < len(seeds) <= 10:
+    if banded or 1 < len(seeds) <= 10:
         axes.legend()
     return as_png(figure)
 

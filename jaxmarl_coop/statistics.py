@@ -3,12 +3,16 @@
 import dataclasses
 import math
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
 Values = Sequence[float] | np.ndarray
+T = TypeVar("T", float, np.ndarray)
 
+Z95 = 1.959963984540054  # Standard errors on each side of a normal 95% interval.
 _MOST_VALUES = 2**22  # That a bootstrap holds at once.
+_ENOUGH_TO_BOOTSTRAP = 10
 
 
 def standard_error(values: Values) -> float:
@@ -21,7 +25,7 @@ def jackknife_error(without_each: Values) -> float:
     return standard_error(without_each) * (len(without_each) - 1)
 
 
-def interval(mean: float, error: float, samples: int) -> tuple[float, float]:
+def interval(mean: T, error: T, samples: int) -> tuple[T, T]:
     """Student's 95% interval."""
     from scipy.special import stdtrit  # Slow to load.
 
@@ -45,6 +49,11 @@ class Estimate:
             return cls(mean, None, None)
         return cls(mean, error := standard_error(values), interval(mean, error, len(values)))
 
+    @classmethod
+    def over_seeds(cls, values: np.ndarray) -> "Estimate":
+        """Of a few runs. If they all agree, that tells nothing of how far another could differ."""
+        return cls.of(values if np.ptp(values) else values[:1])
+
     def text(self, decimals: int) -> str:
         """The mean, and any interval."""
         mean, *ends = (f"{x:,.{decimals}f}" for x in (self.mean, *(self.interval or ())))
@@ -56,6 +65,23 @@ def interquartile_mean(values: Values, axis: int = -1) -> np.ndarray:
     ordered = np.sort(np.moveaxis(np.asarray(values, float), axis, -1))
     cut = ordered.shape[-1] // 4
     return ordered[..., cut : ordered.shape[-1] - cut].mean(axis=-1)
+
+
+def interquartile_interval(values: np.ndarray, resamples: int = 5000) -> np.ndarray:
+    """float[2, ...]: a 95% interval for the interquartile mean of float[..., runs].
+
+    It is the bootstrap's. That never reaches past the runs, so with fewer than ten it is widened
+    to Student's interval for a trimmed mean, whose error comes from the winsorised runs.
+    """
+    ends = stratified_bootstrap(pooled_interquartile_mean, [values], resamples)
+    if (runs := values.shape[-1]) >= _ENOUGH_TO_BOOTSTRAP:
+        return ends
+    ordered, cut = np.sort(values), runs // 4
+    winsorised = np.clip(ordered, ordered[..., [cut]], ordered[..., [-1 - cut]])
+    kept = runs - 2 * cut
+    error = np.sqrt(winsorised.var(axis=-1) * runs / (kept * (kept - 1)))
+    low, high = interval(interquartile_mean(values), error, kept)
+    return np.stack([np.minimum(ends[0], low), np.maximum(ends[1], high)])
 
 
 def pooled_interquartile_mean(strata: Sequence[np.ndarray]) -> np.ndarray:
@@ -76,6 +102,18 @@ def probability_of_improvement(ours: Sequence[Values], theirs: Sequence[Values])
         ranks = rankdata(np.concatenate([x, y], axis=-1), axis=-1)[..., :n]
         chances.append((ranks.sum(axis=-1) - n * (n + 1) / 2) / (n * m))
     return np.mean(chances, axis=0)
+
+
+def improvement_interval(probability: float, runs: int) -> tuple[float, float]:
+    """A 95% interval for a probability of improvement, where the smaller side has so many runs.
+
+    The estimate varies at most as a share of that many independent trials does, so this is
+    Wilson's interval for such a share. Unlike a bootstrap, it stays wide when one side always wins.
+    """
+    pull = Z95**2 / runs
+    centre = (probability + pull / 2) / (1 + pull)
+    reach = math.sqrt(pull * probability * (1 - probability) + pull**2 / 4) / (1 + pull)
+    return max(centre - reach, 0.0), min(centre + reach, 1.0)
 
 
 def stratified_bootstrap(

@@ -27,10 +27,14 @@ def as_markdown(rows: Rows, left: int = 1, markup: bool = False) -> str:
 
 
 def as_html(rows: Rows, left: int = 1) -> str:
-    """The first `left` columns are names, and the others have the class `number`."""
+    """The first `left` columns are names, and the others have the class `number`.
+
+    Each cell has its column's heading as `data-label`, for a screen too narrow for the columns.
+    """
+    labels = [f' data-label="{html.escape(_cell(heading))}"' for heading in rows[0]]
 
     def line(row: Sequence[Any], tag: str) -> str:
-        kinds = [""] * left + [' class="number"'] * (len(row) - left)
+        kinds = [x + ' class="number"' * (place >= left) for place, x in enumerate(labels)]
         cells = zip(kinds, map(html.escape, map(_cell, row)), strict=True)
         return "<tr>" + "".join(f"<{tag}{kind}>{text}</{tag}>" for kind, text in cells) + "</tr>"
 

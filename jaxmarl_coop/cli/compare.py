@@ -10,9 +10,10 @@ from .arguments import Arguments, key_table
 
 _USAGE = """usage: jaxmarl-coop report RUN [RUN ...] [out=FOLDER] [--json]
 
-Compare runs: curves by step and by time, interquartile means with bootstrap intervals, and the
+Compare runs: curves by step and by time, interquartile means with 95% intervals, and the
 probability that one method beats another. A sweep or a folder of runs stands for all in it.
 It writes one HTML page that needs no other file, and the same as Markdown, PNG and CSV."""
+_MOST_PAIRS = 10  # More comparisons than these are left to the page.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -31,13 +32,15 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
     from ..report import findings, pages, runs  # Not above: `--help` should not wait for these.
     from ..runner.folder import RunFolder
 
-    folder = RunFolder.new(settings.out, "report")
     saved, notes = runs.read_runs(arguments.words)
     found = findings.find(grouped := runs.group(saved))
+    notes += found.notes
     files = pages.files(grouped, found, notes)
-    folder.fill(files)
-    table = as_columns(pages.score_table(found), left=2)
-    print(*notes, table, f"Open {folder.path / 'report.html'}", sep="\n", file=arguments.stream)
+    (folder := RunFolder.new(settings.out, "report")).fill(files)
+    tables = [as_columns(pages.score_table(found), left=2)]
+    if 0 < len(found.comparisons) <= _MOST_PAIRS:
+        tables.append("\n" + as_columns(pages.comparison_table(found), left=3))
+    print(*notes, *tables, f"Open {folder.path / 'report.html'}", sep="\n", file=arguments.stream)
     return {
         "scores": [score._asdict() for score in found.scores],
         "comparisons": [comparison._asdict() for comparison in found.comparisons],

@@ -20,6 +20,7 @@ def curves(found: Findings) -> bytes:
     rows = figure.subfigures(max(len(games), 1), squeeze=False)[:, 0]
     for game, row in zip(games, rows, strict=False):
         panels, lines = dict(zip(AXES, row.subplots(1, 2, sharey=True), strict=True)), {}
+        labels = {}
         shown = _first(curve.method for curve in found.curves if curve.game == game)[:MOST_SHOWN]
         for curve in (x for x in found.curves if x.game == game and x.method in shown):
             axes, colour = panels[curve.axis], _colour(found, game, curve.method)
@@ -27,6 +28,9 @@ def curves(found: Findings) -> bytes:
             (lines[curve.method],) = axes.plot(x, curve.iqm, ".-", color=colour, markersize=3)
             if curve.band is not None:
                 axes.fill_between(x, *curve.band, color=colour, alpha=0.18, linewidth=0)
+            labels[curve.method] = _short(curve.method, 36) + (
+                f" ({curve.band_is})" if curve.band_is else ""
+            )
         for axes, label in zip(panels.values(), ("steps", "minutes"), strict=True):
             axes.set(xlabel=label, xlim=(0, None))
             axes.grid(alpha=0.3)
@@ -36,7 +40,7 @@ def curves(found: Findings) -> bytes:
         # A legend drops a label that begins with an underscore, so the texts are set afterwards.
         legend = row.legend(lines.values(), [" "] * len(lines), loc="outside lower center", ncols=2)
         for text, name in zip(legend.get_texts(), lines, strict=True):
-            text.set(text=_short(name), parse_math=False)
+            text.set(text=labels[name], parse_math=False)
     return as_png(figure)
 
 

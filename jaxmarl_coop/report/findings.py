@@ -8,20 +8,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..statistics import (
-    pooled_interquartile_mean,
+    Z95,
+    improvement_interval,
+    interquartile_interval,
+    interquartile_mean,
     probability_of_improvement,
-    stratified_bootstrap,
 )
-from .runs import Grouped, Saved
+from .runs import Grouped
+from .saved import Budget, Saved, is_number
 
-ALL_GAMES = "all games, scaled"
+ALL_GAMES = "all games"
 AXES = ("step", "seconds")
 MOST_SHOWN = 10  # The best methods of a game, which are drawn and compared in pairs.
+FEWEST_SEEDS = 3  # That a method needs for an interval or a probability.
 _POINTS = 60
 
 
 class Score(NamedTuple):
-    """A method's final scores on a game. One seed has no interval."""
+    """A method's final scores on a game. Too few seeds, or seeds that agree, have no interval."""
 
     game: str
     method: str
@@ -30,17 +34,20 @@ class Score(NamedTuple):
     low: float | None
     high: float | None
     mean: float
+    steps: int | None  # of a seed, on average
+    diverged: int  # how many of the seeds
 
 
 class Comparison(NamedTuple):
-    """The probability that a run of `method` beats one of `other`."""
+    """The probability that a seed of `method` beats one of `other`, and its lead in points."""
 
     game: str
     method: str
     other: str
-    probability: float
+    probability: float | None  # None with too few seeds
     low: float | None
     high: float | None
+    difference: float | None  # between the interquartile means; None over several games
 
 
 class Curve(NamedTuple):
@@ -52,6 +59,7 @@ class Curve(NamedTuple):
     x: np.ndarray
     iqm: np.ndarray
     band: np.ndarray | None  # float[2, points]
+    band_is: str | None  # what the band stands for
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,75 +69,135 @@ class Findings:
     scores: list[Score]
     comparisons: list[Comparison]
     curves: list[Curve]
+    notes: list[str]
+
+
+class _Finals(NamedTuple):
+    """A method's seeds on one game."""
+
+    scores: np.ndarray  # float[seeds], with -inf for one that diverged
+    budget: Budget
 
 
 def find(grouped: Grouped) -> Findings:
     """The statistics of each game, and of all together for the methods that ran on every one."""
-    finals = {
-        game: {name: own for name, runs in methods.items() if (own := _finals(runs)).size}
-        for game, methods in grouped.items()
-    }
-    strata = {game: {name: [x] for name, x in own.items()} for game, own in finals.items()}
-    if len(finals) > 1:
-        strata[ALL_GAMES] = _scaled(finals)
-    found = Findings([], [], [])
-    for game, methods in strata.items():
-        scores = sorted((_score(game, *item) for item in methods.items()), key=lambda x: -x.iqm)
-        ranked = [score.method for score in scores]
-        found.scores.extend(scores)
-        for ours, theirs in itertools.combinations(ranked[:MOST_SHOWN], 2):
-            chance = _compare(methods[ours], methods[theirs])
-            found.comparisons.append(Comparison(game, ours, theirs, *chance))
-        for name in dict.fromkeys([*ranked, *grouped[game]]) if game in grouped else ():
-            found.curves.extend(_curves(game, name, grouped[game][name]))
+    found, finals = Findings([], [], [], []), {}
+    for game, methods in grouped.items():
+        finals[game] = _add_game(found, game, methods)
+    everywhere = [x for x in next(iter(finals.values())) if all(x in y for y in finals.values())]
+    for ours, theirs in itertools.combinations(
+        everywhere[:MOST_SHOWN] if len(finals) > 1 else (), 2
+    ):
+        pairs = [(own[ours], own[theirs]) for own in finals.values()]
+        if all(a.budget.is_like(b.budget) for a, b in pairs) and None not in (x := _chance(pairs)):
+            found.comparisons.append(Comparison(ALL_GAMES, ours, theirs, *x, None))
     return found
 
 
-def _finals(runs: Sequence[Saved]) -> np.ndarray:
-    return np.array([score for run in runs for score in run.scores.values()])
+def lowest_score(methods: Mapping[str, Sequence[Saved]]) -> float | None:
+    """What a diverged seed counts as: the lowest score that any seed ever had on this game."""
+    runs = [run for own in methods.values() for run in own]
+    reported = (row["score"] for run in runs for rows in run.curves.values() for row in rows)
+    return min([*reported, *(x for run in runs for x in run.scores.values())], default=None)
 
 
-def _scaled(finals: Mapping[str, Mapping[str, np.ndarray]]) -> dict[str, list[np.ndarray]]:
-    """From 0 for a game's worst seed to 1 for its best."""
-    everywhere = [x for x in next(iter(finals.values())) if all(x in y for y in finals.values())]
-    scaled: dict[str, list[np.ndarray]] = {name: [] for name in everywhere}
-    for methods in finals.values() if everywhere else ():
-        every = np.concatenate(list(methods.values()))
-        for name in everywhere:
-            scaled[name].append((methods[name] - every.min()) / (np.ptp(every) or 1))
-    return scaled
+def _add_game(
+    found: Findings, game: str, methods: Mapping[str, Sequence[Saved]]
+) -> dict[str, _Finals]:
+    """Add one game's statistics to `found`, and return its methods' seeds, best first."""
+    if (lowest := lowest_score(methods)) is None:
+        return {}
+    finals = {name: own for name, runs in methods.items() if (own := _finals(runs))}
+    scores = [_score(game, name, methods[name], own, lowest) for name, own in finals.items()]
+    scores.sort(key=lambda score: (-score.iqm, score.diverged / score.seeds))
+    found.scores.extend(scores)
+    if any(score.diverged for score in scores):
+        found.notes.append(
+            f"On {game}, a seed that diverged loses to every other, and counts as {lowest:,.2f}: "
+            "the lowest score that any seed reported."
+        )
+    unlike = False
+    for ours, theirs in itertools.combinations(scores[:MOST_SHOWN], 2):
+        a, b = finals[ours.method], finals[theirs.method]
+        if a.budget.is_like(b.budget):
+            names, lead = (game, ours.method, theirs.method), ours.iqm - theirs.iqm
+            found.comparisons.append(Comparison(*names, *_chance([(a, b)]), lead))
+        else:
+            unlike = True
+    if unlike:
+        found.notes.append(
+            f"On {game}, the budgets differ. Only methods with equal steps or equal minutes are "
+            "compared; the curves show the others at each step."
+        )
+    ranked = [score.method for score in scores]
+    for name in dict.fromkeys([*ranked, *methods]):
+        found.curves.extend(_curves(game, name, methods[name], lowest))
+    return {name: finals[name] for name in ranked}
 
 
-def _interval(statistic: Any, strata: Sequence[np.ndarray]) -> tuple[Any, Any]:
-    if min(map(len, strata)) < 2:
-        return None, None
-    low, high = stratified_bootstrap(statistic, strata).tolist()
-    return low, high
+def _finals(runs: Sequence[Saved]) -> _Finals | None:
+    scores = [x for run in runs for x in [*run.scores.values(), *[-np.inf] * len(run.diverged)]]
+    budget = max(runs, key=lambda run: bool(run.scores)).budget
+    return _Finals(np.array(scores, float), budget) if scores else None
 
 
-def _score(game: str, method: str, strata: list[np.ndarray]) -> Score:
-    every, iqm = np.concatenate(strata), float(pooled_interquartile_mean(strata))
-    interval = _interval(pooled_interquartile_mean, strata)
-    return Score(game, method, len(every), iqm, *interval, float(every.mean()))
+def _score(game: str, method: str, runs: Sequence[Saved], own: _Finals, lowest: float) -> Score:
+    scores, ends = np.maximum(own.scores, lowest), [None, None]
+    if len(scores) >= FEWEST_SEEDS and np.ptp(interval := interquartile_interval(scores)):
+        ends = interval.tolist()
+    steps = [run.budget.steps for run in runs for _ in run.scores if run.budget.steps]
+    return Score(
+        game=game,
+        method=method,
+        seeds=len(scores),
+        iqm=float(interquartile_mean(scores)),
+        low=ends[0],
+        high=ends[1],
+        mean=float(scores.mean()),
+        steps=round(np.mean(steps)) if steps else None,
+        diverged=sum(len(run.diverged) for run in runs),
+    )
 
 
-def _compare(ours: list[np.ndarray], theirs: list[np.ndarray]) -> tuple[float, Any, Any]:
-    def chance(both: list[np.ndarray]) -> np.ndarray:
-        return probability_of_improvement(both[: len(ours)], both[len(ours) :])
+def _chance(pairs: Sequence[tuple[_Finals, _Finals]]) -> tuple[Any, Any, Any]:
+    """The probability of improvement over these games, and its interval."""
+    ours, theirs = ([pair[side].scores for pair in pairs] for side in (0, 1))
+    if (fewest := min(map(len, ours + theirs))) < FEWEST_SEEDS:
+        return None, None, None
+    chance = float(probability_of_improvement(ours, theirs))
+    return chance, *improvement_interval(chance, fewest * len(pairs))
 
-    return float(chance(ours + theirs)), *_interval(chance, ours + theirs)
 
+def _curves(game: str, method: str, runs: Sequence[Saved], lowest: float) -> list[Curve]:
+    """Of the seeds that ended, or else of all; over the stretch that every one has covered.
 
-def _curves(game: str, method: str, runs: Sequence[Saved]) -> list[Curve]:
-    """Of the seeds that finished, or else of all; over the stretch that every one has covered."""
-    finished = [run.curves[seed] for run in runs for seed in run.scores if seed in run.curves]
-    seeds, curves = finished or [rows for run in runs for rows in run.curves.values()], []
+    A seed that diverged stays at `lowest` after its last report.
+    """
+    seeds = [run.curves[seed] for run in runs for seed in run.scores if seed in run.curves]
+    lost = [run.curves.get(seed, []) for run in runs for seed in run.diverged] if seeds else []
+    seeds, curves = seeds or [rows for run in runs for rows in run.curves.values()], []
     for axis in AXES if seeds else ():
-        points = [np.array(sorted((row[axis], row["score"]) for row in rows)).T for rows in seeds]
+        points = [_column(rows, axis, "score") for rows in seeds]
         ends = max(x[0] for x, _ in points), min(x[-1] for x, _ in points)
         x = np.unique(np.clip(np.concatenate([x for x, _ in points]), min(ends), ends[1]))
         x = x if len(x) <= _POINTS else np.linspace(x[0], x[-1], _POINTS)
-        scores = [np.stack([np.interp(x, *own) for own in points], axis=-1)]
-        band = stratified_bootstrap(pooled_interquartile_mean, scores, 1000) if seeds[1:] else None
-        curves.append(Curve(game, method, axis, x, pooled_interquartile_mean(scores), band))
+        each = [np.interp(x, *own) for own in points]
+        for rows in lost:
+            own = _column(rows, axis, "score") if rows else ([0], [lowest])
+            each.append(np.interp(x, *own, right=lowest))
+        scores = np.stack(each, axis=-1)
+        band: tuple[Any, Any] = None, None
+        if len(each) >= FEWEST_SEEDS:
+            band = interquartile_interval(scores, 1000), "95% over seeds"
+        elif len(each) > 1:
+            band = np.sort(scores).T, "the two seeds"
+        elif all(is_number(row.get("error")) for row in seeds[0]):
+            reach = Z95 * np.interp(x, *_column(seeds[0], axis, "error"))
+            band = np.stack([each[0] - reach, each[0] + reach]), "95% over games"
+        curves.append(Curve(game, method, axis, x, interquartile_mean(scores), *band))
     return curves
+
+
+def _column(rows: Sequence[Mapping[str, Any]], axis: str, key: str) -> np.ndarray:
+    """float[2, reports]: the axis in order, and the values of `key`."""
+    return np.array(sorted((row[axis], row[key]) for row in rows)).T

@@ -1,8 +1,7 @@
-"""Reading run folders, and sorting them into methods and games."""
+"""Finding run folders, and sorting them into games and methods."""
 
 import collections
 import dataclasses
-import math
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,46 +9,23 @@ from typing import Any
 
 from .. import registry
 from ..errors import UserError
-from ..runner.config_file import preset_names, read_preset, read_settings
-from ..runner.folder import CONFIG, RunFolder
+from ..runner.config_file import preset_names, read_preset
 from ..settings import declared, read_setting, spell
+from .saved import INCIDENTAL, Saved, read_run
 
 MAX_RUNS = 4096
-# Keys that do not make another method.
-_INCIDENTAL = {"seed", "seeds", "at_once", "devices", "log", "out", "snapshot_every", "reports"}
-_INCIDENTAL |= {"report_games", "eval_games", "checkpoint_seconds", "minutes"}
 _TRAINING_AIDS = {"env.observation", "env.bomb", "env.max_len", "env.net_of_demand"}
+# The learners that are not scored in self-play, and the keys that decide what their scores mean.
+_WITH_PARTNERS = ("partners", "seat", "levels", "hierarchy")
+_OF_PLAY = ("policy", "records", "held_out", "epsilon", "epsilon_alpha", "rungs", "epsilons")
+_SCORED_BY = {
+    "best_response": _WITH_PARTNERS,
+    "modular": _WITH_PARTNERS,
+    "belief": (*_OF_PLAY, "temperature", "stepping"),
+}
 
-
-@dataclasses.dataclass(frozen=True)
-class Saved:
-    """One run folder."""
-
-    name: str
-    settings: dict[str, str]  # as they would be typed
-    summary: dict[str, Any]  # empty until it has finished
-    curves: dict[int, list[dict[str, Any]]]  # each seed's reports
-
-    @property
-    def scores(self) -> dict[int, float]:
-        """The final score of each seed that has one."""
-        scores = self.summary.get("scores") or []
-        seeds = self.summary.get("seeds") or range(len(scores))
-        return {seed: x for seed, x in zip(seeds, scores, strict=False) if _is_number(x)}
-
-    @property
-    def seeds(self) -> set[int]:
-        """All that have left a trace."""
-        return self.curves.keys() | self.scores.keys()
-
-    @property
-    def game(self) -> dict[str, str]:
-        """The keys that decide what a score means."""
-        keys = [key for key in self.settings if key.partition(".")[0] == "env"]
-        return {key: self.settings[key] for key in keys if key not in _TRAINING_AIDS}
-
-
-# Runs by game, and then by method.
+Keys = dict[str, str]
+# Runs by game, and then by method. Another kind of score counts as another game.
 Grouped = dict[str, dict[str, list[Saved]]]
 
 
@@ -61,44 +37,48 @@ def read_runs(names: Sequence[str]) -> tuple[list[Saved], list[str]]:
             raise UserError(f"there is no run folder at {path}.")
         if not (inside := _folders(path)):
             notes.append(f"{path.name or path} holds no run, and is left out.")
-        found |= {folder.resolve(): Path(os.path.abspath(folder)) for folder in inside}  # noqa: PTH100
+        found |= {folder.resolve(): folder for folder in inside}
         if len(found) > MAX_RUNS:
             raise UserError(f"a report takes at most {MAX_RUNS:,} run folders.")
     if not found:
         raise UserError(f"there is no run with a report yet in {', '.join(names)}.")
-    shipped = set(map(registry.shipped_policy, registry.POLICIES))
-    common = os.path.commonpath([x.parent for x in found.values() if x not in shipped] or [Path()])
-    runs = [
-        _read(x, x.name if x in shipped else x.relative_to(common).as_posix())
-        for x in found.values()
-    ]
+    runs = read_folders(list(found.values()))
     for run in runs:
-        if not run.scores:
+        if run.diverged:
+            seeds = f"{len(run.diverged)} of {len(run.seeds)} seeds"
+            notes.append(f"{run.name}: {seeds} diverged, {spell(run.diverged)}.")
+        elif not run.scores:
             notes.append(f"{run.name} has not finished, so it has no final score.")
-        elif lost := sorted(run.seeds - run.scores.keys() | {*run.summary.get("diverged", ())}):
-            notes.append(f"{run.name}: seeds {spell(lost)} diverged, and are left out.")
     return runs, notes
+
+
+def read_folders(folders: Sequence[Path]) -> list[Saved]:
+    """The run in each folder, named by its path less the folders that all share."""
+    paths = [Path(os.path.abspath(folder)) for folder in folders]  # noqa: PTH100
+    shipped = set(map(registry.shipped_policy, registry.POLICIES))
+    common = os.path.commonpath([x.parent for x in paths if x not in shipped] or [Path()])
+    return [
+        read_run(x, x.name if x in shipped else x.relative_to(common).as_posix()) for x in paths
+    ]
 
 
 def group(runs: Sequence[Saved]) -> Grouped:
     """Runs that differ only in their seeds are one method. So are those on different games that
     depart from their presets in the same way. A repeated seed is no new sample, so it stays apart.
     """
-    games = _labels([run.game for run in runs], "env")
-    methods: list[dict[str, str]] = []
-    taken: dict[str, set[int]] = collections.defaultdict(set)
-    for run, game in zip(runs, games, strict=True):
-        method = _method(run)
-        if taken[place := repr((game, sorted(method.items())))] & run.seeds:
-            method |= {"run": run.name}
-        else:
-            taken[place] |= run.seeds
-        methods.append(method)
+    runs = _with_named_inputs(runs)
+    kinds = _labels([_kind(run) for run in runs], "score")
+    games = [
+        f"{game}, {kind}" if kind else game
+        for game, kind in zip(_labels(_games(runs), "env"), kinds, strict=True)
+    ]
+    methods = _methods(runs, games)
     labels = _labels(methods, "algorithm")
     sizes = collections.Counter(labels)
     grouped: Grouped = {}
     for run, game, label in zip(runs, games, labels, strict=True):
-        name = run.name if sizes[label] == 1 else label
+        # A folder may be called what another method is, and must not join it by that.
+        name = run.name if sizes[label] == 1 and sizes[run.name] < 2 else label
         grouped.setdefault(game, {}).setdefault(name, []).append(run)
     return grouped
 
@@ -110,24 +90,103 @@ def _folders(path: Path, depth: int = 2) -> list[Path]:
     return [folder for child in children for folder in _folders(child, depth - 1)]
 
 
-def _read(path: Path, name: str) -> Saved:
-    folder = RunFolder(path)
-    curves: dict[int, list[dict[str, Any]]] = {}
-    summary = folder.read_summary() if folder.summary.exists() else {}
-    if not isinstance(summary, dict):
-        raise UserError(f"{folder.summary} is damaged: it is not a JSON object.")
-    named = {key: summary[key] for key in ("algorithm", "env") if key in summary}
-    settings = read_settings(path / CONFIG) if (path / CONFIG).is_file() else {"run": name}
-    for row in folder.read_metrics():
-        if all(_is_number(row.get(key)) for key in ("step", "seconds", "score")):
-            curves.setdefault(row.get("seed", 0), []).append(row)
-    spelt = {key: spell(value) for key, value in (named | settings).items()}
-    return Saved(name, spelt, summary, curves)
+def _with_named_inputs(runs: Sequence[Saved]) -> list[Saved]:
+    """The runs, with one name in their settings for each content that their input files have."""
+    names: dict[tuple[str, str], tuple[str, str]] = {}
+    for run in runs:
+        for key, (digest, name) in run.inputs.items():
+            names.setdefault((key, digest), (name, run.name))
+    uses = collections.Counter((key, name) for (key, _), (name, _) in names.items())
+    uses.update({x for run in runs for x in run.settings.items() if x[0] not in run.inputs})
+
+    def named(key: str, digest: str) -> str:
+        name, first = names[key, digest]
+        return name if uses[key, name] == 1 else f"{name} of {first}"
+
+    return [
+        dataclasses.replace(
+            run, settings=run.settings | {k: named(k, x.digest) for k, x in run.inputs.items()}
+        )
+        for run in runs
+    ]
 
 
-def _method(run: Saved) -> dict[str, str]:
+def _game(run: Saved) -> Keys:
+    """The game's keys that decide what a score means."""
+    keys = [key for key in run.settings if key.partition(".")[0] == "env"]
+    return {key: run.settings[key] for key in keys if key not in _TRAINING_AIDS}
+
+
+def _games(runs: Sequence[Saved]) -> list[Keys]:
+    """Each run's game, with its version. A run that records none is taken to have the newest."""
+    versions = [(run.summary.get("versions") or {}).get("env") for run in runs]
+    newest: dict[str | None, int] = collections.defaultdict(int)
+    for run, version in zip(runs, versions, strict=True):
+        newest[run.settings.get("env")] = max(newest[run.settings.get("env")], version or 0)
+    return [
+        _game(run) | {"version": str(version or newest[run.settings.get("env")])}
+        for run, version in zip(runs, versions, strict=True)
+    ]
+
+
+def _kind(run: Saved) -> Keys:
+    """What a run is scored on, if not on self-play."""
+    algorithm = run.settings.get("algorithm", "")
+    if algorithm not in _SCORED_BY and "partners" not in run.settings:
+        return {"score": ""}
+    fields = declared(registry.learner_module(algorithm).Config) if algorithm in _SCORED_BY else []
+    settings = {field.name: spell(field.default) for field in fields} | run.settings
+    own = {key: settings.get(key, "none") for key in _SCORED_BY.get(algorithm, _WITH_PARTNERS)}
+    if algorithm == "belief":
+        sources = [own.pop(key).replace("[", "").replace("]", "") for key in ("policy", "records")]
+        about = next((x for x in sources if x not in ("none", "")), "random")
+        return {"score": f"beliefs about {about}", **own}
+    partners = own.pop("partners").replace("[", "").replace("]", "")
+    partners = "its default partners" if partners in ("none", "") else partners
+    if own["levels"] in ("none", "1"):
+        return {"score": f"with {partners}", "seat": own["seat"]}
+    return {"score": f"with its own lower levels, built on {partners}", **own}
+
+
+def _methods(runs: Sequence[Saved], games: Sequence[str]) -> list[Keys]:
+    """Each run's method, which its budget is part of."""
+    own = [_departures(run) for run in runs]
+    pools: dict[str, list[list[int]]] = collections.defaultdict(list)
+    for i in sorted(range(len(runs)), key=lambda i: runs[i].budget.steps):
+        rest = sorted(item for item in own[i].items() if item[0] not in ("steps", "minutes"))
+        alike = pools[repr((games[i], rest))]
+        if pool := next((x for x in alike if runs[x[0]].budget.pools_with(runs[i].budget)), None):
+            pool.append(i)
+        else:
+            alike.append([i])
+    methods = {}
+    for alike in pools.values():
+        described = [_with_budget([own[i] for i in x], [runs[i] for i in x]) for x in alike]
+        for pool, method in zip(alike, described, strict=True):
+            if described.count(method) > 1:
+                method = method | {"steps": f"{runs[pool[0]].budget.steps:.0f}"}
+            taken = set[int]()
+            for i in sorted(pool):
+                repeats = taken & runs[i].seeds
+                methods[i] = method | {"run": runs[i].name} if repeats else method
+                taken |= set() if repeats else runs[i].seeds
+    return [methods[i] for i in range(len(runs))]
+
+
+def _with_budget(departures: Sequence[Keys], runs: Sequence[Saved]) -> Keys:
+    """One description for runs whose budgets are alike, though they may be spelt differently."""
+    method = min(departures, key=lambda own: "steps" in own).copy()
+    method.pop("minutes", None)
+    if len(minutes := {run.budget.minutes for run in runs}) == 1 and None not in minutes:
+        method.pop("steps", None)
+        method["minutes"] = f"{minutes.pop():g}"
+    return method
+
+
+def _departures(run: Saved) -> Keys:
     """The learner, the preset, and the keys that differ from what those two give."""
-    own = {k: v for k, v in run.settings.items() if k not in _INCIDENTAL and k not in run.game}
+    keys = _game(run)
+    own = {k: v for k, v in run.settings.items() if k not in INCIDENTAL and k not in keys}
     algorithm, preset = own.get("algorithm", ""), own.get("preset", "fast")
     file = registry.preset_file(game := run.settings.get("env", ""), algorithm)
     if algorithm not in registry.LEARNERS or preset not in preset_names(file):
@@ -136,7 +195,7 @@ def _method(run: Saved) -> dict[str, str]:
     usual = {field.name: field.default for field in declared(kind)} | {"keep": "last", "init": None}
     for field in declared(registry.game_class(game)) if game in registry.GAMES else ():
         usual[f"env.{field.name}"] = field.default
-    usual |= read_preset(file, preset, run.game)
+    usual |= read_preset(file, preset, keys)
 
     def is_usual(key: str) -> bool:
         if (key, usual[key]) == ("precision", "auto"):
@@ -163,7 +222,3 @@ def _labels(described: Sequence[Mapping[str, str]], first: str) -> list[str]:
         )
         for own in described
     ]
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and math.isfinite(value)

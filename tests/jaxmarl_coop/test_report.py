@@ -1,29 +1,47 @@
 import csv
 import json
+import shutil
+import sys
 
+import numpy as np
 import pytest
+from matplotlib.axes import Axes
 
+from jaxmarl_coop import plots
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.report import findings, runs
+from tests.helpers import DATA
 
 HOSTILE = ["<b>x</b>", "=1+1", "_$a|b$"]
 
 
-def save(folder, scores, first=0, finished=True, **keys):
+def save(folder, scores, first=0, finished=True, summary={}, files={}, **keys):  # noqa: B006
     folder.mkdir(parents=True)
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
     settings = {"algorithm": "ppo", "env": "levers", "seed": first, **keys}
     (folder / "config.yaml").write_text("".join(f"{k}: {v}\n" for k, v in settings.items()))
     seeds = list(range(first, first + len(scores)))
     rows = [
         {"step": 100 * i, "seconds": 2.0 * i, "seed": seed, "score": (score or 0) * i / 4}
+        | {"error": 0.5}
         for i in range(1, 5)
         for seed, score in zip(seeds, scores, strict=True)
     ]
     (folder / "metrics.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     if finished:
-        summary = {"scores": scores, "seeds": seeds, "steps": 400, "seconds": 8.0}
-        (folder / "summary.json").write_text(json.dumps(summary))
+        own = {"scores": scores, "seeds": seeds, "steps": keys.get("steps", 400), "seconds": 8.0}
+        (folder / "summary.json").write_text(json.dumps(own | summary))
     return str(folder)
+
+
+def report(home):
+    return findings.find(runs.group(runs.read_runs([str(home)])[0]))
+
+
+def rows(home):
+    return [(x.game, x.method, x.seeds) for x in report(home).scores]
 
 
 def hostile_report(home):
@@ -43,26 +61,206 @@ def test_seeds_pool_into_methods_and_methods_are_compared(tmp_path):
     assert [note.split()[0] for note in notes] == ["other", "a2:", "going"]
     found = findings.find(runs.group(saved))
     assert [(x.method, x.seeds, x.iqm) for x in found.scores] == [
-        ("ppo lr=0.5", 3, pytest.approx(8 / 3)),
         ("b", 2, 2.5),
         ("b-again", 2, 2.5),
+        ("ppo lr=0.5", 4, 2),
     ]
-    assert (found.scores[1].low, found.scores[1].high) == (2, 3)
-    assert found.comparisons[0].probability == pytest.approx(3.5 / 6)
     by_time = next(x for x in found.curves if (x.method, x.axis) == ("b", "seconds"))
     assert (by_time.x.tolist(), by_time.iqm[1], by_time.band[1, 1]) == ([2, 4, 6, 8], 1.25, 1.5)
     assert found.curves[-1].method == "going"
 
 
-def test_games_are_scaled_and_pooled_for_the_methods_that_ran_on_all(tmp_path):
+NETWORK = (DATA / "run-v1-inventory" / "inputs" / "network.yaml").read_text()
+SALES = (DATA / "run-v1-inventory" / "inputs" / "sales.csv").read_text()
+
+
+@pytest.mark.parametrize("game", ["inventory", "received.notes:Game"])
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"inputs/network.yaml": NETWORK.replace("price: 9", "price: 90")},
+        {"inputs/sales.csv": SALES.replace(",14", ",41")},
+    ],
+)
+def test_games_differ_by_what_their_files_hold(game, other, tmp_path):
+    files = {"inputs/network.yaml": NETWORK, "inputs/sales.csv": SALES}
+    keys = {"env": game, "env.network": "inputs/network.yaml"}
+    save(tmp_path / "north", [130], files=files, **keys)
+    save(tmp_path / "north-2", [140], first=2, files=files, **keys)
+    save(tmp_path / "south", [14129], first=1, files=files | other, **keys)
+    assert [(x.game, x.iqm) for x in report(tmp_path).scores] == [
+        (f"{game} env.network=network.yaml of north", 135),
+        (f"{game} env.network=network.yaml of south", 14129),
+    ]
+
+
+def test_one_network_under_two_names_is_one_game_and_a_lost_one_is_its_own(tmp_path):
+    files = {"inputs/network.yaml": NETWORK, "inputs/sales.csv": SALES}
+    renamed = "# Ours\n" + NETWORK.replace("sales.csv", "2026.csv")
+    keys = {"env": "inventory", "env.network": "inputs/network.yaml"}
+    save(tmp_path / "a", [1], files=files, **keys)
+    save(
+        tmp_path / "b",
+        [2],
+        1,
+        files={"inputs/network.yaml": renamed, "inputs/2026.csv": SALES},
+        **keys,
+    )
+    assert rows(tmp_path) == [("inventory", "ppo", 2)]
+    save(tmp_path / "c", [3], 2, **keys)
+    save(tmp_path / "d", [4], 3, **keys)
+    assert [seeds for *_, seeds in rows(tmp_path)] == [2, 1, 1]
+
+
+def test_another_version_of_a_game_is_another_game(tmp_path):
+    save(tmp_path / "a", [1], summary={"versions": {"env": 1}})
+    save(tmp_path / "b", [2], first=1, summary={"versions": {"env": 2}})
+    assert [game for game, *_ in rows(tmp_path)] == ["levers version=1", "levers version=2"]
+
+
+def test_partners_and_first_weights_are_the_same_by_content(tmp_path):
+    (outside := tmp_path / "old" / "pop").mkdir(parents=True)
+    (outside / "policy.safetensors").write_text("one")
+    (outside / "curve.png").write_text("no part of the policy")
+    for seed, (key, algorithm) in enumerate([("partners", "best_response"), ("init", "ppo")] * 3):
+        copy, home = f"inputs/{key}/0/pop", tmp_path / key
+        files = {f"{copy}/policy.safetensors": "one" if seed < 4 else "two"}
+        value = outside if seed < 2 else copy
+        keys = {"algorithm": algorithm, key: f"[{value}]" if key == "partners" else value}
+        save(home / f"run-{seed}", [9 - seed], seed, files=files, **keys)
+    assert rows(tmp_path / "partners") == [
+        ("levers, with pop of run-0", "best_response partners=[pop] of run-0", 2),
+        ("levers, with pop of run-4", "run-4", 1),
+    ]
+    assert rows(tmp_path / "init") == [
+        ("levers", "ppo init=pop of run-1", 2),
+        ("levers", "run-5", 1),
+    ]
+
+
+def test_the_same_stage_of_a_chain_s_seeds_is_one_method(tmp_path):
+    (tmp_path / "config.yaml").write_text("algorithm: obl\nlevels: 2\nseeds: 2\n")
+    for seed in range(2):
+        files = {"../level-1/policy.safetensors": f"weights {seed}"}
+        stage = tmp_path / f"seed-{seed}" / "level-2"
+        save(stage, [seed], seed, files=files, algorithm="obl", init="../level-1")
+    assert rows(tmp_path) == [("levers", "obl", 2)]
+
+
+def test_kinds_of_score_are_not_compared(tmp_path):
+    save(tmp_path / "a", [1, 2, 3], algorithm="r2d2")
+    save(tmp_path / "b", [4, 5, 6], algorithm="best_response", partners="[random]")
+    save(tmp_path / "c", [7, 8, 9], algorithm="best_response", partners="[random]", levels=2)
+    save(tmp_path / "d", [0, 1, 2], algorithm="belief", policy="rule-based")
+    assert [game for game, *_ in rows(tmp_path)] == [
+        "levers",
+        "levers, with random",
+        "levers, with its own lower levels, built on random",
+        "levers, beliefs about rule-based",
+    ]
+    assert not report(tmp_path).comparisons
+
+
+def test_only_equal_budgets_are_compared(tmp_path):
+    save(tmp_path / "long", [7, 8, 9], steps=200_000)
+    save(tmp_path / "short", [4, 5, 6], first=3, steps=20_000, summary={"steps": 24_576})
+    save(tmp_path / "theirs", [1, 2, 3], algorithm="a2c", steps=20_000, summary={"steps": 20_480})
+    found = report(tmp_path)
+    assert [x[1:3] for x in found.comparisons] == [("short", "theirs")]
+    assert [x.steps for x in found.scores] == [200_000, 24_576, 20_480]
+    assert "the budgets differ" in found.notes[0]
+
+
+def test_rounding_and_a_machine_s_speed_split_no_method(tmp_path):
+    for seed, steps in enumerate([100, 128]):
+        save(tmp_path / f"a{seed}", [9], seed, steps=steps, summary={"steps": 128})
+    for seed, steps in enumerate([983_040, 1_024_000]):
+        save(tmp_path / f"b{seed}", [8], seed, steps=steps)
+    for seed, steps in enumerate([4_000_000, 5_000_000]):
+        save(tmp_path / f"c{seed}", [7], seed, steps=steps, summary={"minutes": 10})
+    save(tmp_path / "d", [5], algorithm="pqn", steps=9_000_000, summary={"minutes": 10})
+    assert [seeds for *_, seeds in rows(tmp_path)] == [2, 2, 2, 1]
+    assert [x[1:3] for x in report(tmp_path).comparisons] == [("ppo minutes=10", "d")]
+
+
+def test_a_chain_s_budget_is_that_of_all_its_stages(tmp_path):
+    save(tmp_path / "a", [1], algorithm="obl", steps=400)
+    save(
+        tmp_path / "b",
+        [2],
+        algorithm="obl",
+        steps=400,
+        levels=2,
+        summary={"steps": 900, "stages": []},
+    )
+    assert not report(tmp_path).comparisons
+
+
+@pytest.mark.parametrize("seeds", [1, 2])
+def test_one_or_two_seeds_give_a_lead_in_points_and_no_certainty(seeds, tmp_path, capsys):
+    names = save(tmp_path / "a", [7, 8][:seeds]), save(tmp_path / "b", [3, 4][:seeds], lr=1)
+    assert main(["report", *names, f"out={tmp_path / 'out'}", "--json"]) == 0
+    printed = capsys.readouterr()
+    result = json.loads(printed.out)
+    assert list(result["comparisons"][0].values())[3:] == [None, None, None, 4]
+    assert [(x["low"], x["high"]) for x in result["scores"]] == [(None, None)] * 2
+    assert "4.00 too few seeds" in " ".join(printed.err.split())
+    assert "| 4.00 | too few seeds |" in (tmp_path / "out" / "report.md").read_text()
+
+
+def test_three_seeds_that_always_win_or_all_agree_prove_nothing(tmp_path):
+    save(tmp_path / "a", [8, 8, 8])
+    save(tmp_path / "b", [1, 2, 3], lr=1)
+    (alike, spread), (pair,) = (found := report(tmp_path)).scores, found.comparisons
+    assert (alike.low, alike.high) == (None, None)
+    # Student's t for two degrees is 4.303, and Wilson's bound for 3 of 3 is 3 / (3 + 1.96²).
+    assert (spread.low, spread.high) == pytest.approx((-0.484, 4.484), abs=1e-3)
+    assert (pair.probability, pair.low, pair.high) == pytest.approx((1, 0.4385, 1), abs=1e-4)
+
+
+def test_a_diverged_seed_is_a_loss(tmp_path):
+    save(tmp_path / "steady", [8, 8, 8])
+    save(tmp_path / "wild", [9, None], summary={"diverged": [1]}, lr=1, steps=400)
+    files = {"diverged.json": '{"diverged": [2]}'}
+    save(tmp_path / "wild-2", [None], 2, finished=False, files=files, lr=1, steps=400)
+    found = report(tmp_path)
+    assert [(x.seeds, x.iqm, x.diverged) for x in found.scores] == [(3, 8, 0), (3, 3, 2)]
+    assert found.comparisons[0].probability == pytest.approx(2 / 3)
+    assert found.curves[-1].iqm[-1] == 3
+    assert "counts as 0.00" in found.notes[0]
+
+
+def test_games_are_joined_by_wins_alone_so_that_no_run_moves_another_s_figures(tmp_path):
     for game, unit in (("levers", 1), ("two-step", 100)):
-        save(tmp_path / f"{game}-a", [0, 2 * unit], env=game)
-        save(tmp_path / f"{game}-b", [3 * unit, 4 * unit], env=game, algorithm="a2c")
-    save(tmp_path / "lonely", [1], algorithm="impala")
-    found = findings.find(runs.group(runs.read_runs([str(tmp_path)])[0]))
-    pooled = [x[1:4] for x in found.scores if x.game == findings.ALL_GAMES]
-    assert pooled == [("a2c", 4, 0.875), ("ppo", 4, 0.25)]
-    assert next(x for x in found.scores if x.method == "lonely").low is None
+        save(tmp_path / f"{game}-a", [unit * x for x in (0, 2, 4)], env=game)
+    assert [game for game, *_ in rows(tmp_path)] == ["levers", "two-step"]
+    for game, unit in (("levers", 1), ("two-step", 100)):
+        save(tmp_path / f"{game}-b", [unit * x for x in (3, 5, 6)], env=game, algorithm="a2c")
+    before = report(tmp_path)
+    assert before.comparisons[-1][:4] == ("all games", "a2c", "ppo", pytest.approx(8 / 9))
+    save(tmp_path / "lonely", [1000], algorithm="impala")
+    after = report(tmp_path)
+    assert {*before.scores, *before.comparisons} < {*after.scores, *after.comparisons}
+
+
+def test_a_lone_seed_s_curves_have_the_error_of_its_games(tmp_path, monkeypatch):
+    (run,), _ = runs.read_runs([save(tmp_path / "a", [4])])
+    band = [x - 0.98 for x in (1, 2, 3, 4)], [x + 0.98 for x in (1, 2, 3, 4)]
+    np.testing.assert_allclose(report(tmp_path).curves[0].band, band, atol=1e-3)
+    drawn = []
+    monkeypatch.setattr(Axes, "fill_between", lambda _, x, *ends, **style: drawn.append(ends))
+    plots.learning_curve(run.curves[0], "one seed")
+    np.testing.assert_allclose(drawn, [band], atol=1e-3)
+
+
+def test_no_module_that_a_run_names_is_imported(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "received_notes.py").write_text("raise SystemExit('imported')")
+    save(tmp_path / "a", [1], algorithm="received_notes:Learner", env="received_notes:Game")
+    shutil.copy(DATA / "policy-v1.safetensors", tmp_path / "a" / "policy.safetensors")
+    save(tmp_path / "b", [2], env="received_notes:Game", init=tmp_path / "a")
+    assert [game for game, *_ in rows(tmp_path)] == ["received_notes:Game"] * 2
+    assert "received_notes" not in sys.modules
 
 
 def test_names_stay_text_in_every_file(tmp_path):
@@ -86,6 +284,19 @@ def test_the_page_in_a_browser(tmp_path, page):
     assert {*HOSTILE} <= set(page.locator("td").all_text_contents())
     assert page.locator("b").count() == 0
     assert page.evaluate("[...document.images].map(x => x.naturalWidth > 0)") == [True, True]
+
+
+@pytest.mark.browser
+def test_a_phone_shows_every_number_and_steps_are_short(tmp_path, page):
+    run = save(tmp_path / ("hanabi-with-a-long-name-" * 3), [23.1, 23.4, 23.5], steps=80_003_072)
+    assert main(["report", run, f"out={tmp_path / 'out'}"]) == 0
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto((tmp_path / "out" / "report.html").as_uri())
+    edges = "[...document.querySelectorAll('td')].map(x => x.getBoundingClientRect().right)"
+    assert max(page.evaluate(edges)) <= 390
+    assert page.locator("td", has_text="23.33").first.is_visible()
+    assert "80003072" not in page.inner_text("body")
+    assert "80.0M" in page.inner_text("body")
 
 
 def test_files_that_an_editor_has_saved_read_the_same(tmp_path):

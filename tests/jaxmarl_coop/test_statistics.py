@@ -3,6 +3,8 @@ import pytest
 from scipy import stats
 
 from jaxmarl_coop.statistics import (
+    improvement_interval,
+    interquartile_interval,
     interquartile_mean,
     pooled_interquartile_mean,
     probability_of_improvement,
@@ -45,3 +47,15 @@ def test_the_bootstrap_agrees_with_scipy():
     expected = stats.bootstrap(strata, theirs, n_resamples=20_000, method="percentile")
     ours = stratified_bootstrap(pooled_interquartile_mean, strata, 20_000)
     np.testing.assert_allclose(ours, expected.confidence_interval, atol=0.05 * np.ptp(ours))
+
+
+@pytest.mark.parametrize("runs", [3, 4, 5, 8])
+def test_the_interval_of_a_few_runs_holds_the_truth_as_often_as_it_says(runs):
+    low, high = interquartile_interval(np.random.default_rng(runs).normal(size=(2000, runs)), 200)
+    assert 0.935 < np.mean((low < 0) & (high > 0)) < 0.99
+
+
+def test_the_interval_of_an_improvement_is_wilson_s():
+    for wins, runs in ((3, 3), (7, 10), (0, 5)):
+        expected = stats.binomtest(wins, runs).proportion_ci(method="wilson")
+        assert improvement_interval(wins / runs, runs) == pytest.approx(tuple(expected))

@@ -1,0 +1,158 @@
+"""One run folder, as a report reads it."""
+
+import dataclasses
+import json
+import math
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..errors import UserError
+from ..identity import digest_of
+from ..runner.config_file import read_settings
+from ..runner.folder import CONFIG, RunFolder
+from ..settings import spell
+from .inputs import Input, inputs_of
+
+# Keys that do not make another method.
+INCIDENTAL = {"seed", "seeds", "at_once", "devices", "log", "out", "snapshot_every", "reports"}
+INCIDENTAL |= {"report_games", "eval_games", "checkpoint_seconds"}
+_ALL_DIVERGED = "diverged.json"
+_STEPS_ALIKE = 1.1  # The largest ratio between two numbers of steps that are one budget.
+_TIMED_STEPS_ALIKE = 1.5  # The same for seeds that had equal time: a machine's speed varies.
+
+
+class Budget(NamedTuple):
+    """How long a run trained. Whatever is not known is None."""
+
+    asked: float | None  # steps, before they were rounded up to whole updates
+    trained: float | None
+    minutes: float | None  # for the whole command, if they set the length
+    seeds: int
+
+    @property
+    def steps(self) -> float:
+        """The steps that it trained for, or else those that it was given."""
+        return self.trained or self.asked or 0
+
+    def is_like(self, other: "Budget") -> bool:
+        """Whether two methods can be compared: they had equal steps or equal time."""
+        return self._had_the_time_of(other) or self._had_the_steps_of(other)
+
+    def pools_with(self, other: "Budget") -> bool:
+        """Whether two runs that are otherwise alike are seeds of one method."""
+        if self._had_the_time_of(other):
+            return not self.steps or _within(self.steps, other.steps, _TIMED_STEPS_ALIKE)
+        return self._had_the_steps_of(other)
+
+    def _had_the_time_of(self, other: "Budget") -> bool:
+        return bool(self.minutes) and (self.minutes, self.seeds) == (other.minutes, other.seeds)
+
+    def _had_the_steps_of(self, other: "Budget") -> bool:
+        rounded_up = max(self.asked or 0, other.asked or 0) <= (self.trained or 0)
+        if rounded_up and self.trained and self.trained == other.trained:
+            return True
+        return _within(self.asked or self.steps, other.asked or other.steps, _STEPS_ALIKE)
+
+
+@dataclasses.dataclass(frozen=True)
+class Saved:
+    """One run folder."""
+
+    name: str
+    settings: dict[str, str]  # as they would be typed
+    inputs: dict[str, Input]  # those of the settings that name files
+    summary: dict[str, Any]  # empty until it has finished
+    curves: dict[int, list[dict[str, Any]]]  # each seed's reports
+    diverged: list[int]
+
+    @property
+    def scores(self) -> dict[int, float]:
+        """The final score of each seed that has one."""
+        finals = _finals(self.summary).items()
+        return {seed: x for seed, x in finals if seed not in self.diverged}
+
+    @property
+    def seeds(self) -> set[int]:
+        """All that have left a trace."""
+        return {*self.curves, *self.scores, *self.diverged}
+
+    @property
+    def budget(self) -> Budget:
+        """How long it trained."""
+        # A chain's own `steps` are those of its first stage alone.
+        asked = None if "stages" in self.summary else _number(self.settings.get("steps"))
+        minutes = _number(self.summary.get("minutes") or self.settings.get("minutes"))
+        return Budget(asked, _number(self.summary.get("steps")), minutes, len(self.seeds))
+
+
+def read_run(path: Path, name: str) -> Saved:
+    """The run in the folder `path`, which the report calls `name`."""
+    folder = RunFolder(path)
+    summary = folder.read_summary() if folder.summary.exists() else {}
+    if not isinstance(summary, dict):
+        raise UserError(f"{folder.summary} is damaged: it is not a JSON object.")
+    settings = {key: summary[key] for key in ("algorithm", "env") if key in summary}
+    settings |= read_settings(path / CONFIG) if (path / CONFIG).is_file() else {"run": name}
+    curves: dict[int, list[dict[str, Any]]] = {}
+    for row in folder.read_metrics():
+        if all(is_number(row.get(key)) for key in ("step", "seconds", "score")):
+            curves.setdefault(row.get("seed", 0), []).append(row)
+    spelt = {key: spell(value) for key, value in settings.items()}
+    inputs = inputs_of(path, settings) | _earlier_stages(path, settings)
+    return Saved(name, spelt, inputs, summary, curves, _diverged(path, summary))
+
+
+def is_number(value: Any) -> bool:
+    """Whether a value from a file is a finite number."""
+    return isinstance(value, int | float) and math.isfinite(value)
+
+
+def _finals(summary: Mapping[str, Any]) -> dict[int, Any]:
+    scores = summary.get("scores") or []
+    return dict(zip(summary.get("seeds") or range(len(scores)), scores, strict=False))
+
+
+def _diverged(path: Path, summary: Mapping[str, Any]) -> list[int]:
+    if not summary and (file := path / _ALL_DIVERGED).is_file():
+        try:
+            return sorted(json.loads(file.read_bytes())["diverged"])
+        except (ValueError, KeyError, TypeError):
+            raise UserError(f"{file} is damaged: it does not list seeds.") from None
+    unscored = {seed for seed, score in _finals(summary).items() if not is_number(score)}
+    return sorted(unscored.union(summary.get("diverged") or ()))
+
+
+def _earlier_stages(path: Path, settings: Mapping[str, Any]) -> dict[str, Input]:
+    """The keys with which a stage of a chain names the stages before it.
+
+    Each seed has its own, so they are known by the chain's settings and not by their weights.
+    """
+    home = path.parent
+    chain = home.parent if home.name.startswith("seed-") else home
+    if not (chain / CONFIG).is_file():
+        return {}
+    found = {}
+    for key, value in settings.items():
+        items = value if isinstance(value, list) else [value]
+        places = [Path(os.path.normpath(path / spell(item))) for item in items]
+        if stages := [x.name for x in places if x.parent == home and x != path]:
+            own = {k: v for k, v in read_settings(chain / CONFIG).items() if k not in INCIDENTAL}
+            own |= {k: x.digest for k, x in inputs_of(chain, own).items()}
+            names = [place.name for place in places]
+            found[key] = Input(
+                digest_of([stages, own]), spell(names if items is value else names[0])
+            )
+    return found
+
+
+def _number(value: Any) -> float | None:
+    try:
+        return number if is_number(number := float(value)) else None
+    except (TypeError, ValueError):
+        return None
+
+
+def _within(a: float, b: float, ratio: float) -> bool:
+    return max(a, b) <= ratio * min(a, b)
