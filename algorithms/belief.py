@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from jaxmarl_coop import registry
+from jaxmarl_coop.conditions import Condition, with_conditions
 from jaxmarl_coop.settings import with_defaults
 
 from ._core.builder import checked
@@ -22,6 +24,12 @@ if TYPE_CHECKING:
 __all__ = ["Config", "build"]
 
 
+def _watches_a_network(run: Any) -> bool:
+    return bool(run.policy) and run.policy not in registry.players(registry.describe(run.env)[0])
+
+
+# The value is kept because `build` may be handed a trained policy.
+@with_conditions(temperature=Condition("a trained policy to watch", _watches_a_network, kept=True))
 @with_defaults(steps=200_000, lr=5e-3)
 class Config(BeliefConfig):
     """The auto-regressive model of arXiv:2103.04000, on top of the grounded belief."""
@@ -35,7 +43,7 @@ def build(
 ) -> BeliefLearner:
     """The learner for `env`. `play` stands in for the policy or records that `config` names."""
     # Imported only now, so that `--help` needs no JAX.
-    from jaxmarl_coop import players, registry
+    from jaxmarl_coop import players
     from jaxmarl_coop.policy import Policy
 
     from ._datasets import dataset

@@ -16,7 +16,7 @@ class Config(r2d2.Config):
     """Each seat learns its own value."""
 
 
-build = builder(Config)
+build = builder(Config, named_for="method")
 
 if __name__ == "__main__":
     from jaxmarl_coop.cli import run_learner

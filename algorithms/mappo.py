@@ -16,7 +16,7 @@ class Config(ppo.Config):
     """The critic sees the whole game."""
 
 
-build = builder(Config)
+build = builder(Config, named_for="critic")
 
 if __name__ == "__main__":
     from jaxmarl_coop.cli import run_learner

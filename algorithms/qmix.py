@@ -16,7 +16,7 @@ class Config(r2d2.Config):
     """A network of the whole game mixes the seats' values."""
 
 
-build = builder(Config)
+build = builder(Config, named_for="method")
 
 if __name__ == "__main__":
     from jaxmarl_coop.cli import run_learner

@@ -47,8 +47,8 @@ def setting(
     says what the key needs in order to have an effect. `--help` shows the `common` keys first.
     """
     facts = {"meaning": meaning, "low": low, "high": high, "choices": choices, "traced": traced}
-    facts |= {"path": path, "applies": applies, "common": common, "plain_default": default}
-    return dataclasses.field(default=default, metadata=facts)
+    more = {"path": path, "applies": applies, "common": common, "plain_default": default}
+    return dataclasses.field(default=default, metadata={**facts, **more})
 
 
 def with_defaults(**defaults: Any) -> Callable[[type[T]], type[T]]:

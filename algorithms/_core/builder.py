@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from jaxmarl_coop import registry
 from jaxmarl_coop.conditions import check_used
 from jaxmarl_coop.errors import UserError
 
@@ -41,23 +40,25 @@ def checked(defaults: type[CoreConfig], config: C | None, env: Env[Any]) -> C:
             f"{name}.build needs a {name}.Config. It would ignore or misread the keys of "
             f"{kind.__module__}.{kind.__qualname__}."
         )
-    learner, implied = registry.ALIASES.get(name, (name, {}))
-    for key in (key for key, value in implied.items() if getattr(config, key) != value):
-        raise UserError(
-            f"{name}.build needs {key}={implied[key]}, as in {name}.Config. "
-            f"For {key}={getattr(config, key)}, call {learner}.build."
-        )
     check_used(config, env)
     return config
 
 
-def builder(defaults: type[CoreConfig]) -> Build:
-    """`build` for a module whose configuration class is `defaults`."""
+def builder(defaults: type[CoreConfig], named_for: str | None = None) -> Build:
+    """Return `build` for a module whose configuration class is `defaults`.
+
+    If the module's name stands for its default of the key `named_for`, no other value is taken.
+    """
 
     def build(
         env: Env[Any], config: CoreConfig | None = None, axis_name: str | None = None
     ) -> CoreLearner:
         config = checked(defaults, config, env)
+        if named_for and (value := getattr(config, named_for)) != getattr(defaults, named_for):
+            raise UserError(
+                f"{defaults.__module__}.build needs {named_for}={getattr(defaults, named_for)}, "
+                f"as in its own Config, not {named_for}={value}."
+            )
         # Imported only now: `--help` should not wait for JAX.
         module, _, name = config.learner.partition(":")
         kind = getattr(importlib.import_module(f"..{module}", __package__), name)

@@ -22,7 +22,7 @@ GLOBAL_STATE = dataclasses.replace(
 )
 MINIBATCHES = above("minibatch_size")
 # For the learners whose only network is the one that `net` names.
-ONE_NETWORK = {
+ONE_NETWORK: dict[str, Condition | tuple[Condition, ...]] = {
     "hidden": MLP.suggesting("width"),
     "layer_norm": MLP,
     "head_gain": (MLP, FRESH),

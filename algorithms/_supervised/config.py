@@ -2,7 +2,6 @@
 
 import dataclasses
 
-from jaxmarl_coop import registry
 from jaxmarl_coop.conditions import Condition, above, never, one_of, with_conditions
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import setting
@@ -13,13 +12,8 @@ _REWARD_KEYS = ("gamma", "sign_rewards", "reward_scale", "penalty_start", "penal
 _NO_REWARD = never("this learner fits games that others play, and learns no reward and no value")
 _ONE_LOSS = "a belief is one network with one loss"
 _NO_MLP = never("a belief has no mlp", "width")
-# `build` may be handed the records or the policy, so these two cannot judge a config alone.
+# `build` may be handed the records, so a config that names none keeps the keys that need them.
 _RECORDS = Condition("recorded games, from records=", lambda run: run.records, kept=True)
-_TRAINED = Condition(
-    "a trained policy, from policy=",
-    lambda run: run.policy and run.policy not in registry.players(registry.describe(run.env)[0]),
-    kept=True,
-)
 _WATCHES = Condition("a policy to watch, so records=[]", lambda run: not run.records)
 _LADDER = _WATCHES, one_of("epsilons", ()).suggesting("epsilons")
 
@@ -96,7 +90,7 @@ class BeliefConfig(SupervisedConfig):
         None,
         "A trained policy samples at this temperature; none: it plays as saved",
         low=1e-6,
-        applies=(_WATCHES, _TRAINED),
+        applies=_WATCHES,
     )
 
     def __post_init__(self) -> None:
