@@ -78,16 +78,21 @@ def _row(node: Any, owner: str = "") -> list[str]:
     return [f"`{owner}{node.name}{call}`", " ".join(summary.split()).replace("|", r"\|")]
 
 
-def _keys(kind: Any, names: Sequence[str] | None = None, prefix: str = "") -> str:
-    rows = [["Key", "Default", "Meaning"]]
-    for field in (x for x in offered(kind) if names is None or x.name in names):
-        facts = field.metadata
-        choices = f" ({', '.join(facts['choices'])})" if facts.get("choices") else ""
-        needs = f". Needs {words}" if (words := needs_of(kind, field.name)) else ""
-        meaning = plain_markdown(facts.get("meaning", "") + choices + needs)
-        key = f"`{prefix}{field.name}`" + "†" * facts.get("traced", False)
-        rows.append([key, f"`{spell(field.default)}`", meaning])
-    return as_markdown(rows, 3, markup=True)
+def _keys(kind: Any, prefix: str = "") -> str:
+    rows = [_key_row(kind, field, prefix) for field in offered(kind)]
+    return as_markdown([["Key", "Default", "Meaning"], *rows], 3, markup=True)
+
+
+def _key_row(kind: Any, field: Any, prefix: str = "") -> list[str]:
+    facts = field.metadata
+    choices = f" ({', '.join(facts['choices'])})" if facts.get("choices") else ""
+    needs = f". Needs {words}" if (words := needs_of(kind, field.name)) else ""
+    key = f"`{prefix}{field.name}`" + "†" * facts.get("traced", False)
+    return [
+        key,
+        f"`{spell(field.default)}`",
+        plain_markdown(facts.get("meaning", "") + choices + needs),
+    ]
 
 
 def _commands() -> Iterator[str]:
@@ -98,18 +103,27 @@ def _commands() -> Iterator[str]:
 
 
 def _learners() -> Iterator[str]:
-    """Each key once, under the learners in which it has the same meaning and the same needs."""
-    configs = {name: registry.learner_module(name).Config for name in registry.LEARNERS}
-    owners: dict[tuple[str, str, str], list[str]] = {}
-    for learner, kind in configs.items():
+    """The keys in alphabetical order, with a row for each meaning and need that a key has."""
+    learners = [name for name in registry.LEARNERS if name not in registry.ALIASES]
+    rows: dict[tuple[str, str], list[str]] = {}
+    owners: dict[tuple[str, str], list[str]] = {}
+    for learner in learners:
+        kind = registry.learner_module(learner).Config
         for field in offered(kind):
-            described = field.name, field.metadata["meaning"], needs_of(kind, field.name)
-            owners.setdefault(described, []).append(learner)
-    yield "Defaults are the first named learner's. `--help` shows the values in force."
-    for group in dict.fromkeys(map(tuple, owners.values())):
-        yield "### " + ("All" if len(group) == len(configs) else ", ".join(group))
-        names = [name for (name, *_), own in owners.items() if tuple(own) == group]
-        yield _keys(configs[group[0]], names)
+            row = _key_row(kind, field)
+            rows.setdefault((field.name, row[2]), row)
+            owners.setdefault((field.name, row[2]), []).append(learner)
+    aliases = ", ".join(f"`{name}` as `{of}`" for name, (of, _) in registry.ALIASES.items())
+    yield (
+        "A default is that of the row's first learner in `jaxmarl-coop list`, and `--help` shows "
+        f"the values in force. Read {aliases}."
+    )
+    table = [["Key", "Default", "Meaning", "Learners"]]
+    for place in sorted(rows, key=lambda place: place[0]):
+        others = [name for name in learners if name not in owners[place]]
+        named = f"all but {', '.join(others)}" if len(others) < 4 else ", ".join(owners[place])
+        table.append([*rows[place], plain_markdown(named) if others else "all"])
+    yield as_markdown(table, 4, markup=True)
 
 
 def _games() -> Iterator[str]:
