@@ -33,7 +33,7 @@ def digest_of_policy(policy: Any) -> str:
     The options of the game that it was made for are left out: it plays the game it is seated at.
     """
     own = {name: x for name, x in _attributes(policy).items() if not isinstance(x, Env)}
-    own["view"] = policy.view or policy.env.default_view
+    own["view"] = policy.view or (policy.env.default_view if hasattr(policy, "env") else None)
     if own.get("greedy"):
         own.pop("temperature", None)
     return digest_of([type(policy).__qualname__, own])
@@ -51,7 +51,9 @@ def digest_of(value: Any) -> str:
 
 
 def _parts(value: Any) -> Iterator[bytes]:
-    if isinstance(value, np.ndarray | jax.Array):
+    if isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
+        yield from _parts(jax.random.key_data(value))
+    elif isinstance(value, np.ndarray | jax.Array):
         yield f"{value.dtype}{value.shape}".encode()
         yield value.tobytes()
     elif dataclasses.is_dataclass(value):

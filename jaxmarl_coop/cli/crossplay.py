@@ -2,28 +2,36 @@
 
 import dataclasses
 import json
+import shlex
 import time
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .. import plots, registry
-from ..capabilities import Diagnosed
-from ..crossplay import CrossPlay, Mean, cross_play, plan_seatings
+from .. import registry, trust
+from ..capabilities import Diagnosed, ReadsFiles
+from ..crossplay import Conventions, Played, Seating, cross_play, plan_seatings
+from ..env import Env
 from ..errors import UserError
+from ..evaluation import Evaluation
+from ..identity import digest_of, digest_of_policy
+from ..policy import Policy
 from ..runner.program import LATER, seed_key
-from ..settings import setting, with_defaults
-from ..tensor_file import write_atomically
+from ..runner.stopping import Interrupted, deferred_signals
+from ..settings import setting, user_path, with_defaults
 from .arguments import Arguments, key_table
 from .table import TableSettings, read_table_settings, seat
+
+if TYPE_CHECKING:
+    from ..runner.folder import RunFolder
 
 _USAGE = """usage: jaxmarl-coop crossplay POLICY POLICY [POLICY ...] [key=value ...] [--json]
 
 Play every seating of the policies on the same deals, under the standard rules. A policy is a run
 folder, a policy file or a scripted player; a run of several seeds stands for each of them.
-It writes crossplay.json, a heat map and, for Hanabi, each policy's replies."""
+Means are by group: the seeds of one method. It writes crossplay.json, a heat map and, for Hanabi,
+each policy's replies. If it is stopped, the same command with its out= goes on from there."""
 _QUIET_SECONDS = 10
-_MOST_PANELS = 12
+_UNFINISHED = "unfinished.json"
 
 
 @with_defaults(games=1000)
@@ -38,7 +46,9 @@ class _Settings(_FewerGames):
         "With three or more seats: every seating, or one policy in seat 0 and one in the rest",
         choices=("all", "matrix"),
     )
-    out: str | None = setting(None, "A new or empty folder for the results; none: one under runs/")
+    out: str | None = setting(
+        None, "A new or empty folder, or that of a stopped crossplay; none: one under runs/"
+    )
 
 
 def command(arguments: Arguments) -> dict[str, Any] | None:
@@ -47,82 +57,117 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
         print(_USAGE, key_table("Keys", _Settings), sep="\n")
         return None
     from ..players import each_seed  # Not above: `--help` should not wait for flax.
-    from ..runner.folder import RunFolder
+    from ..report import crossplay as shown
+    from ..report.policy_groups import group_policies
 
     settings = read_table_settings(_Settings, arguments)
     if not arguments.words:
         raise UserError("name two or more run folders, policy files or scripted players.")
     names, every = each_seed(arguments.words), settings.seatings == "all"
-    folder = RunFolder.new(settings.out, "crossplay")
+    folder = _folder(settings.out)
     env, policies = seat(names, settings, arguments.values)
     plan_seatings(env, policies, every)
-    spoke = [time.monotonic()]
-
-    def progress(done: int, total: int) -> None:
-        if time.monotonic() - spoke[0] > _QUIET_SECONDS:
-            print(f"{done} of {total} tables played", file=arguments.stream, flush=True)
-            spoke[0] = time.monotonic()
-
-    with folder.locked():
+    if "seatings" in arguments.values and env.num_agents == 2:
+        raise UserError("seatings has no effect with two seats: the matrix is every seating.")
+    groups, notes = group_policies(names)
+    with folder.locked(), deferred_signals() as signals:
+        work = _Work(folder, _facts(env, policies, settings), arguments, signals)
         key = seed_key(settings.seed, LATER)
-        result = cross_play(env, policies, key, settings.games, every, progress)
-        (game, options), labels = registry.describe(env), _labels(names)
+        try:
+            result = cross_play(
+                env, policies, key, settings.games, every, work.progress, groups, work.played
+            )
+        finally:
+            work.save()
+        (game, options), notes = registry.describe(env), notes + shown.repeats(result, names)
         actions = env.action_names() if isinstance(env, Diagnosed) else []
-        data = _as_data(result) | {"policies": names, "actions": actions, "games": settings.games}
-        data |= {"env": game, "options": options, "out": str(folder.path)}
-        write_atomically(folder.path / "crossplay.json", json.dumps(data).encode())
-        _draw(folder.path, result, labels, game, actions)
-    print(_as_text(result, labels), f"Saved in {folder.path}", sep="\n", file=arguments.stream)
+        data = shown.as_data(result) | {"policies": names, "actions": actions, "notes": notes}
+        data |= {"games": settings.games, "env": game, "options": options, "out": str(folder.path)}
+        files = shown.pictures(result, names, game, actions)
+        for name, content in (files | {"crossplay.json": json.dumps(data).encode()}).items():
+            folder.write_file(name, content)
+        (folder.path / _UNFINISHED).unlink()
+        for text in (shown.as_text(result, names), *notes, f"Saved in {folder.path}"):
+            work.display.say(text)
     return data
 
 
-def _as_data(result: CrossPlay) -> dict[str, Any]:
-    data: dict[str, Any] = {"matrix": result.matrix}
-    for name in ("self_play", "cross_play"):
-        mean = dataclasses.asdict(getattr(result, name))
-        data |= {name: mean.pop("score"), **{f"{name}_{k}": v for k, v in mean.items()}}
-    return data | {
-        "by_distinct": result.by_distinct,
-        "tables": [{"seats": s, **dataclasses.asdict(r)} for s, r in result.tables.items()],
-        "conventions": [dataclasses.asdict(habits) for habits in result.conventions],
+def _folder(out: str | None) -> "RunFolder":
+    from ..runner.folder import RunFolder
+
+    if out and (user_path(out) / _UNFINISHED).is_file():
+        return RunFolder(user_path(out))
+    return RunFolder.new(out, "crossplay")
+
+
+def _facts(env: Env[Any], policies: Sequence[Policy], settings: _Settings) -> dict[str, Any]:
+    """All that decides a table's result, by the words with which a refusal names it."""
+    game, options = registry.describe(env)
+    named, files = env.file_copies() if isinstance(env, ReadsFiles) else ({}, {})
+    return {
+        "other policies": digest_of([digest_of_policy(policy) for policy in policies]),
+        "another game": digest_of([game, env.version, options | named, files]),
+        "another games=": settings.games,
+        "another seed=": settings.seed,
     }
 
 
-def _as_text(result: CrossPlay, labels: Sequence[str]) -> str:
-    width = max(map(len, labels))
-    lines = ["Rows play seat 0, and columns the rest.", " " * width]
-    lines[1] += "".join(f"{number:>8}" for number in range(len(labels)))
-    for label, row in zip(labels, result.matrix, strict=True):
-        lines.append(f"{label:{width}}" + "".join(f"{score:8.2f}" for score in row))
-    lines += [_describe("self-play", result.self_play), _describe("cross-play", result.cross_play)]
-    for label, habits in zip(labels, result.conventions, strict=False):
-        kinds = ", ".join(f"{name} {share:.0%}" for name, share in habits.kinds.items())
-        lines.append(f"{label}: {kinds}")
-    return "\n".join(lines)
+class _Work:
+    """The tables played so far. They stay in the folder until the results take their place."""
 
+    def __init__(
+        self, folder: "RunFolder", facts: dict[str, Any], arguments: Arguments, signals: list[int]
+    ) -> None:
+        from ..runner.display import Display
 
-def _describe(name: str, mean: Mean) -> str:
-    spread = "an interval needs more policies"
-    if mean.interval:
-        spread = "95% over policies: {:.2f} to {:.2f}".format(*mean.interval)
-    metrics = "  ".join(f"{metric} {value:.3g}" for metric, value in mean.metrics.items())
-    return f"{name:10} {mean.score:.2f} ({spread})  {metrics}"
+        self._folder, self._facts, self._signals = folder, facts, signals
+        values = arguments.values | {"out": str(folder.path)}
+        words = [*arguments.words, *(f"{key}={value}" for key, value in values.items())]
+        self._again = ["jaxmarl-coop", "crossplay", *words, *trust.words()]
+        self._again += ["--json"] * arguments.json
+        self.display, self._spoke = Display(arguments.stream), time.monotonic()
+        self.played = self._read()
+        if self.played:
+            self.display.say(f"Going on after the {len(self.played)} tables in {folder.path}.")
 
+    def progress(self, done: int, total: int) -> None:
+        """Stop if a signal has come. Now and then, save and tell how far it is."""
+        if self._signals:
+            raise Interrupted(
+                f"Stopped. {done} of {total} tables are saved in {self._folder.path}. "
+                f"To go on: {shlex.join(self._again)}",
+                self._signals[0],
+            )
+        if time.monotonic() - self._spoke > _QUIET_SECONDS:
+            self.save()
+            self.display.say(f"{done} of {total} tables played")
+            self._spoke = time.monotonic()
 
-def _draw(
-    folder: Path, result: CrossPlay, labels: Sequence[str], game: str, actions: Sequence[str]
-) -> None:
-    means = f"self-play {result.self_play.score:.2f}, cross-play {result.cross_play.score:.2f}"
-    picture = plots.heat_map(result.matrix, labels, f"{game}\n{means}", "seat 0", "other seats")
-    write_atomically(folder / "matrix.png", picture)
-    shown = zip(labels[:_MOST_PANELS], result.conventions, strict=False)
-    if replies := {label: habits.replies for label, habits in shown}:
-        write_atomically(folder / "replies.png", plots.reply_maps(replies, actions))
+    def save(self) -> None:
+        """Write the finished tables, if there are any."""
+        tables = [{"seats": seats, **dataclasses.asdict(x)} for seats, x in self.played.items()]
+        if tables:
+            content = {"facts": self._facts, "tables": tables}
+            self._folder.write_file(_UNFINISHED, json.dumps(content).encode())
 
-
-def _labels(names: Sequence[str]) -> list[str]:
-    """Each policy's number, and its name without the folders that all share."""
-    parts = [Path(name).parts for name in names]
-    differ = [len(set(level)) > 1 for level in zip(*parts, strict=False)]
-    shared = [*differ[:-1], True].index(True)
-    return [f"{number} {Path(*own[shared:]).as_posix()[-40:]}" for number, own in enumerate(parts)]
+    def _read(self) -> dict[Seating, Played]:
+        if not (file := self._folder.path / _UNFINISHED).is_file():
+            self._folder.check_unused()
+            return {}
+        try:
+            saved = json.loads(file.read_bytes())
+            changed = [name for name, value in self._facts.items() if saved["facts"][name] != value]
+            played = {
+                tuple(x["seats"]): Played(
+                    Evaluation(**x["result"]), x["conventions"] and Conventions(**x["conventions"])
+                )
+                for x in saved["tables"]
+            }
+        except (ValueError, KeyError, TypeError):
+            raise UserError(f"{file} is damaged. Remove it, or choose another out=.") from None
+        if changed:
+            raise UserError(
+                f"{file.parent} holds tables that were played with {' and '.join(changed)}. "
+                "Repeat the command that began them, or choose another out=."
+            )
+        return played

@@ -1,0 +1,104 @@
+"""The results of cross-play as data, as text and as pictures."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from .. import plots
+from ..crossplay import CrossPlay, Mean
+
+_MOST_PANELS = 12
+_MOST_PAIRS = 28  # Of groups, in the terminal.
+
+
+def as_data(result: CrossPlay) -> dict[str, Any]:
+    """The entries of crossplay.json that hold results."""
+    groups = [
+        {"name": x.name, "policies": x.policies, "by_distinct": x.by_distinct}
+        | _entries("self_play", x.self_play)
+        | _entries("cross_play", x.cross_play)
+        for x in result.groups
+    ]
+    return {
+        "matrix": result.matrix,
+        **_entries("self_play", result.self_play),
+        **_entries("cross_play", result.cross_play),
+        "by_distinct": result.by_distinct,
+        "groups": groups,
+        "between": [{"groups": k, **dataclasses.asdict(x)} for k, x in result.between.items()],
+        "same_as": result.same_as,
+        "tables": [{"seats": s, **dataclasses.asdict(r)} for s, r in result.tables.items()],
+        "conventions": [dataclasses.asdict(habits) for habits in result.conventions],
+    }
+
+
+def repeats(result: CrossPlay, names: Sequence[str]) -> list[str]:
+    """A note for each policy that was named more than once."""
+    notes = []
+    for first in dict.fromkeys(result.same_as):
+        *earlier, last = (x for x, same in zip(names, result.same_as, strict=True) if same == first)
+        if earlier:
+            notes.append(f"{', '.join(earlier)} and {last} are one policy, which counts once.")
+    if len(set(result.same_as)) == 1:
+        notes.append("One policy has no cross-play. Train others with another seed=.")
+    return notes
+
+
+def as_text(result: CrossPlay, names: Sequence[str]) -> str:
+    """The matrix, the means of each group and of each pair of groups, and any conventions."""
+    labels = _labels(names)
+    width = max(map(len, labels))
+    lines = ["Rows play seat 0, and columns the rest.", " " * width]
+    lines[1] += "".join(f"{number:>8}" for number in range(len(labels)))
+    for label, row in zip(labels, result.matrix, strict=True):
+        lines.append(f"{label:{width}}" + "".join(f"{score:8.2f}" for score in row))
+    for group in result.groups:
+        indent = "  " if result.between else ""
+        lines += [f"{group.name} ({', '.join(map(str, group.policies))})"] if indent else []
+        means = {"self-play": group.self_play, "cross-play": group.cross_play}
+        lines += [f"{indent}{name:10} {_describe(x)}" for name, x in means.items() if x]
+    if len(result.between) > _MOST_PAIRS:
+        lines.append("crossplay.json has the mean of each pair of groups.")
+    else:
+        lines += [f"{a} with {b}: {_describe(mean)}" for (a, b), mean in result.between.items()]
+    for label, habits in zip(labels, result.conventions, strict=False):
+        kinds = ", ".join(f"{name} {share:.0%}" for name, share in habits.kinds.items())
+        lines.append(f"{label}: {kinds}")
+    return "\n".join(lines)
+
+
+def pictures(
+    result: CrossPlay, names: Sequence[str], game: str, actions: Sequence[str]
+) -> dict[str, bytes]:
+    """The content of each picture's file, by name."""
+    labels, means = _labels(names), {"self-play": result.self_play, "cross-play": result.cross_play}
+    title = f"{game}\n{', '.join(f'{name} {x.score:.2f}' for name, x in means.items() if x)}"
+    made = {
+        "matrix.png": plots.heat_map(result.matrix, labels, title.strip(), "seat 0", "other seats")
+    }
+    shown = zip(labels[:_MOST_PANELS], result.conventions, strict=False)
+    if replies := {label: habits.replies for label, habits in shown}:
+        made["replies.png"] = plots.reply_maps(replies, actions)
+    return made
+
+
+def _entries(name: str, mean: Mean | None) -> dict[str, Any]:
+    own = {field.name: mean and getattr(mean, field.name) for field in dataclasses.fields(Mean)}
+    return {name: own.pop("score"), **{f"{name}_{key}": value for key, value in own.items()}}
+
+
+def _describe(mean: Mean) -> str:
+    spread = "no interval: the policies are too few, or score alike"
+    if mean.interval:
+        spread = "95% over policies: {:.2f} to {:.2f}".format(*mean.interval)
+    metrics = "  ".join(f"{metric} {value:.3g}" for metric, value in mean.metrics.items())
+    return f"{mean.score:.2f} ({spread})  {metrics}"
+
+
+def _labels(names: Sequence[str]) -> list[str]:
+    """Each policy's number, and its name without the folders that all share."""
+    parts = [Path(name).parts for name in names]
+    differ = [len(set(level)) > 1 for level in zip(*parts, strict=False)]
+    shared = [*differ[:-1], True].index(True)
+    return [f"{number} {Path(*own[shared:]).as_posix()[-40:]}" for number, own in enumerate(parts)]
