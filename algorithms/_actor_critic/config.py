@@ -72,7 +72,7 @@ class ActorCriticConfig(PassesConfig):
     )
     graph_edges: str = setting(
         "both",
-        "The directions in which its messages follow an edge",
+        "The directions in which a graph critic's messages follow an edge",
         choices=("both", "forward"),
         applies=_GRAPH.suggesting(),
     )

@@ -76,7 +76,7 @@ class CoreConfig(LearnerConfig):
     layer_norm: bool = setting(False, "Normalise the hidden layers")
     linear_width: int = setting(
         0,
-        "Units of a linear layer after those",
+        "Units of a linear layer after the hidden ones",
         low=0,
         high=WIDEST,
         applies=MLP.suggesting("width"),
@@ -133,7 +133,7 @@ class CoreConfig(LearnerConfig):
     )
     penalty_end: float = setting(
         0.0,
-        "Share of the run from which it applies in full",
+        "Share of the run from which the penalty is in full",
         low=0,
         high=1,
         traced=True,
@@ -147,7 +147,7 @@ class CoreConfig(LearnerConfig):
     )
     lr_span: float = setting(
         1.0,
-        "Share of the run that the fall takes",
+        "Share of the run that lr's fall takes",
         low=1e-6,
         high=1,
         applies=Condition("lr_end below 1", lambda run: run.lr_end < 1),

@@ -86,14 +86,14 @@ class Ia2cConfig(CoreConfig):
     )
     model_count: int = setting(
         5,
-        "How many, if they are random",
+        "How many random models there are",
         low=1,
         high=1024,
         applies=(*_MODELS, _NO_ROWS, one_of("models", "random")),
     )
     model_rows: tuple[float, ...] = setting(
         (),
-        "Your own models' chances, row after row, in place of those",
+        "Your own models' chances, row after row, in place of `models`",
         low=0,
         high=1,
         applies=_MODELS,

@@ -76,8 +76,12 @@ class ModularConfig(ActorCriticConfig):
     )
 
     adapt_updates: int = setting(40, "Updates with a new partner (adapt)", low=1, high=100_000)
-    adapt_games: int | None = setting(None, "Their games; none: as in training", low=1, high=MOST)
-    adapt_epochs: int | None = setting(None, "Their epochs; none: as in training", low=1, high=1024)
+    adapt_games: int | None = setting(
+        None, "Games in each of adapt's updates; none: as in training", low=1, high=MOST
+    )
+    adapt_epochs: int | None = setting(
+        None, "Epochs of each of adapt's updates; none: as in training", low=1, high=1024
+    )
     transfer_updates: tuple[int, ...] = setting(
         (20, 100),
         "Updates of the two stages (transfer)",

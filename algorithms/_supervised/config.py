@@ -68,7 +68,7 @@ class BeliefConfig(SupervisedConfig):
         common=True,
     )
     epsilon: float = setting(
-        0.0, "Top of that policy's epsilon ladder", low=0, high=1, applies=_LADDER
+        0.0, "Top of the watched policy's epsilon ladder", low=0, high=1, applies=_LADDER
     )
     epsilon_alpha: float = setting(
         7.0,

@@ -104,7 +104,7 @@ class OffBeliefConfig(PassesConfig, LevelsConfig):
         None, "Steps of each belief in a chain", low=1, applies=_COUNTED
     )
     belief_config: str | None = setting(
-        None, "A YAML file of settings for those", path=True, applies=_CHAIN
+        None, "A YAML file of settings for a chain's beliefs", path=True, applies=_CHAIN
     )
 
     def __post_init__(self) -> None:
