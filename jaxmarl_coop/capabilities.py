@@ -194,7 +194,13 @@ class Recorded(Capability):
         """The games in files or folders, and the fault of each one that was skipped.
 
         Without `skip_invalid`, a damaged or illegal game is a `UserError` that names its place.
+        Where equal games can only be copies, as with a shuffled deck, return `Records.distinct()`.
         """
+
+    def record_files(self, paths: Sequence[Path]) -> list[Path]:
+        """Return the files that `read_records` reads for `paths`: by default all, at any depth."""
+        inside = (sorted(path.rglob("*")) if path.is_dir() else [path] for path in map(Path, paths))
+        return [file for files in inside for file in files if not file.is_dir()]
 
 
 class Dealt(Capability):
@@ -258,11 +264,24 @@ class ReadsFiles(Capability):
 
     @abc.abstractmethod
     def self_contained(self) -> Self:
-        """An equal game, whose options hold all that it read."""
+        """Return the game as a policy file holds it, with options that name no file."""
 
     @abc.abstractmethod
     def file_copies(self) -> tuple[dict[str, Path], dict[Path, bytes]]:
         """The options that name files, and all files that it read, by paths within one folder."""
+
+
+class Confidential(ReadsFiles):
+    """Some of what it reads is the user's data, which `self_contained` leaves out.
+
+    The game without that data describes its seats and views, and refuses to be played.
+    """
+
+    description = "data that policy files leave out"
+
+    @abc.abstractmethod
+    def with_data(self, folder: Path) -> Self | None:
+        """Return the whole game, if this one lacks data that `file_copies` put into `folder`."""
 
 
 class HeldOut(Capability):

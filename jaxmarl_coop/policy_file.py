@@ -1,10 +1,11 @@
-"""Policy and belief files. Each holds all that it needs: game, view, network and weights."""
+"""Policy and belief files. Each holds its game, view, network and weights, and no user's data."""
 
 import contextlib
 import dataclasses
 import json
 import os
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,16 @@ import jax
 from . import registry
 from .belief_model import BeliefModel
 from .calibration import Calibration
-from .capabilities import ReadsFiles
+from .capabilities import Confidential, ReadsFiles
 from .errors import UserError
 from .network_policy import NetworkPolicy
 from .networks import SIZE_KEYS, build_network, describe_network
 from .policy import Policy
 from .tensor_file import load_arrays, load_header, restore_tree, save_tree
+from .trust import check as check_trust
+from .trust import trusting
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # In version 1, the options of a game held all the data that it had read.
 FILE_NAME = "policy.safetensors"
 
 # Each kind of file: its class, and the fields that its header holds beside the game and network.
@@ -35,14 +38,19 @@ def save_policy(policy: Policy, path: str | os.PathLike[str]) -> None:
     save_model(policy, path, "policy")
 
 
-def load_policy(path: str | os.PathLike[str]) -> NetworkPolicy:
-    """The policy in a policy file, a run folder or one of its `seed-N`; or a shipped one."""
-    return load_model(path, "policy")
+def load_policy(path: str | os.PathLike[str], trust: Iterable[str] = ()) -> NetworkPolicy:
+    """Read the policy in a policy file, a run folder or one of its `seed-N`, or a shipped one.
+
+    A policy of a user's own game opens only if that game's module is imported or in `trust`.
+    """
+    with trusting(trust):
+        return load_model(path, "policy")
 
 
-def load_belief(path: str | os.PathLike[str]) -> BeliefModel:
-    """The belief in a belief file, a run folder, or one of its `seed-N` folders."""
-    return load_model(path, "belief")
+def load_belief(path: str | os.PathLike[str], trust: Iterable[str] = ()) -> BeliefModel:
+    """Read the belief in a belief file, a run folder or a `seed-N`, as `load_policy` does."""
+    with trusting(trust):
+        return load_model(path, "belief")
 
 
 def save_model(model: Any, path: str | os.PathLike[str], kind: str) -> None:
@@ -70,7 +78,8 @@ def load_model(path: str | os.PathLike[str], kind: str) -> Any:
     """Read a "policy" or a "belief"."""
     file = _find(registry.run_path(path), kind)
     header, arrays = load_arrays(file, kind, FORMAT_VERSION)
-    env = registry.make(header["game"], **header["options"])
+    check_trust([header["game"]], file)
+    env = _with_data(registry.make(header["game"], **header["options"]), file)
     if header["game_version"] != env.version:
         warnings.warn(
             f"{file} was trained on version {header['game_version']} of {header['game']}, and "
@@ -117,6 +126,24 @@ def seed_folders(path: Path, kind: str = "policy") -> list[Path]:
         lost = json.loads((path / "summary.json").read_bytes())["diverged"]
         found = [folder for folder in found if folder.name not in [f"seed-{x}" for x in lost]]
     return sorted(found, key=lambda folder: (len(folder.name), folder.name))
+
+
+def model_files(folder: Path) -> list[Path]:
+    """Return the policy or belief files that a run folder stands for, one for each seed."""
+    files = [
+        home / f"{kind}.safetensors"
+        for kind in _KINDS
+        for home in seed_folders(folder, kind) or [folder]
+    ]
+    return [file for file in files if file.is_file()]
+
+
+def _with_data(env: Any, file: Path) -> Any:
+    """Give the game its data back, where `file` lies in its run folder or in a `seed-N` of it."""
+    for home in file.resolve().parents[:2] if isinstance(env, Confidential) else ():
+        if whole := env.with_data(home / registry.INPUTS):
+            return whole
+    return env
 
 
 def _find(path: Path, kind: str) -> Path:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .env import Env
     from .policy import Policy
 
+INPUTS = Path("inputs")  # Where a run folder keeps copies of the files that it has read.
 _ROOT = Path(__file__).resolve().parent.parent
 _PACKAGES = ("envs", "algorithms")
 _JAXMARL = "jaxmarl:"

@@ -20,7 +20,7 @@ _PARTIAL = ".partial"
 _HEADER = "jaxmarl_coop"
 
 
-def write_atomically(path: Path, content: bytes | Callable[[Path], None]) -> None:
+def write_atomically(path: Path, content: bytes | Callable[[Path], object]) -> None:
     """Whenever the process dies, `path` holds all of its old content or all of the new.
 
     `content` is the bytes, or a function that writes them to the path that it is given.
@@ -63,11 +63,20 @@ def load_header(path: Path, kind: str, newest: int) -> dict[str, Any]:
         return header
 
 
-def load_arrays(path: Path, kind: str, newest: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The header and arrays of a file that `save_tree` wrote in a version up to `newest`."""
+def load_arrays(
+    path: Path, kind: str, newest: int, rows: slice | None = None
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """Return the header and arrays of a file that `save_tree` wrote in a version up to `newest`.
+
+    With `rows`, only those of each array's first axis are kept.
+    """
     with _opened(path, kind, newest) as (header, file):
-        arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    if header.pop("checksum", None) != _checksum(header, arrays):
+        stored, arrays = header.pop("checksum", None), {}
+        total = _checksum(header, {})
+        for name in sorted(file.keys()):
+            total = _add_to_checksum(total, array := file.get_tensor(name))
+            arrays[name] = array if rows is None else array[rows].copy()
+    if stored != total:
         raise UserError(f"{path} is damaged: its content does not match its checksum.")
     return header, arrays
 
@@ -125,5 +134,9 @@ def _raw(leaf: Any) -> Any:
 def _checksum(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> int:
     total = zlib.crc32(json.dumps(header).encode())
     for name in sorted(arrays):
-        total = zlib.crc32(arrays[name].reshape(-1).view(np.uint8).data, total)
+        total = _add_to_checksum(total, arrays[name])
     return total
+
+
+def _add_to_checksum(total: int, array: np.ndarray) -> int:
+    return zlib.crc32(array.reshape(-1).view(np.uint8).data, total)

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxmarl_coop.conditions import one_of
 from jaxmarl_coop.env import Box, Discrete, Draws
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.policy import Policy
@@ -30,6 +31,8 @@ _HUMAN_TABLES = (
     "021 033 021 033 031 021 033 021 021 031",
 )
 _HUMAN_GOOD = ((1, 0, 0, 0), (0, 0, 1, 1), (0, 1, 0, 1))
+
+_MADE_UP = one_of("human", False)  # The study's game has contexts of its own.
 
 
 class ArmsState(NamedTuple):
@@ -55,9 +58,11 @@ class Arms(TableGame[ArmsState]):
     Draws: `context` at reset.
     """
 
-    contexts: int = setting(4, "the number of contexts, n", low=1, high=256)
-    rules: int = setting(1, "how many of them have a single good arm, m", low=0, high=256)
-    inverted: bool = setting(False, "in those, the other arm is the good one")
+    contexts: int = setting(4, "the number of contexts, n", low=1, high=256, applies=_MADE_UP)
+    rules: int = setting(
+        1, "how many of them have a single good arm, m", low=0, high=256, applies=_MADE_UP
+    )
+    inverted: bool = setting(False, "in those, the other arm is the good one", applies=_MADE_UP)
     human: bool = setting(False, "the human study's game: 3 contexts and 4 arms")
     optimal_mask: bool = setting(False, "an oracle: seat 0 may pull only good arms")
 

@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from jaxmarl_coop.capabilities import Sketch, Sketched
+from jaxmarl_coop.conditions import Condition, one_of
 from jaxmarl_coop.env import Box, Discrete, Draws
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.policy import Policy
@@ -48,9 +49,20 @@ class Blocks(TableGame[BlocksState], Sketched):
 
     side: int = setting(2, "of the square board", low=2, high=8)
     turns: int = setting(6, "moves in a game: 2, 4, 6 or 8", low=2, high=8)
-    inverted: bool = setting(False, "red's 10 points are for leaving its goal cell empty")
+    inverted: bool = setting(
+        False,
+        "red's 10 points are for leaving its goal cell empty",
+        applies=one_of("one_sided", False),
+    )
     one_sided: bool = setting(False, "only blue counts, for 20 points")
-    red_sees: str = setting("all", "the goal's cells; either: all or none", choices=_SIGHTS)
+    red_sees: str = setting(
+        "all",
+        "the goal's cells; either: all or none",
+        choices=_SIGHTS,
+        applies=Condition(
+            "blue_sees other than complement", lambda game: game.blue_sees != "complement"
+        ),
+    )
     blue_sees: str = setting(
         "none", "the same; complement: each sees one half", choices=(*_SIGHTS, "complement")
     )

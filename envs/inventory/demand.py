@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import hashlib
 import math
 from collections.abc import Sequence
 
@@ -88,10 +89,22 @@ class History:
     data: bytes = dataclasses.field(repr=False)  # int32[rows], hashable
     sample: str = "window"
     holdout: float = 0.0
+    digest: str = ""  # of `data`, in place of it
+
+    def withheld(self) -> "History":
+        """Return this history with a digest in place of its values, as a policy file holds it."""
+        digest = self.digest or hashlib.sha256(self.data).hexdigest()
+        return dataclasses.replace(self, data=b"", digest=digest)
 
     @property
     def values(self) -> np.ndarray:
         """int32[rows]."""
+        if self.digest:
+            raise UserError(
+                "a policy file does not hold its network's sales history, and this one is not in "
+                "a run folder that has it. Name the network file with env.network=FILE, or in "
+                "Python play it on make('inventory', network=FILE)."
+            )
         return np.frombuffer(self.data, np.int32)
 
     def rows(self, held_out: bool) -> range:
@@ -121,7 +134,7 @@ class Sampler:
         self._places = np.argsort(np.argsort(kinds, kind="stable"))
         sizes = (
             sum(high - low + 1 for low, high in (d.span for d in set(self._drawn))),
-            sum(len(column.values) for column in self._columns),
+            sum(len(column.values) for column in self._columns if not column.digest),
         )
         if max(sizes) > MAX_VALUES:
             raise UserError(
@@ -132,7 +145,7 @@ class Sampler:
     @property
     def most(self) -> int:
         """The largest total demand of a period."""
-        recorded = sum(int(column.values.max()) for column in self._columns)
+        recorded = sum(int(column.values.max()) for column in self._columns if not column.digest)
         return recorded + sum(demand.span[1] for demand in self._drawn)
 
     @property

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import json
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,6 +13,7 @@ from jax.typing import ArrayLike
 
 from jaxmarl_coop import capabilities as can
 from jaxmarl_coop.calibration import Calibration
+from jaxmarl_coop.conditions import Condition, one_of
 from jaxmarl_coop.env import Box, Draws, Env, Outcome, check_draws, select, shaped
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import check_settings, setting
@@ -24,14 +24,13 @@ from .calibrate import calibration
 from .flows import margins
 from .groups import pick
 from .network import OUTSIDE, Network
-from .network_data import as_data
 from .reference import Reference
 from .rules import Corrected, State
 
 
 @dataclasses.dataclass(frozen=True)
 class Inventory(
-    Env[State], can.Graph, can.Calibrated, can.ReadsFiles, can.HeldOut, can.Itemised, can.Searched
+    Env[State], can.Graph, can.Calibrated, can.Confidential, can.HeldOut, can.Itemised, can.Searched
 ):
     """One agent runs each node of a supply network (arXiv:2410.18631).
 
@@ -63,8 +62,18 @@ class Inventory(
         "the rules; reference replays the original program, faults included",
         choices=("corrected", "reference"),
     )
-    target: int = setting(0, "the stock that costs nothing to hold (reference)", low=0, high=100)
-    held_out: bool = setting(False, "draw from the rows of a history that training never sees")
+    target: int = setting(
+        0,
+        "the stock that costs nothing to hold",
+        low=0,
+        high=100,
+        applies=one_of("model", "reference"),
+    )
+    held_out: bool = setting(
+        False,
+        "draw from the rows of a history that training never sees",
+        applies=Condition("a sales history with a holdout", lambda game: game.supply.holds_out),
+    )
     net_of_demand: bool = setting(
         False, "a training aid: rewards leave out the margin that the period's demand could earn"
     )
@@ -118,11 +127,11 @@ class Inventory(
 
     def standard(self) -> Self:
         """Scores come from the held-out rows, if the network has any."""
-        held_out = self.held_out or any(source.holdout for source in self.supply.sampler.sources)
+        held_out = self.held_out or self.supply.holds_out
         return self._with(held_out=held_out and not self.selecting, net_of_demand=False)
 
     def for_selection(self) -> Self:
-        if not any(source.holdout for source in self.supply.sampler.sources):
+        if not self.supply.holds_out:
             return self.standard()
         return self._with(selecting=True).standard()
 
@@ -203,9 +212,14 @@ class Inventory(
         return calibration(self.supply, self.model == "reference")
 
     def self_contained(self) -> Self:
-        if isinstance(self.network, int):
+        if self.source.public:
             return self
-        return self._with(network=json.dumps(as_data(self.supply), separators=(",", ":")))
+        network = self.source.network.without_sales()
+        return self._with(source=sources.inline(network))
+
+    def with_data(self, folder: Path) -> Self | None:
+        source = sources.with_sales(self.source.network, folder)
+        return source and self._with(source=source)
 
     def file_copies(self) -> tuple[dict[str, Path], dict[Path, bytes]]:
         return ({"network": sources.COPY}, self.source.files) if self.source.files else ({}, {})
@@ -238,8 +252,8 @@ class Inventory(
     def _with(self, **options: Any) -> Self:
         """Other options for the same network, which is not read again."""
         changed = object.__new__(type(self))
-        if "network" in options:
-            options["source"] = sources.Source(self.source.network, options["network"])
+        if "source" in options:
+            options["network"] = options["source"].name
         for field in dataclasses.fields(self):
             value = options.get(field.name, getattr(self, field.name))
             object.__setattr__(changed, field.name, value)

@@ -10,7 +10,7 @@ import numpy as np
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import check_settings, setting
 
-from .demand import MAX_QUANTITY, Demand, Sampler
+from .demand import MAX_QUANTITY, Demand, History, Sampler
 
 OUTSIDE = -1  # The supplier with unlimited stock.
 MAX_NODES, MAX_LINKS, MAX_LEAD_TIME, MAX_HORIZON = 1000, 5000, 128, 10_000
@@ -103,6 +103,26 @@ class Network:
     def sampler(self) -> Sampler:
         """What draws them."""
         return Sampler(self.demands, self.horizon)
+
+    @property
+    def holds_out(self) -> bool:
+        """Whether some history keeps its last rows from training."""
+        return any(source.holdout for source in self.sampler.sources)
+
+    @property
+    def lacks_sales(self) -> bool:
+        """Whether its histories are digests alone, so that it cannot be played."""
+        return any(source.digest for source in self.sampler.sources)
+
+    def without_sales(self) -> "Network":
+        """Return this network with a digest in place of each history's values."""
+        nodes = (
+            dataclasses.replace(node, demand=node.demand.withheld())
+            if isinstance(node.demand, History)
+            else node
+            for node in self.nodes
+        )
+        return dataclasses.replace(self, nodes=tuple(nodes))
 
     @property
     def slots(self) -> int:

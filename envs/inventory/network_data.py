@@ -50,6 +50,11 @@ class _Column:
     holdout: float | None = setting(None, "The last rows' share, for evaluation", low=0, high=0.9)
     decimal: str | None = setting(None, "The file's decimal mark", choices=("point", "comma"))
     values: Any = None  # The column itself, where there is no file.
+    digest: str = ""  # In place of the column, in a policy file.
+
+    @property
+    def in_file(self) -> bool:
+        return self.values is None and not self.digest
 
 
 def from_data(data: Any, folder: Path | None) -> tuple[Network, dict[str, Path]]:
@@ -89,7 +94,8 @@ def as_data(network: Network) -> dict[str, Any]:
     def demand(own: Distribution | History | None) -> Any:
         if isinstance(own, History):
             drawn = {"sample": own.sample, "holdout": own.holdout}
-            return {"csv": str(own.source), **drawn, "values": own.values.tolist()}
+            held = {"digest": own.digest} if own.digest else {"values": own.values.tolist()}
+            return {"csv": str(own.source), **drawn, **held}
         return {own.kind: list(own.parameters)} if own else "none"
 
     nodes = {
@@ -157,7 +163,7 @@ def _with_histories(
     for number, node in enumerate(nodes):
         if isinstance(column := node.demand, _Column):
             path = Path(column.csv)
-            if column.values is None:
+            if column.in_file:
                 if folder is None:
                     raise UserError("a network given as JSON has no folder to find a csv in.")
                 path = (folder / user_path(column.csv.replace("\\", "/"))).resolve()
@@ -167,12 +173,14 @@ def _with_histories(
         sample, holdout, decimal = (
             _agreed(path, columns.values(), key) for key in ("sample", "holdout", "decimal")
         )
-        names = [column.column for column in columns.values() if column.values is None]
+        names = [column.column for column in columns.values() if column.in_file]
         table = read_columns(path, names, decimal) if names else {}
         for number, column in columns.items():
-            values = table[column.column] if column.values is None else _listed(column.values)
-            history = History(source, values.tobytes(), sample or "window", holdout or 0.0)
-            _check_length(path, history, horizon)
+            history = History(source, b"", sample or "window", holdout or 0.0, column.digest)
+            if not column.digest:
+                values = table[column.column] if column.in_file else _listed(column.values)
+                history = dataclasses.replace(history, data=values.tobytes())
+                _check_length(path, history, horizon)
             nodes[number] = dataclasses.replace(nodes[number], demand=history)
         if len({len(nodes[number].demand.data) for number in columns}) > 1:
             raise UserError(f"the columns of {path.name} differ in length.")

@@ -7,13 +7,14 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+from jaxmarl_coop.csv_file import as_csv
 from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.settings import user_path
 
 from .built_in import CHILDREN, built_in
 from .flows import shortages
 from .network import Network
-from .network_data import from_data
+from .network_data import as_data, from_data
 
 COPY = Path("network.yaml")
 EXAMPLES = Path(__file__).parent / "examples"
@@ -33,6 +34,26 @@ class Source:
         """Whether the name is the network itself, as JSON."""
         return str(self.name).startswith("{")
 
+    @property
+    def public(self) -> bool:
+        """Whether it comes with the package, so that its name finds it anywhere."""
+        return not self.inline and not Path(str(self.name)).is_absolute()
+
+
+def inline(network: Network) -> Source:
+    """Return a source whose name is the network itself, as JSON."""
+    return Source(network, json.dumps(as_data(network), separators=(",", ":")))
+
+
+def with_sales(network: Network, folder: Path) -> Source | None:
+    """Return the copy in `folder`, if it is `network` with the sales that that one leaves out."""
+    if not network.lacks_sales or not (folder / COPY).is_file():
+        return None
+    with contextlib.suppress(UserError), warnings.catch_warnings(action="ignore"):
+        if (copy := find(str(folder / COPY))).network.without_sales() == network:
+            return copy
+    return None
+
 
 def find(name: int | str) -> Source:
     """A built-in network by its size, an example, a file, or the JSON that a policy file holds."""
@@ -40,7 +61,7 @@ def find(name: int | str) -> Source:
         return Source(built_in(int(name)), name)
     if (text := str(name)).startswith("{"):
         try:
-            return Source(from_data(json.loads(text), None)[0], text)
+            return _with_copy(from_data(json.loads(text), None)[0], text)
         except (json.JSONDecodeError, RecursionError) as error:
             raise UserError(f"network begins like JSON, but is not: {error}.") from None
     examples = {file.stem: file for file in sorted(EXAMPLES.glob("*.yaml"))}
@@ -52,6 +73,23 @@ def find(name: int | str) -> Source:
     return _read(path, str(path.resolve()))
 
 
+def _with_copy(network: Network, name: str) -> Source:
+    """Write out the sales within a network given as JSON, as its policies will look for them."""
+    if network.lacks_sales or not network.sampler.sources:
+        return Source(network, name)
+    data, files = as_data(network), {}
+    for source in network.sampler.sources:
+        own = [node["demand"] for node in data["nodes"].values() if node["demand"] != "none"]
+        own = [demand for demand in own if demand.get("csv") == str(source.source)]
+        file, header = f"history-{source.source}.csv", [f"sales {i}" for i in range(len(own))]
+        files[Path(file)] = as_csv([header, *zip(*(x.pop("values") for x in own), strict=True)])
+        for demand, column in zip(own, header, strict=True):
+            demand |= {"csv": file, "column": column}
+    return Source(
+        network, name, files | {COPY: json.dumps(data, indent=1, ensure_ascii=False).encode()}
+    )
+
+
 def _read(path: Path, name: str) -> Source:
     from jaxmarl_coop import yaml_file  # Not above: importing a game loads only JAX and NumPy.
 
@@ -60,7 +98,7 @@ def _read(path: Path, name: str) -> Source:
         network, histories = from_data(data, path.parent)
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
-    for warning in shortages(network)[:_MOST_WARNINGS]:
+    for warning in [] if network.lacks_sales else shortages(network)[:_MOST_WARNINGS]:
         warnings.warn(f"{path.name}: {warning}", stacklevel=2)
 
     # A history that lies outside the file's folder moves beside the copy, which then names it so.

@@ -3,14 +3,17 @@
 import contextlib
 import json
 import os
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
+from types import FrameType
 from typing import Any, NoReturn
 
-from .. import __version__, registry
+from .. import __version__, registry, trust
 from ..errors import UserError, unknown
-from ..runner.stopping import Diverged, HostLost, Interrupted
+from ..runner.stopping import Diverged, HostLost, Interrupted, stop_signals
+from ..runner.streams import forgiving
 from .arguments import Arguments, parse
 
 Command = Callable[[Arguments], Any]
@@ -22,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if words[:1] == ["--version"]:
         print(__version__)
         return 0
-    return run_command(_dispatch, words)
+    return run_command(_dispatch, words, program="jaxmarl-coop")
 
 
 def run_learner(name: str) -> NoReturn:
@@ -30,31 +33,80 @@ def run_learner(name: str) -> NoReturn:
     sys.exit(main(["train", name, *sys.argv[1:]]))
 
 
-def run_command(command: Command, words: Sequence[str]) -> int:
-    """Run `command` with the conventions of every command: `--json`, messages, exit statuses."""
-    try:
-        arguments = parse(words, time.monotonic())
-        with (
-            _output_kept_clean()
-            if arguments.json and not arguments.help
-            else contextlib.nullcontext()
-        ):
-            result = command(arguments)
-    except UserError as error:
-        return _fail(f"error: {error}", 2)
-    except HostLost as error:
-        _fail(f"error: {error}", 1)
-        sys.stdout.flush()
-        os._exit(1)  # On its way out, JAX would wait for the lost process and then abort.
-    except (Diverged, OSError) as error:
-        return _fail(f"error: {error}", 1)
-    except Interrupted as stop:
-        return _fail(str(stop), 128 + stop.signal_number)
-    except KeyboardInterrupt:
-        return _fail("Stopped.", 130)
-    if arguments.json and result is not None:
-        print(json.dumps(result))
+def run_command(command: Command, words: Sequence[str], program: str | None = None) -> int:
+    """Run `command` with what every command has: `--json`, `trust=`, messages and exit statuses.
+
+    `program` is what the user typed before `words`, for messages that repeat the command.
+    """
+    with _closed_output_forgiven():
+        try:
+            with _signals_raised():
+                _run(command, words, program)
+        except UserError as error:
+            return _fail(f"error: {error}", 2)
+        except HostLost as error:
+            _fail(f"error: {error}", 1)
+            sys.stdout.flush()
+            os._exit(1)  # On its way out, JAX would wait for the lost process and then abort.
+        except (Diverged, OSError) as error:
+            return _fail(f"error: {error}", 1)
+        except Interrupted as stop:
+            return _fail(str(stop), 128 + stop.signal_number)
+        except KeyboardInterrupt as stop:
+            return _fail("Stopped.", 128 + getattr(stop, "signal_number", signal.SIGINT))
     return 0
+
+
+def _run(command: Command, words: Sequence[str], program: str | None) -> None:
+    arguments = parse(words, time.monotonic())
+    modules = arguments.values.pop(trust.KEY, ())
+    named, typed = [arguments.values.get("env")], [program, *words] if program else ()
+    quiet = arguments.json and not arguments.help
+    with (
+        trust.trusting(modules, named, typed),
+        _output_kept_clean() if quiet else contextlib.nullcontext(),
+    ):
+        result = command(arguments)
+    if arguments.help:
+        print(f"\nOn every command:\n  {trust.KEY + '=MODULE':29} {trust.MEANING}")
+    elif arguments.json and result is not None:
+        print(_as_json(result))
+    sys.stdout.flush()
+
+
+def _as_json(result: Any) -> str:
+    """JSON has no NaN or infinity, so such a value, a bound for instance, is written as null."""
+    return json.dumps(json.loads(json.dumps(result), parse_constant=lambda _: None))
+
+
+class _Signalled(KeyboardInterrupt):
+    """A signal that ends a command as Ctrl-C does, so that it cleans up in the same way."""
+
+    def __init__(self, signal_number: int) -> None:
+        self.signal_number = signal_number
+
+
+@contextlib.contextmanager
+def _signals_raised() -> Iterator[None]:
+    def stop(number: int, frame: FrameType | None) -> None:
+        raise _Signalled(number)
+
+    numbers = [number for number in stop_signals() if number != signal.SIGINT]
+    previous = {number: signal.signal(number, stop) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+@contextlib.contextmanager
+def _closed_output_forgiven() -> Iterator[None]:
+    with (
+        contextlib.redirect_stdout(forgiving(sys.stdout)),
+        contextlib.redirect_stderr(forgiving(sys.stderr)),
+    ):
+        yield
 
 
 @contextlib.contextmanager

@@ -21,8 +21,9 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
             "summary": game.summary,
             "players": list(registry.players(name)),
             "presets": {
-                learner: preset_names(registry.preset_file(name, learner))
+                learner: preset_names(file)
                 for learner in registry.LEARNERS
+                if (file := registry.preset_file(name, learner))
             },
         }
         for name, game in registry.GAMES.items()

@@ -6,6 +6,7 @@ from typing import Any, TextIO, TypeVar, cast
 
 from .. import registry
 from ..capabilities import Searched
+from ..conditions import check_options
 from ..env import Env
 from ..errors import UserError
 from ..evaluation import check_seating
@@ -55,11 +56,16 @@ def seat(
     names: Sequence[str], settings: TableSettings, values: Mapping[str, str]
 ) -> tuple[Env[Any], list[Policy]]:
     """The game, under the standard rules unless an option says otherwise, and the policies."""
-    from ..players import scripted_players, trained  # Not above: `--help` should not wait for flax.
+    from ..conformance import check_shapes  # Not above: `--help` should not wait for flax.
+    from ..players import scripted_players, trained
 
     enable_compile_cache()
     found: dict[str, Any] = {name: policy for name in names if (policy := trained(name))}
     if settings.greedy is not None:
+        if not found:
+            raise UserError(
+                "greedy= applies to trained policies, and only scripted ones are named."
+            )
         found = {name: dataclasses.replace(p, greedy=settings.greedy) for name, p in found.items()}
     if settings.env is None and found:
         game, options = registry.describe(next(iter(found.values())).env.standard())
@@ -69,6 +75,8 @@ def seat(
     env = registry.make(game, **options | given)
     if env.standard() != env:
         env = registry.make(game, **registry.describe(env.standard())[1] | given)
+    check_options(env, given)
+    check_shapes(env)
     table = [[found[name]] if name in found else scripted_players(name, env) for name in names]
     for name, own in zip(names, table, strict=True):
         if len(own) > 1:

@@ -11,11 +11,11 @@ import numpy as np
 
 from .. import registry
 from ..policy_file import FILE_NAME
-from ..statistics import standard_error
 from .config_file import preset_names
 from .display import Display, clock
 from .folder import RunFolder
-from .run import LEAST_MINUTES, Run, resolve
+from .run import LEAST_MINUTES, Run, refuse_unused, resolve
+from .scores import over_seeds
 
 # Trains or resumes the run that a learner's name and keys describe, and returns its summary.
 Finish = Callable[[str, Mapping[str, Any]], dict[str, Any]]
@@ -23,7 +23,10 @@ Finish = Callable[[str, Mapping[str, Any]], dict[str, Any]]
 
 def check(run: Run, home: Path, check_run: Callable[[Run], None]) -> None:
     """Refuse a mistake in any stage's settings. Only the first one's inputs exist yet."""
-    stages = [resolve(*stage) for stage in _stages(run, home, run.settings.seed)]
+    planned = _stages(run, home, run.settings.seed)
+    stages = [resolve(algorithm, values, strict=False) for algorithm, values in planned]
+    for stage, (_, passed_on) in zip(stages, planned, strict=True):
+        refuse_unused([stage], excused=passed_on)
     check_run(stages[0])
 
 
@@ -93,6 +96,8 @@ def _summarize(run: Run, folder: RunFolder, seeds: list[list[dict[str, Any]]]) -
         for same in zip(*seeds, strict=True)
     ]
     last, scores = seeds[0][-1], stages[-1]["scores"]
+    if all("selection_scores" in own[-1] for own in seeds):
+        last = last | {"selection_scores": [own[-1]["selection_scores"][0] for own in seeds]}
     steps = sum(stage["steps"] for stage in stages)
     return (
         last
@@ -102,7 +107,7 @@ def _summarize(run: Run, folder: RunFolder, seeds: list[list[dict[str, Any]]]) -
             "seconds": sum(stage["seconds"] for stage in stages),
             "steps_per_second": steps
             / sum(one["steps"] / one["steps_per_second"] for one in seeds[0]),
-            "error": standard_error(scores) if scores[1:] else last["error"],
+            **over_seeds(scores, [own[-1]["error"] for own in seeds]),
             "seeds": list(run.seeds),
             "out": str(folder.path),
             "stages": stages,

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import json
 import os
 import secrets
@@ -22,14 +23,14 @@ from ..policy_file import load_model, save_model
 from ..settings import user_path
 from ..tensor_file import leftovers, write_atomically
 from ..text_file import read_text
-from . import checkpoint, hosts
+from . import checkpoint, hosts, inputs
 from .checkpoint import Ledger
 from .run import Run
+from .stopping import deferred_signals
 
 CONFIG = "config.yaml"
 SHARED = "processes.txt"  # Marks a run that several processes have shared.
 _CHECKPOINTS = "checkpoint*.safetensors"
-_INPUTS = Path("inputs")
 _MAX_BYTES = 2**30
 
 
@@ -86,7 +87,7 @@ class RunFolder:
         if (self.path / CONFIG).exists():
             raise UserError(
                 f"{self.path} already holds a run. Choose another out=, "
-                "or go on with that run through `jaxmarl-coop resume`."
+                f"or go on with that run: {self.resume_command}"
             )
         if self.path.is_file():
             raise UserError(f"out={self.path} is a file. Name a new or empty folder.")
@@ -102,10 +103,20 @@ class RunFolder:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """Create the folder and keep other processes out. The lock dies with its process."""
+        """Create the folder and keep other processes out. The lock dies with its process.
+
+        A folder that this creates is removed again if a failure or a signal leaves it empty.
+        """
+        new = hosts.leads() and not os.path.exists(self.path)  # noqa: PTH110
         with contextlib.ExitStack() as stack:
             hosts.from_leader(lambda: stack.enter_context(self._lock()))
-            yield
+            try:
+                yield
+            except BaseException:
+                if new:
+                    with contextlib.suppress(OSError):
+                        self.path.rmdir()
+                raise
 
     @contextlib.contextmanager
     def _lock(self) -> Iterator[None]:
@@ -131,8 +142,8 @@ class RunFolder:
             os.close(handle)
 
     def fill(self, files: Mapping[str, bytes]) -> None:
-        """Claim a new folder, and write these files into it."""
-        with self.claimed():
+        """Claim a new folder and write these files into it. A signal does not cut that short."""
+        with deferred_signals(), self.claimed():
             for name, content in files.items():
                 self.write_file(name, content)
 
@@ -149,13 +160,21 @@ class RunFolder:
         if hosts.count() > 1:
             self.write_file(SHARED, f"{hosts.count()}\n".encode())
 
-    def write_config(self, run: Run) -> None:
-        """Record the settings, with copies of the files that the game has read."""
+    def write_config(self, run: Run) -> Run:
+        """Record the settings with copies of the input files, and return the run on those."""
         options, files = run.env.file_copies() if isinstance(run.env, ReadsFiles) else ({}, {})
         for name, content in files.items():
-            self.write_file(_INPUTS / name, content)
-        copies = {f"env.{option}": (_INPUTS / name).as_posix() for option, name in options.items()}
-        self.write_settings(run.to_yaml(copies))
+            self.write_file(inputs.FOLDER / name, content)
+        values, originals = inputs.copies(run, self.path)
+        hosts.from_leader(lambda: self._copy(originals))  # The others wait until they are there.
+        own = {f"env.{key}": (inputs.FOLDER / name).as_posix() for key, name in options.items()}
+        self.write_settings(run.to_yaml(own | values))
+        return inputs.reading_from(run, self.path, values)
+
+    def _copy(self, originals: Mapping[Path, Path]) -> None:
+        for name, original in originals.items():
+            (file := self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(file, functools.partial(shutil.copyfile, original))
 
     @hosts.leader_only
     def remove_config(self) -> None:
@@ -163,7 +182,7 @@ class RunFolder:
         (self.path / CONFIG).unlink()
         for file in (self._metrics, self.path / SHARED):
             file.unlink(missing_ok=True)
-        for name in (_INPUTS, "tensorboard", "wandb"):
+        for name in (inputs.FOLDER, "tensorboard", "wandb"):
             shutil.rmtree(self.path / name, ignore_errors=True)
 
     def write_checkpoint(self, state: Any, ledger: Ledger) -> None:

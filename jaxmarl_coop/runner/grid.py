@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .. import trust
 from ..errors import UserError
 from ..settings import read_setting, user_path
 from ..yaml_file import as_yaml
@@ -39,6 +40,8 @@ class Grid:
         listed = {key.removeprefix(PREFIX): key for key in from_file if key.startswith(PREFIX)}
         axes = {key: from_file.pop(spelt) for key, spelt in listed.items()}
         axes = {key: items for key, items in axes.items() if key not in given}
+        if isinstance(axes.get("env"), list):
+            trust.check(axes["env"], file)
         for key, value in list(given.items()):
             if len(items := _split(key, value)) > 1:
                 axes[key] = items

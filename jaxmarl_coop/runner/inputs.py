@@ -1,13 +1,22 @@
-"""The files that a run reads, and the copies that its folder keeps of them."""
+"""The files that a run reads, and the copies that its folder keeps of them.
+
+A run trains on, and resumes from, its copies. So it can be moved, and the originals may change.
+"""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import registry
 from ..settings import declared, read_setting
 from .config_file import normal_key
+
+if TYPE_CHECKING:
+    from .run import Run
+
+FOLDER = registry.INPUTS
 
 
 def files_beside(
@@ -15,22 +24,111 @@ def files_beside(
 ) -> dict[str, Any]:
     """Return the `values` of a file of settings that name files beside it, spelt in full."""
 
-    def spelt(value: Any, found: Any = os.path.exists) -> Any:
-        if isinstance(value, tuple):
-            return tuple(map(spelt, value))
-        return (
-            str(folder / value)
-            if value and isinstance(value, str) and found(folder / value)
-            else value
-        )
+    def spelt(name: Any, found: Callable[[Path], bool] = os.path.exists) -> Any:
+        beside = name and isinstance(name, str) and found(folder / name)
+        return os.path.abspath(folder / name) if beside else name  # noqa: PTH100
 
     config, result = registry.learner_module(algorithm).Config, {}
     for key in (f"env.{normal_key(name)}" for name in _path_keys(registry.game_class(game))):
         if key in values:
             result[key] = spelt(values[key], os.path.isfile)
     for key in values.keys() & _path_keys(config):
-        result[key] = spelt(read_setting(config, key, values[key]))
+        result[key] = _each(spelt, read_setting(config, key, values[key]))
     return result | ({"init": spelt(values["init"])} if "init" in values else {})
+
+
+def copies(run: "Run", home: Path) -> tuple[dict[str, Any], dict[Path, Path]]:
+    """Plan the copies in the run folder `home` of what the learner's keys and `init` name.
+
+    Returns those keys' values relative to `home`, and the original of each file that is still to
+    be copied.
+    """
+    values, originals, home = {}, {}, home.resolve()
+    for key, value in _named(run).items():
+        places = []
+        for number, name in enumerate(value if isinstance(value, tuple) else (value,)):
+            if (path := _found(name)) is None:
+                places.append(name)
+            elif path.is_relative_to(home / FOLDER):
+                places.append(path.relative_to(home).as_posix())
+            else:
+                place = FOLDER / key / str(number) / path.name
+                originals |= {
+                    place / file.relative_to(path): file for file in _files(run, key, path)
+                }
+                places.append(place.as_posix())
+        values[key] = tuple(places) if isinstance(value, tuple) else places[0]
+    return values, {copy: file for copy, file in originals.items() if home not in file.parents}
+
+
+def reading_from(run: "Run", home: Path, values: Mapping[str, Any]) -> "Run":
+    """Return `run` with the `values` that `copies` gave for `home`."""
+
+    def spelt(name: str) -> str:
+        return str(home.resolve() / name) if Path(name).parts[:1] == FOLDER.parts else name
+
+    return run.change(**{key: _each(spelt, value) for key, value in values.items()})
+
+
+def after_move(run: "Run", home: Path) -> "Run":
+    """Find the earlier stages of a chain that recorded their full paths, and was moved since."""
+
+    def spelt(name: str) -> str:
+        sibling = home.resolve().parent / Path(name).name
+        moved = re.fullmatch(r"\w+-\d+", sibling.name) and not Path(name).parent.exists()
+        return str(sibling) if moved and sibling.is_dir() and sibling != home.resolve() else name
+
+    return run.change(**{key: _each(spelt, value) for key, value in _named(run).items()})
+
+
+def by_content(run: "Run") -> dict[str, Any]:
+    """Return `run.values()`, with a digest of what it holds in place of each input file's name."""
+    from ..capabilities import ReadsFiles  # Not above: `--help` should not wait for JAX.
+    from ..identity import digest_of, digest_of_files
+
+    def digest(key: str, name: str) -> str:
+        if (path := _found(name)) is None:
+            return name
+        files = _files(run, key, path)
+        return digest_of({x.relative_to(path).as_posix(): digest_of_files(x) for x in files})
+
+    values = run.values()
+    for key, value in _named(run).items():
+        values[key] = _each(lambda name, key=key: digest(key, name), value)
+    if isinstance(run.env, ReadsFiles):
+        options, files = run.env.file_copies()
+        values |= {f"env.{name}": digest_of(files) for name in options}
+    return values
+
+
+def _named(run: "Run") -> dict[str, Any]:
+    """Return the keys that name inputs, but for partners that are meant to be read again."""
+    live = ["partners"] if getattr(run.config, "refresh", False) else []
+    values = {key: getattr(run.config, key) for key in _path_keys(run.config) if key not in live}
+    return {key: value for key, value in (values | {"init": run.settings.init}).items() if value}
+
+
+def _found(name: str) -> Path | None:
+    """Return where an input lies. A resolved run spells in full every path that exists."""
+    path = registry.shipped_policy(name) or Path(name)
+    return path if path.is_absolute() and path.exists() else None
+
+
+def _files(run: "Run", key: str, path: Path) -> Iterator[Path]:
+    """Yield the files that are read of `path`: of another run, only its policies or beliefs."""
+    from ..capabilities import Recorded  # Not above: `--help` should not wait for JAX.
+    from ..policy_file import model_files
+
+    if not path.is_dir():
+        yield path
+    elif key == "records" and isinstance(run.env, Recorded):
+        yield from run.env.record_files([path])
+    else:
+        yield from model_files(path) or filter(Path.is_file, sorted(path.rglob("*")))
+
+
+def _each(function: Callable[..., Any], value: Any) -> Any:
+    return tuple(map(function, value)) if isinstance(value, tuple) else function(value)
 
 
 def _path_keys(record: Any) -> list[str]:

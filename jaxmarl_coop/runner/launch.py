@@ -1,24 +1,28 @@
 """Starting and resuming runs. Mistakes are refused before anything is compiled or written."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
 from .. import registry
 from ..errors import UserError
 from ..settings import from_values, user_path, values_of
-from . import chain, hosts, machine, sweep
+from ..trust import KEY as TRUST
+from ..trust import check as check_trust
+from ..trust import trusting
+from . import chain, hosts, inputs, machine, slurm, sweep
 from .batches import plan, train_together
-from .config_file import normal_key
+from .config_file import normal_key, read_settings
 from .display import Display, clock
 from .folder import CONFIG, SHARED, RunFolder
 from .grid import Grid
-from .host_settings import HostSettings, slurm_tasks
+from .host_settings import HostSettings
 from .job import Job
 from .loop import total_updates
 from .program import Program
 from .run import Run, resolve
+from .scores import in_words
 from .stopping import Diverged, deferred_signals
 
 
@@ -27,6 +31,7 @@ def train(
     values: Mapping[str, Any],
     stream: TextIO | None = None,
     started: float | None = None,
+    trust: Iterable[str] = (),
 ) -> dict[str, Any]:
     """Train into a new run folder, and return its summary.
 
@@ -36,11 +41,13 @@ def train(
             Text with bare commas makes a sweep.
         stream: where to show progress.
         started: the `time.monotonic()` at which the command began.
+        trust: modules that a file of settings or a policy file may import.
     """
     started, values = started or time.monotonic(), {normal_key(k): v for k, v in values.items()}
     place = {key: values.pop(key) for key in values_of(HostSettings()) if key in values}
-    grid = Grid.of(values)
-    with hosts.watched():
+    named = algorithm, values.get("env")
+    with trusting(trust, named), trusting(values.pop(TRUST, ())), hosts.watched():
+        grid = Grid.of(values)
         stream = _connect(place, grid, {"algorithm": algorithm, **values}, stream)
         if grid.axes:
             return _start_sweep(algorithm, grid, stream, started)
@@ -53,10 +60,12 @@ def resume(
     stream: TextIO | None = None,
     started: float | None = None,
     place: Mapping[str, Any] | None = None,
+    trust: Iterable[str] = (),
 ) -> dict[str, Any]:
     """Go on from a run's checkpoint, or from its start if it has none; return its summary.
 
-    `place` holds the keys `coordinator`, `processes` and `process`.
+    `place` holds the keys `coordinator`, `processes` and `process`, and `trust` the modules that
+    the run may import for its game or learner.
     """
     started, folder = started or time.monotonic(), RunFolder(user_path(path))
     if registry.shipped_policy(str(path)):
@@ -65,8 +74,8 @@ def resume(
         )
     if not (file := folder.path / CONFIG).is_file():
         raise UserError(f"{folder.path} is not a run folder: it has no {CONFIG}.")
-    grid = Grid.of({"config": str(file)})
-    with hosts.watched():
+    with trusting(trust), hosts.watched():
+        grid = _recorded_grid(folder)
         stream = _connect(place or {}, grid, {"path": path, "steps": steps}, stream)
         with folder.locked():
             if grid.axes:
@@ -88,7 +97,7 @@ def _connect(
     machine.reserve_devices(devices, processes)
     if processes > 1:
         hosts.join(settings, processes, command)
-    elif slurm_tasks() > 1 and not (devices or place):
+    elif slurm.tasks() > 1 and not (devices or place):
         Display(stream).say("Each SLURM task trains on its own. To share one run, give devices=.")
     return stream if hosts.leads() else None
 
@@ -100,31 +109,51 @@ def _recorded_alone(grid: Grid) -> bool:
     return not user_path(grid.given["config"]).with_name(SHARED).exists()
 
 
-def _start(run: Run, stream: TextIO | None, started: float) -> dict[str, Any]:
+def _start(
+    run: Run, stream: TextIO | None, started: float, home: RunFolder | None = None
+) -> dict[str, Any]:
+    """Train a new run. `home` is the chain or the sweep that resumes it, if it is part of one."""
     folder = RunFolder.unused(run)
     if run.config.stages(folder.path):
         _check_chain(run, folder.path)
         with folder.claimed():
-            folder.write_config(run)
-            return _follow_chain(run, folder, stream)
-    run, program = plan(run, fresh=True)
+            return _follow_chain(folder.write_config(run), folder, stream, folder)
+    read = hosts.from_leader(lambda: repr(inputs.by_content(run)))
+    planned, program = plan(run, fresh=True)
     with folder.claimed():
-        folder.write_config(run)
         try:
-            return _sit(run, program, folder, Display(stream), started)
+            kept = folder.write_config(planned)
+            same = kept.change(devices=run.settings.devices)
+            if read != hosts.from_leader(lambda: repr(inputs.by_content(same))):
+                program = plan(kept, fresh=True)[1]  # A partner in training has just been saved.
+            return _sit(kept, program, folder, Display(stream), started, home or folder)
         except UserError:  # It showed only after compiling. Leave the folder free.
             if not folder.checkpoint.exists():
                 folder.remove_config()
             raise
 
 
+def _recorded_grid(folder: RunFolder) -> Grid:
+    """Read a folder's settings, and refuse it if they name a module that is not trusted."""
+    file = folder.path / CONFIG
+    settings = read_settings(file)
+    games = settings.get("sweep.env")
+    games = games if isinstance(games, list) else []
+    check_trust([settings.get("algorithm"), settings.get("env"), *games], file)
+    return Grid.of({"config": str(file)})
+
+
 def _recorded(folder: RunFolder) -> Run:
-    file = {"config": str(folder.path / CONFIG)}
-    return resolve(str(Grid.of(file).from_file.get("algorithm")), file)
+    algorithm = str(_recorded_grid(folder).from_file.get("algorithm"))
+    return inputs.after_move(resolve(algorithm, {"config": str(folder.path / CONFIG)}), folder.path)
 
 
 def _resume(
-    folder: RunFolder, steps: int | str | None, stream: TextIO | None, started: float
+    folder: RunFolder,
+    steps: int | str | None,
+    stream: TextIO | None,
+    started: float,
+    home: RunFolder | None = None,
 ) -> dict[str, Any]:
     old, display = _recorded(folder), Display(stream)
     run = old if steps is None else old.change(steps=steps, minutes=None)
@@ -134,14 +163,14 @@ def _resume(
                 f"{folder.path} is a chain of runs, each built on the one before, so its steps "
                 "cannot change. Resume its last stage's own folder, or start a run with init=."
             )
-        return _follow_chain(run, folder, stream)
+        return _follow_chain(run, folder, stream, folder)
     summary = hosts.from_leader(folder.read_summary)
     if run == old and summary and summary["steps"] >= run.config.steps:
         display.say("This run has finished. To train it further, give a larger steps=.")
         return summary
     folder.check_resumable()
     updates = folder.read_ledger().updates
-    run, program = plan(run, fresh=not updates)
+    run, program = plan(run, fresh=not updates, saved=folder.checkpoint)
     if updates:
         folder.read_checkpoint(program.shapes)  # Before anything is changed.
     done = updates * program.learner.steps_per_update
@@ -154,24 +183,19 @@ def _resume(
             f"the schedules are {verb} to the new length."
         )
     display.say(f"Resuming at step {done:,}.")
-    folder.write_config(run)
-    return _sit(run, program, folder, display, started)
+    return _sit(folder.write_config(run), program, folder, display, started, home or folder)
 
 
 def _sit(
-    run: Run, program: Program, folder: RunFolder, display: Display, started: float
+    run: Run, program: Program, folder: RunFolder, display: Display, started: float, home: RunFolder
 ) -> dict[str, Any]:
-    train_together([job := Job(run, folder)], program, folder, display, started)
+    train_together([job := Job(run, folder)], program, home, display, started)
     if (summary := job.summary) is None:
         raise Diverged(job.failure)
-    if headline := [name for name in program.learner.headline if name in summary["metrics"]]:
+    headline = [name for name in program.learner.headline if name in summary["metrics"]]
+    if headline and not summary["diverged"]:
         display.say("  ".join(f"{name} {summary['metrics'][name]:.3f}" for name in headline))
-    if diverged := ", ".join(map(str, summary["diverged"])):
-        display.say(f"These seeds diverged, and the score leaves them out: {diverged}.")
-    display.say(
-        f"Score {summary['score']:.2f} +- {summary['error']:.2f} over {summary['games']:,} games "
-        f"a seed, in {clock(summary['seconds'])}. Saved in {folder.path}"
-    )
+    display.say(f"{in_words(summary)}, in {clock(summary['seconds'])}. Saved in {folder.path}")
     return summary
 
 
@@ -179,16 +203,20 @@ def _check_chain(run: Run, home: Path) -> None:
     chain.check(run, home, check_run)
 
 
-def _follow_chain(run: Run, folder: RunFolder, stream: TextIO | None) -> dict[str, Any]:
+def _follow_chain(
+    run: Run, folder: RunFolder, stream: TextIO | None, home: RunFolder
+) -> dict[str, Any]:
     def finish(algorithm: str, values: Mapping[str, Any]) -> dict[str, Any]:
-        hosts.stop_if_signalled(signals, folder.resume_command)
+        hosts.stop_if_signalled(signals, home.resume_command)
         stage = RunFolder(Path(values["out"]))
         if not hosts.from_leader((stage.path / CONFIG).exists):
-            return _start(resolve(algorithm, values), stream, time.monotonic())
+            return _start(resolve(algorithm, values, strict=False), stream, time.monotonic(), home)
         with stage.locked():
             summary = hosts.from_leader(stage.read_summary)
-            return summary or _resume(stage, None, stream, time.monotonic())
+            return summary or _resume(stage, None, stream, time.monotonic(), home)
 
+    if hosts.from_leader((folder.path / inputs.FOLDER).exists):
+        run = _recorded(folder)  # Each stage builds the game anew, and must do so from the copies.
     with deferred_signals() as signals:
         return chain.follow(run, folder, finish, Display(stream))
 
@@ -217,9 +245,9 @@ def _resume_sweep(
 
 
 def _follow_sweep(
-    grid: Grid, runs: list[Run], folder: RunFolder, stream: TextIO | None, started: float
+    grid: Grid, runs: Sequence[Run | None], folder: RunFolder, stream: TextIO | None, started: float
 ) -> dict[str, Any]:
-    def finish_chain(run: Run, home: RunFolder) -> dict[str, Any]:
-        return _follow_chain(run, home, stream)
+    def finish_chain(run: Run, own: RunFolder) -> dict[str, Any]:
+        return _follow_chain(run, own, stream, folder)
 
     return sweep.follow(grid, runs, folder, finish_chain, Display(stream), started)

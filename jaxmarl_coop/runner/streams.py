@@ -1,0 +1,40 @@
+"""Writing to a terminal or a pipe that may have closed."""
+
+import contextlib
+import errno
+import os
+from collections.abc import Iterator
+from typing import Any, TextIO, cast
+
+
+def forgiving(stream: TextIO) -> TextIO:
+    """Return `stream`, made to drop its text once its terminal or its reader has gone."""
+    return cast(TextIO, _Forgiving(stream))
+
+
+class _Forgiving:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        with self._forgiven():
+            self._stream.write(text)
+        return len(text)
+
+    def flush(self) -> None:
+        with self._forgiven():
+            self._stream.flush()
+
+    @contextlib.contextmanager
+    def _forgiven(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if error.errno not in (errno.EIO, errno.EPIPE):
+                raise
+            # Python would try the buffered text again as it exits, and end with status 120.
+            with contextlib.suppress(OSError), open(os.devnull, "w") as nowhere:  # noqa: PTH123
+                os.dup2(nowhere.fileno(), self._stream.fileno())
