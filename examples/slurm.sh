@@ -11,7 +11,7 @@
 set -euo pipefail
 out=${1:?name the run folder}
 
-# JAX gives each task one GPU. On TERM, two minutes before the limit, the run saves and stops.
+# Each task takes one GPU. On TERM, two minutes before the limit, the run saves and stops.
 if [ -e "$out/config.yaml" ]; then
     srun jaxmarl-coop resume "$out"
 else

@@ -32,9 +32,10 @@ _joined = False
 
 def reserve_gpus(wanted: int) -> None:
     """Keep a SLURM task to `wanted` GPUs of its own, unless the user has chosen them for JAX."""
-    if slurm.in_step() and _chosen_gpus() is None and "JAX_LOCAL_DEVICE_IDS" not in os.environ:
+    if slurm.in_step() and _chosen_gpus() is None:
+        own = os.environ.get("JAX_LOCAL_DEVICE_IDS") or ",".join(map(str, slurm.own_gpus(wanted)))
         for option in _GPU_OPTIONS:
-            jax.config.update(option, ",".join(map(str, slurm.own_gpus(wanted))))
+            jax.config.update(option, own)
 
 
 def join(settings: HostSettings, processes: int, command: Mapping[str, Any]) -> None:

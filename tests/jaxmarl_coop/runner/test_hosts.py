@@ -9,6 +9,7 @@ import sys
 import jax
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 from jaxmarl_coop import load_policy
 from jaxmarl_coop.runner import launch
@@ -20,7 +21,8 @@ from tests.helpers import ROOT, SMALL_RUN, cpu_only, python, words
 # Every update is reported and saved. With no schedule, the length of a run changes no update.
 VALUES = SMALL_RUN | {"steps": 3_200_000, "reports": 100_000, "checkpoint_seconds": 0, "devices": 2}
 VALUES |= {"lr_end": 1, "epsilon_boost": 0, "net": "mlp", "hidden": "[4]", "snapshot_every": 0}
-TRAIN = ["train", "r2d2", *words(VALUES)]
+del VALUES["width"]
+TRAIN, TRUST = ["train", "r2d2", *words(VALUES)], "trust=tests.toy_games"
 
 
 @pytest.fixture
@@ -36,7 +38,6 @@ def pair():
             step = {"JOB_ID": 1, "STEP_NODELIST": "localhost", "NTASKS": 2, "PROCID": number}
             found = {f"SLURM_{k}": str(v) for k, v in (step | {"LOCALID": number}).items()}
             found["JAX_COORDINATOR_PORT"] = str(port)
-            found["JAX_COORDINATOR_BIND_ADDRESS"] = f"localhost:{port}"
             command = [
                 sys.executable,
                 "-m",
@@ -54,19 +55,21 @@ def pair():
         process.kill()
 
 
-def kill_and_hear(processes, victim):
+def kill_and_hear(pair, folder, victim):
+    processes = pair(*TRAIN, f"out={folder}")
     reports = (line for line in processes[0].stdout if line.startswith("step"))
     assert all(next(reports, None) for _ in range(3)), processes[0].stderr.read()
     processes[victim].kill()
     said = processes[1 - victim].communicate(timeout=120)[1]
     assert "another process of this run has stopped" in said
+    assert f"in every process: jaxmarl-coop resume {folder}" in said
     assert "Traceback" not in said
     assert processes[1 - victim].returncode == 1
 
 
 def finish(pair, folder, **how):
     steps = 32 * (RunFolder(folder).read_ledger().updates + 3)
-    processes = pair("resume", folder, f"steps={steps}", "--json", **how)
+    processes = pair("resume", folder, f"steps={steps}", TRUST, "--json", **how)
     outputs = [process.communicate(timeout=300) for process in processes]
     assert [process.returncode for process in processes] == [0, 0], outputs
     first, second = (json.loads(out) for out, _ in outputs)
@@ -87,15 +90,18 @@ def test_slurm_s_tasks_join_only_for_several_devices(monkeypatch):
 @pytest.mark.slow
 @cpu_only
 def test_when_a_process_is_killed_the_other_says_so_and_the_run_resumes(pair, tmp_path):
-    kill_and_hear(pair(*TRAIN, f"out={tmp_path}"), victim=1)
+    kill_and_hear(pair, tmp_path, victim=1)
     finish(pair, tmp_path, slurm=True)
+    # Each process has written its own device's rows, and the shards of earlier saves are gone.
+    files = [tmp_path / "checkpoint.safetensors", *tmp_path.glob("checkpoint.shards/*/*")]
+    assert [{len(x) for x in load_file(file).values()} for file in files] == [{1}, {1}]
 
 
 @pytest.mark.slow
 @pytest.mark.long
 @cpu_only
 def test_losing_the_coordinator_too_and_the_result_is_that_of_one_process(pair, tmp_path):
-    kill_and_hear(pair(*TRAIN, f"out={tmp_path / 'two'}"), victim=0)
+    kill_and_hear(pair, tmp_path / "two", victim=0)
     keys = f"steps={finish(pair, tmp_path / 'two')}", f"out={tmp_path / 'one'}"
     assert python("-m", "jaxmarl_coop", *TRAIN, *keys).returncode == 0
     one, two = (load_policy(tmp_path / name).params for name in ("one", "two"))
