@@ -158,4 +158,6 @@ def _first_state(parts: Sequence[Part], program: Program) -> Any:
     if not parts[0].ledger.updates:
         return program.init(hyper)
     saved = [part.folder.read_checkpoint(program.shapes_of(len(part.seeds)))[0] for part in parts]
-    return program.place(program.joined(saved), hyper)
+    state, learner = program.joined(saved), program.learner
+    # Such a learner scores with its inputs as they are today, so it must train with those too.
+    return program.place(learner.refresh(state) if learner.refreshes else state, hyper)

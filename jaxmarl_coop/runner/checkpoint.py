@@ -66,7 +66,9 @@ def read_ledger(file: Path) -> Ledger:
     """Return the ledger in `file`, or a fresh one if there is no such file."""
 
     def read() -> dict[str, Any]:
-        return _load(file, _KIND, slice(0))[0]["ledger"] if file.exists() else {}
+        if not file.exists():
+            return {}
+        return load_arrays(file, _KIND, FORMAT_VERSION, rows=slice(0))[0]["ledger"]
 
     return Ledger(**hosts.from_leader(read))
 
@@ -76,12 +78,13 @@ def read(file: Path, like: Any) -> tuple[Any, Ledger]:
 
     `like` has the shapes of the whole state. Any number of processes may have written the file.
     """
-    return hosts.in_every_process(lambda: _read_own(file, like)), read_ledger(file)
+    state = hosts.in_every_process(lambda: _read_own(file, like))  # The leader checks the header.
+    return state, Ledger(**load_header(file, _KIND, FORMAT_VERSION)["ledger"])
 
 
 def read_field(file: Path, field: str) -> dict[str, np.ndarray]:
     """Return the arrays within the state's `field`, as the first device and seed hold them."""
-    arrays, start = _load(file, _KIND, slice(1))[1], f"{field}/"
+    arrays, start = load_arrays(file, _KIND, FORMAT_VERSION, rows=slice(1))[1], f"{field}/"
     return {k.removeprefix(start): x[0, 0] for k, x in arrays.items() if k.startswith(start)}
 
 
@@ -110,11 +113,6 @@ def _commit(file: Path, state: Any, ledger: Ledger, shards: _Shards) -> None:
         shutil.rmtree(stale, ignore_errors=True)
 
 
-def _load(path: Path, kind: str, rows: slice) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    header, arrays = load_arrays(path, kind, FORMAT_VERSION)
-    return header, {name: arrays.pop(name)[rows].copy() for name in list(arrays)}
-
-
 def _mark(shards: _Shards, process: int) -> dict[str, int]:
     return {"save": shards.save, "process": process}
 
@@ -131,7 +129,7 @@ def _read_own(file: Path, like: Any) -> Any:
         first, last = own.start - process * each, own.stop - process * each
         rows = slice(max(first, 0), last if last < each else None)
         path = shards.file(file, process)
-        header, arrays = _load(path, _SHARD_KIND if process else _KIND, rows)
+        header, arrays = load_arrays(path, _SHARD_KIND if process else _KIND, FORMAT_VERSION, rows)
         if process and not _mark(shards, process).items() <= header.items():
             raise UserError(f"{path} belongs to another checkpoint than {file}.")
         parts.append(arrays)

@@ -1,52 +1,22 @@
 """Telling the user how a run is going: a bar on a terminal, plain lines anywhere else."""
 
 import contextlib
-import errno
-import os
 import time
-from collections.abc import Iterator
-from typing import Any, TextIO, cast
+from typing import TextIO
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
+from .streams import forgiving
+
 _QUIET_SECONDS = 30  # The longest gap between plain lines.
 
 
-class _Forgiving:
-    """A stream whose failures lose text and nothing else: they are no reason to lose a run."""
-
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
-
-    def write(self, text: str) -> int:
-        with self._forgiven():
-            self._stream.write(text)
-        return len(text)
-
-    def flush(self) -> None:
-        with self._forgiven():
-            self._stream.flush()
-
-    @contextlib.contextmanager
-    def _forgiven(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            if error.errno in (errno.EIO, errno.EPIPE):  # The terminal or the reader has gone.
-                # Python would try the buffered text again as it exits, and end with status 120.
-                with contextlib.suppress(OSError), open(os.devnull, "w") as nowhere:  # noqa: PTH123
-                    os.dup2(nowhere.fileno(), self._stream.fileno())
-
-
 class Display:
-    """Writes to `stream`, or nowhere if it is None."""
+    """Writes to `stream`, or nowhere if it is None. Text that cannot be written costs no run."""
 
     def __init__(self, stream: TextIO | None) -> None:
-        self._stream = None if stream is None else cast(TextIO, _Forgiving(stream))
+        self._stream = None if stream is None else forgiving(stream)
         self._bar: Progress | None = None
         self._last_line = time.monotonic()
 
@@ -55,7 +25,8 @@ class Display:
         if self._bar is not None:
             self._bar.console.out(message, highlight=False)
         elif self._stream is not None:
-            print(message, file=self._stream, flush=True)
+            with contextlib.suppress(OSError):  # A log's disk may be full.
+                print(message, file=self._stream, flush=True)
         self._last_line = time.monotonic()
 
     def progress(

@@ -5,7 +5,7 @@ import re
 
 from ..errors import UserError
 from ..settings import check_settings, setting
-from .slurm import tasks as slurm_tasks
+from . import slurm
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -31,7 +31,7 @@ class HostSettings:
         given = [name for name, value in dataclasses.asdict(self).items() if value is not None]
         if self.processes == 1 or not (given or (devices or 1) > 1):
             return 1
-        if slurm_tasks() == 1 and 0 < len(given) < 3:
+        if slurm.tasks() == 1 and 0 < len(given) < 3:
             missing = [name for name in dataclasses.asdict(self) if name not in given]
             raise UserError(f"outside SLURM, {given[0]}= also needs {'= and '.join(missing)}=.")
-        return self.processes or slurm_tasks()
+        return self.processes or slurm.tasks()

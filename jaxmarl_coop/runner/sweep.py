@@ -13,7 +13,7 @@ from typing import Any
 from .. import registry
 from ..errors import UserError
 from ..settings import spell, traced_values
-from . import hosts
+from . import hosts, inputs
 from .batches import plan, train_together
 from .display import Display
 from .folder import CONFIG, RunFolder
@@ -96,7 +96,7 @@ def follow(
     for job in jobs:
         job.summary = hosts.from_leader(job.folder.read_summary)
         if not (job.folder.path / CONFIG).exists():
-            job.folder.write_config(job.run)
+            job.run = job.folder.write_config(job.run)
     waiting = [job for job in jobs if job.summary is None]
     groups = _groups([job.run for job in waiting], home.path)
     axes = " x ".join(f"{len(items)} of {key}" for key, items in grid.axes.items())
@@ -116,7 +116,7 @@ def _groups(runs: Sequence[Run], home: Path) -> list[list[int]]:
     groups: dict[Any, list[int]] = {}
     for i, run in enumerate(runs):
         free = {"seed", *traced_values(run.config)} - {"steps"}
-        shape = repr({key: value for key, value in run.values().items() if key not in free})
+        shape = repr({k: x for k, x in inputs.by_content(run).items() if k not in free})
         groups.setdefault(i if run.config.stages(home) else shape, []).append(i)
     size = _MOST_AT_ONCE
     return [own[at : at + size] for own in groups.values() for at in range(0, len(own), size)]

@@ -12,7 +12,6 @@ from jaxmarl_coop import UserError, load_policy, resume
 from jaxmarl_coop.runner import checkpoint, hosts
 from jaxmarl_coop.runner.checkpoint import Ledger
 from jaxmarl_coop.runner.folder import RunFolder
-from tests import toy_games  # noqa: F401  (The stored run names it, so it must be imported.)
 from tests.helpers import DATA, assert_same, cpu_only
 
 DEVICES = 6
@@ -126,7 +125,7 @@ def test_two_processes_stored_run_of_format_2_resumes_in_one(tmp_path):
     """It was stopped in its last report, after the first of two seeds."""
     folder = shutil.copytree(DATA / "run-v2", tmp_path / "run")
     (scored,) = RunFolder(folder).read_ledger().evaluations.values()
-    summary = resume(folder)
+    summary = resume(folder, trust=["tests.toy_games"])
     assert (list(scored), summary["scores"][0]) == (["0"], scored["0"]["score"])
     assert [row["step"] for row in RunFolder(folder).read_metrics()][-3:] == [480, 640, 640]
     for seed in ("seed-0", "seed-1"):

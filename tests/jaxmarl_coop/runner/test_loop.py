@@ -144,6 +144,16 @@ def test_a_report_that_was_finished_just_before_a_kill_is_logged_once(tmp_path, 
     assert [row["step"] for row in RunFolder(tmp_path).read_metrics()] == [10, 30, 60]
 
 
+def test_a_resumed_learner_reads_its_outside_inputs_again_before_it_trains(
+    tmp_path, judge, monkeypatch
+):
+    judge.rule = lambda asked: asked.weight // 1
+    run(tmp_path, steps=10)
+    monkeypatch.setattr(Drift, "refreshes", True)
+    monkeypatch.setattr(Drift, "refresh", lambda _, state: state._replace(weight=state.weight + 50))
+    assert resume(tmp_path, steps=20)["score"] == 52
+
+
 def test_a_signal_breaks_off_the_timing_for_minutes(tmp_path, judge):
     judge.rule = lambda asked: signal.raise_signal(signal.SIGTERM) or 0.0
     with pytest.raises(Interrupted, match=r"To go on: jaxmarl-coop resume"):
