@@ -1,10 +1,12 @@
 """Modular policies and their baselines: adapting to new partners, and transfer to a new task.
 
-It trains and tests what `out` does not hold yet. Then it writes table.md and curves.png there.
-Any other key goes to every run of modular, as in preset=paper or seed=10.
+It trains and tests what `out` does not hold yet, and tests a run again if it has changed since.
+Then it writes table.md and curves.png there. Any other key goes to every run of modular in which it
+has an effect, as in preset=paper or seed=10.
 """
 
 import dataclasses
+import itertools
 import json
 import sys
 from collections.abc import Mapping, Sequence
@@ -17,12 +19,14 @@ from jaxmarl_coop import plots
 from jaxmarl_coop.cli import conventions, run_command
 from jaxmarl_coop.cli.arguments import Arguments, key_table
 from jaxmarl_coop.errors import UserError, unknown
-from jaxmarl_coop.runner.run import resolve
+from jaxmarl_coop.identity import digest_of, digest_of_files
+from jaxmarl_coop.report.inputs import digest_of_inputs
+from jaxmarl_coop.runner.folder import CONFIG
 from jaxmarl_coop.settings import setting, user_path
 from jaxmarl_coop.tables import as_markdown
 from jaxmarl_coop.tensor_file import write_atomically
 
-from .runs import own_keys, plan
+from .runs import Entry, own_keys, plan, score_text, where_they_apply
 
 USAGE = "usage: python -m benchmarks.conventions [key=value ...] [--json]"
 
@@ -52,6 +56,7 @@ METHODS: dict[str, dict[str, Any]] = {
     "scratch": {},  # It adapts a new network of the modular run's sizes.
 }
 _TRANSFERRED = ("modular", "lambda-0", "no-main")
+_TESTED = "tested.txt"  # Beside a result: a digest of what was tested.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,20 +76,21 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
         print(f"{USAGE}\n\n{__doc__}{key_table('Keys', Config)}")
         return None
     config, passed_on = own_keys(Config, arguments)
-    _check(config, passed_on)
+    entries = _entries(config, passed_on)
     out, rows = user_path(config.out), []
     for name in config.tasks:
         task, home = TASKS[name], out / name
         train, test = _partners(task, home, arguments)
         for method in config.methods:
             run = home / ("modular" if method == "scratch" else method)
-            values = {**task.values, **METHODS[method], **passed_on, "partners": train}
+            values = entries[name, method][1] | {"partners": train}
             summary = plan("modular", values | {"seeds": config.seeds, "out": str(run)}).finish(
                 arguments.stream
             )
             row = {"task": name, "method": method}
             if method != "scratch":
-                row |= {"train": summary["score"], "distance": summary["metrics"].get("distance")}
+                score = score_text(summary, 2) if summary.get("diverged") else summary["score"]
+                row |= {"train": score, "distance": summary["metrics"].get("distance")}
             keys = {"partners": test, "scratch": method == "scratch"}
             row |= _test("adapt", run, home / f"{method}-adapt", keys, arguments)
             if config.transfer and task.transfers and method in _TRANSFERRED:
@@ -96,15 +102,18 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
     return {"runs": rows}
 
 
-def _check(config: Config, passed_on: Mapping[str, Any]) -> None:
-    """Refuse a mistake before the first run."""
+def _entries(config: Config, passed_on: Mapping[str, Any]) -> dict[tuple[str, str], Entry]:
+    """The run of each task and method. A mistake is refused before the first is trained."""
     for what, names, known in (("task", config.tasks, TASKS), ("method", config.methods, METHODS)):
         for name in (name for name in names or [""] if name not in known):
             raise unknown(what, name, known)
     for key in {"env", "partners", "variant"} & set(passed_on):
         raise UserError(f"this benchmark sets {key} itself. Choose with tasks= and methods=.")
-    for name in config.tasks:
-        resolve("modular", {**TASKS[name].values, **passed_on})
+    wanted = {
+        (name, method): ("modular", {**TASKS[name].values, **passed_on, **METHODS[method]})
+        for name, method in itertools.product(config.tasks, config.methods)
+    }
+    return where_they_apply(wanted)
 
 
 def _partners(task: Task, home: Path, arguments: Arguments) -> tuple[list[str], list[str]]:
@@ -118,13 +127,30 @@ def _partners(task: Task, home: Path, arguments: Arguments) -> tuple[list[str], 
 
 
 def _test(name: str, run: Path, out: Path, keys: dict[str, Any], arguments: Arguments) -> Any:
-    """The result of the command `name`, which is run unless `out` holds it."""
-    if (file := out / f"{name}.json").exists():
-        if any(x.stat().st_mtime > file.stat().st_mtime for x in run.glob("*/policy.safetensors")):
-            raise UserError(f"{run} has been trained since {out} tested it. Remove that folder.")
-        return json.loads(file.read_bytes())
-    given = arguments._replace(words=[str(run)], values=keys | {"out": str(out)})
-    return getattr(conventions, name)(given)
+    """The result of the command `name`, which is run unless `out` holds it for these policies."""
+    players = [str(run), *keys.get("partners", ())]
+    tested = digest_of([digest_of_inputs(Path.cwd(), players), digest_of_files(run / CONFIG)])
+    file, record = out / f"{name}.json", out / _TESTED
+    if file.exists() and (
+        record.read_text() == tested if record.exists() else _is_newer(file, run)
+    ):
+        result = json.loads(file.read_bytes())
+    else:
+        if out.exists():
+            names = (out.with_name(f"{out.name}-old-{number}") for number in itertools.count(1))
+            aside = out.rename(next(path for path in names if not path.exists()))
+            print(
+                f"{out} is no test of {run} as it is, and moves to {aside}.", file=arguments.stream
+            )
+        given = arguments._replace(words=[str(run)], values=keys | {"out": str(out)})
+        result = getattr(conventions, name)(given)
+    write_atomically(record, tested.encode())
+    return result
+
+
+def _is_newer(result: Path, run: Path) -> bool:
+    """Judge a result that has no digest, such as one that the user or a stopped benchmark made."""
+    return all(x.stat().st_mtime <= result.stat().st_mtime for x in run.rglob("policy.safetensors"))
 
 
 def table(rows: Sequence[Mapping[str, Any]]) -> str:
@@ -147,8 +173,9 @@ def table(rows: Sequence[Mapping[str, Any]]) -> str:
 
 def _cell(value: Any) -> str:
     if isinstance(value, dict):
-        return f"{value['mean']:.2f} ± {value['interval'][1] - value['mean']:.2f}"
-    return "" if value is None else f"{value:.2f}"
+        reach = f" ± {value['interval'][1] - value['mean']:.2f}" if value["interval"] else ""
+        return f"{value['mean']:.2f}{reach}"
+    return f"{value:.2f}" if isinstance(value, float | int) else value or ""
 
 
 def figure(rows: Sequence[Mapping[str, Any]]) -> bytes:

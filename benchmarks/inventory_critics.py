@@ -16,12 +16,12 @@ from jaxmarl_coop.cli import run_command
 from jaxmarl_coop.cli.arguments import Arguments, key_table
 from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.runner.display import clock, short
+from jaxmarl_coop.runner.scores import score_interval
 from jaxmarl_coop.settings import setting, user_path
-from jaxmarl_coop.statistics import interval
 from jaxmarl_coop.tables import as_markdown
 from jaxmarl_coop.tensor_file import write_atomically
 
-from .runs import Planned, own_keys, plan
+from .runs import Planned, own_keys, plan, score_text, where_they_apply
 
 USAGE = "usage: python -m benchmarks.inventory_critics [key=value ...] [--json]"
 CRITICS: dict[str, dict[str, Any]] = {
@@ -60,8 +60,9 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
                 raise unknown("critic", critic, CRITICS)
             values = {"env": "inventory", "env.network": network, "seeds": config.seeds}
             values |= CRITICS[critic] | passed_on | {"out": str(Path(out, f"{network}-{critic}"))}
-            runs[network, critic] = plan("ppo", values)
-    rows = [_row(*names, planned, arguments) for names, planned in runs.items()]
+            runs[network, critic] = "ppo", values
+    plans = {names: plan(*entry) for names, entry in where_they_apply(runs).items()}
+    rows = [_row(*names, planned, arguments) for names, planned in plans.items()]
     write_atomically(out / "table.md", (text := table(rows)).encode())
     print(f"\n{text}\nThe table is in {out}", file=arguments.stream)
     return {"runs": rows}
@@ -73,7 +74,7 @@ def _row(network: int, critic: str, planned: Planned, arguments: Arguments) -> d
     return summary | {
         "network": network,
         "critic": critic,
-        "interval": interval(summary["score"], summary["error"], len(summary["seeds"])),
+        "interval": score_interval(summary),
         "explained_variance": float(np.mean(last)),
     }
 
@@ -85,8 +86,8 @@ def table(rows: Sequence[Mapping[str, Any]]) -> str:
         cells = [
             str(row["network"]),
             f"`{row['critic']}`",
-            f"{row['score']:,.0f}",
-            "{:,.0f} to {:,.0f}".format(*row["interval"]),
+            score_text(row, 0) if row["score"] is None else f"{row['score']:,.0f}",
+            "{:,.0f} to {:,.0f}".format(*row["interval"]) if row["interval"] else "",
             f"{row['explained_variance']:.3f}",
             short(row["steps"]),
             clock(row["seconds"]),

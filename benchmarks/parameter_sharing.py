@@ -21,7 +21,7 @@ from jaxmarl_coop.settings import setting, user_path
 from jaxmarl_coop.tables import as_markdown
 from jaxmarl_coop.tensor_file import write_atomically
 
-from .runs import Planned, own_keys, plan
+from .runs import Planned, own_keys, plan, score_text, where_they_apply
 
 USAGE = "usage: python -m benchmarks.parameter_sharing [key=value ...] [--json]"
 LEARNERS = ("ppo", "a2c", "impala", "dqn", "apex", "rainbow")
@@ -83,8 +83,9 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
     for sharing in config.sharing:
         for learner in config.learners:
             values = passed_on | {"sharing": sharing, "out": str(out / f"{learner}-{sharing}")}
-            runs[learner, sharing] = plan(learner, values)
-    results = [_result(planned, arguments) for planned in runs.values()]
+            runs[learner, sharing] = learner, values
+    plans = [plan(*entry) for entry in where_they_apply(runs).values()]
+    results = [_result(planned, arguments) for planned in plans]
 
     text = table(results)
     write_atomically(out / "table.md", text.encode())
@@ -114,7 +115,7 @@ def table(results: Sequence[Result]) -> str:
         cells = [
             f"`{result.learner}`",
             result.sharing,
-            f"{ours['score']:.0f} ± {ours['error']:.0f}",
+            score_text(ours, 0),
             f"{ours['metrics']['captures']:.1f}",
             short(ours["steps"]),
             clock(ours["seconds"]),

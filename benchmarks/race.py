@@ -16,7 +16,7 @@ from jaxmarl_coop.settings import setting, user_path
 from jaxmarl_coop.tables import as_markdown
 from jaxmarl_coop.tensor_file import write_atomically
 
-from .runs import own_keys, plan
+from .runs import own_keys, plan, score_text, where_they_apply
 
 USAGE = "usage: python -m benchmarks.race [key=value ...] [--json]"
 PARTS = ("speed", "theirs", "ours")
@@ -63,15 +63,16 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
         return None
     config, passed_on = own_keys(Config, arguments)
     out = user_path(config.out)
-    planned = {
-        name: plan(learner, values | passed_on | {"out": str(out / name)})
+    wanted = {
+        name: (learner, values | passed_on | {"out": str(out / name)})
         for name, (learner, values) in entries(config).items()
     }
+    planned = {name: plan(*entry) for name, entry in where_they_apply(wanted).items()}
     results = {name: run.finish(arguments.stream) for name, run in planned.items()}
     rows = [["Run", "Steps a second", "Steps", "Time", "Score"]]
     for name, summary in results.items():
         length = short(summary["steps"]), clock(summary["seconds"])
-        score = f"{summary['score']:.2f} ± {summary['error']:.2f}"
+        score = score_text(summary, 2)
         rows.append([name, f"{summary['steps_per_second']:,.0f}", *length, score])
     write_atomically(out / "table.md", (text := as_markdown(rows) + "\n").encode())
     print(f"\n{text}", file=arguments.stream)

@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO, TypeVar
+from typing import Any, NamedTuple, NoReturn, TextIO, TypeVar
 
 import jaxmarl_coop
 from jaxmarl_coop.cli.arguments import Arguments, refuse_extra, split_keys
 from jaxmarl_coop.errors import UserError
+from jaxmarl_coop.report.inputs import digest_of_inputs
 from jaxmarl_coop.runner.folder import CONFIG, RunFolder
 from jaxmarl_coop.runner.launch import check_run
-from jaxmarl_coop.runner.run import Run, resolve
-from jaxmarl_coop.settings import values_of
+from jaxmarl_coop.runner.run import Run, refuse_unused, resolve
+from jaxmarl_coop.settings import declared, values_of
 
 T = TypeVar("T")
+Entry = tuple[str, dict[str, Any]]  # A learner, and the keys of its run.
 
 
 class Planned(NamedTuple):
@@ -40,6 +42,24 @@ def own_keys(kind: type[T], arguments: Arguments) -> tuple[T, dict[str, Any]]:
     return split_keys(kind, arguments)
 
 
+def where_they_apply(entries: Mapping[T, Entry]) -> dict[T, Entry]:
+    """Each run without the keys that have no effect in it. One with none in any run is refused."""
+    runs = {name: resolve(*entry, strict=False) for name, entry in entries.items()}
+    refuse_unused(list(runs.values()))
+    return {
+        name: (algorithm, {k: v for k, v in values.items() if k not in runs[name].refusals})
+        for name, (algorithm, values) in entries.items()
+    }
+
+
+def score_text(summary: Mapping[str, Any], decimals: int) -> str:
+    """A run's score with any standard error, or why it has none."""
+    if lost := summary.get("diverged"):
+        return f"{len(lost)} of {len(summary['seeds'])} seeds diverged"
+    error = f" ± {summary['error']:.{decimals}f}" if summary["error"] else ""
+    return f"{summary['score']:.{decimals}f}{error}"
+
+
 def plan(algorithm: str, values: Mapping[str, Any]) -> Planned:
     """Plan every run before the first is trained, so that no mistake shows late."""
     _check_folder(run := resolve(algorithm, values))
@@ -48,19 +68,31 @@ def plan(algorithm: str, values: Mapping[str, Any]) -> Planned:
 
 
 def _check_folder(run: Run) -> None:
-    """Refuse to show a run with other settings under this one's name."""
-    file = Path(str(run.settings.out), CONFIG)
-    if not file.exists():
+    """Refuse to show a run with other settings or inputs under this one's name."""
+    folder = RunFolder(Path(str(run.settings.out)))
+    if not (file := folder.path / CONFIG).exists():
         return
-    old = resolve(run.algorithm, {"config": str(file)})
-    chosen_later = {"config", "out", "at_once"} | (
-        {"steps", "minutes"} if run.settings.minutes else set()
-    )
-    chosen_later |= set() if run.settings.devices else {"devices"}
-    for part in ("env", "settings", "config"):
+    old, summary = resolve(run.algorithm, {"config": str(file)}), folder.read_summary() or {}
+
+    def refuse(what: str) -> NoReturn:
+        raise UserError(f"{folder.path} holds a run with {what}. Choose another out=.")
+
+    if (version := summary.get("versions", {}).get("env", run.env.version)) != run.env.version:
+        refuse(f"version {version} of its game, not {run.env.version}")
+    skipped = {"config", "out", "at_once"} | (set() if run.settings.devices else {"devices"})
+    if minutes := run.settings.minutes:  # The runner has turned them into steps.
+        skipped |= {"steps", "minutes"}
+        if summary.get("minutes") not in (None, minutes):
+            refuse(f"minutes={summary['minutes']}, not {minutes}")
+    files = {"init", *(x.name for x in declared(run.config) if x.metadata.get("path"))}
+    for part in ("settings", "config") if run.env == old.env else ("env", "settings", "config"):
         ours, theirs = (values_of(getattr(x, part)) for x in (run, old))
-        for key in (key for key in ours if key not in chosen_later and ours[key] != theirs[key]):
-            raise UserError(
-                f"{file.parent} holds a run with {key}={theirs[key]}, not {ours[key]}. "
-                "Choose another out=."
-            )
+        for key in (key for key in ours if key not in skipped and ours[key] != theirs[key]):
+            if key not in files:
+                refuse(f"{key}={theirs[key]}, not {ours[key]}")
+            if _content(ours[key]) != _content(theirs[key]):
+                refuse(f"other {key} than these, or they have changed since")
+
+
+def _content(names: Any) -> str:
+    return digest_of_inputs(Path.cwd(), names if isinstance(names, tuple) else [names])

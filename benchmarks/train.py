@@ -20,6 +20,8 @@ from jaxmarl_coop.runner.display import clock, short
 from jaxmarl_coop.runner.folder import RunFolder
 from jaxmarl_coop.settings import setting
 
+from .runs import score_text
+
 USAGE = "usage: python -m benchmarks.train [RUN] [key=value ...] [--json]"
 
 
@@ -34,12 +36,15 @@ class Config:
 def time_to_score(rows: Sequence[Mapping[str, Any]], target: float) -> dict[str, Any]:
     """The first report from which the mean over seeds stays at `target` or above.
 
-    Reports are noisy, so merely touching the target would flatter the learner.
+    Reports are noisy, so merely touching the target would flatter the learner. So would the mean
+    of the seeds that are left after others have diverged.
     """
+    seeds = {row.get("seed") for row in rows}
     reached = {"target": target, "step": None, "seconds": None}
     for step in sorted({row["step"] for row in rows}, reverse=True):
         report = [row for row in rows if row["step"] == step]
-        if sum(row["score"] for row in report) / len(report) < target:
+        mean = sum(row["score"] for row in report) / len(report)
+        if mean < target or {row.get("seed") for row in report} != seeds:
             break
         reached |= {"step": step, "seconds": report[-1]["seconds"]}
     return reached
@@ -69,7 +74,7 @@ def _report(folder: RunFolder, config: Config, arguments: Arguments) -> dict[str
         "first report": clock(rows[0]["seconds"]),
         "whole command": clock(summary["seconds"]),
         "steps a second": f"{summary['steps_per_second']:,.0f}",
-        "final score": f"{summary['score']:.2f} +- {summary['error']:.2f}",
+        "final score": score_text(summary, 2),
     }
     for time in times:
         spelt = time["step"] and f"{clock(time['seconds'])}, {short(time['step'])} steps"

@@ -1,5 +1,3 @@
-import dataclasses
-
 import pytest
 
 from benchmarks import race
@@ -10,11 +8,8 @@ from jaxmarl_coop.runner.run import resolve
 def test_only_the_game_differs_in_the_race_of_speed():
     pytest.importorskip("jaxmarl")
     runs = {name: resolve(*entry) for name, entry in race.entries(race.Config()).items()}
-    unused = {"width": 1, "row_width": 1, "memory_width": 1}  # by a plain network
     for learner in ("ppo", "pqn"):
         theirs, ours = (runs[f"{learner}-on-{side}"] for side in ("theirs", "ours"))
-        assert dataclasses.replace(theirs.config, **unused) == dataclasses.replace(
-            ours.config, **unused
-        )
+        assert theirs.config == ours.config
         assert theirs.env.observation_spec.shape == ours.env.observation_spec.shape
     assert runs["their-pqn-sizes"].config.hidden == (512, 512, 512)

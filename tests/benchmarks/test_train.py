@@ -14,6 +14,13 @@ def test_a_score_counts_from_the_report_after_which_the_mean_stays_there():
     assert time_to_score(rows, 9)["seconds"] is None
 
 
+def test_the_seeds_that_outlive_a_diverged_one_reach_no_score():
+    rows = [
+        {"step": t, "seconds": t, "seed": seed, "score": 9} for t, seed in [(1, 0), (1, 1), (2, 0)]
+    ]
+    assert time_to_score(rows, 5)["step"] is None
+
+
 @pytest.mark.long
 @pytest.mark.parametrize(
     "source",
