@@ -31,7 +31,7 @@ CASES = {
     "obl-replay": ("obl", "cat-or-dog", REPLAY | {"replay": True}),
     "best_response": ("best_response", "levers", REPLAY | {"net": "ffwd"}),
     "ia2c-pair": ("ia2c", "org", {"models": "random"}),
-    "ia2c-population": ("ia2c", "org", {"form": "population", "predictor": "true"}),
+    "ia2c-population": ("ia2c", "org", {"form": "population", "predictor": "uniform"}),
     "modular": ("modular", "arms", {}),
     "maml": ("modular", "arms", {"variant": "maml"}),
     "clone": ("clone", "cat-or-dog", {"net": "mlp"}),
