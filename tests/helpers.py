@@ -65,8 +65,8 @@ def train(learner, seed=0):
     return jax.jit(run)(jax.random.key(seed))
 
 
-def seeds_of(learner, count):
-    """The policy of each of `count` seeds, and their [seeds, updates] metrics."""
+def seeds_of(learner, count, seed=0):
+    """The policy of each of `count` seeds drawn from `seed`, and their [seeds, updates] metrics."""
 
     def run(key):
         updates = learner.config.steps // learner.steps_per_update
@@ -75,5 +75,5 @@ def seeds_of(learner, count):
         )
         return learner.policy(state), metrics
 
-    policies, metrics = raw(jax.jit(jax.vmap(run))(jax.random.split(jax.random.key(0), count)))
+    policies, metrics = raw(jax.jit(jax.vmap(run))(jax.random.split(jax.random.key(seed), count)))
     return [jax.tree.map(lambda x, i=i: x[i], policies) for i in range(count)], metrics

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from algorithms._value.values import q_values
-from jaxmarl_coop import Box, UserError, load_policy, make, registry, save_policy
+from jaxmarl_coop import Box, UserError, conditions, load_policy, make, registry, save_policy
 from jaxmarl_coop.capabilities import Recorded, Redraws
 from jaxmarl_coop.records import Records
 from jaxmarl_coop.runner.config_file import preset_names
@@ -27,7 +27,7 @@ NEEDS = {"obl": Redraws, "belief": Redraws, "clone": Recorded}  # Their own test
 LEARNERS = [name for name in EVERY if name not in (*NEEDS, "modular")]
 ACTOR_CRITICS = ("ppo", "a2c", "impala")
 SAMPLERS = (*ACTOR_CRITICS, "ia2c")
-SIZES = {"games": 16, "rollout_length": 8, "hidden": [16], "width": 16, "gamma": 0.9, "lr": 1e-2}
+SIZES = {"games": 16, "rollout_length": 8, "hidden": [16], "gamma": 0.9, "lr": 1e-2}
 REPLAY = {"capacity": 2048, "warmup": 0, "batch_size": 32, "gradient_steps": 2, "target_rate": 0.2}
 OWN = {
     "r2d2": REPLAY | {"n_step": 1},
@@ -67,8 +67,9 @@ class Trained(NamedTuple):
 def trained(name, sharing):
     """Independent seats need opposite answers to the same sight, which no shared network gives."""
     module = registry.learner_module(name)
-    config = module.Config(**SIZES | OWN[name], sharing=sharing, steps=UPDATES * 128)
-    return trained_on(module.build(Exam(secret=config.independent), config))
+    config = module.Config(**SIZES | OWN[name], width=16, sharing=sharing, steps=UPDATES * 128)
+    env = Exam(secret=config.independent)
+    return trained_on(module.build(env, conditions.cleared(config, env)))
 
 
 def trained_on(learner):

@@ -171,22 +171,24 @@ def test_plain_q_learning_finds_codes_on_which_its_seeds_disagree():
     assert (np.diag(matrix) == 10).all() and set(matrix.ravel()) == {10, -10}
 
 
-def test_exact_levels_of_tiny_hanabi_earn_eight_nine_and_ten():
-    """The definition, by enumeration at a temperature of 0.05. `test_chain` learns the same."""
+@pytest.mark.parametrize("preset", [False, True], ids=["cold", "preset"])
+def test_exact_levels_of_tiny_hanabi_earn_eight_nine_and_ten(preset):
+    """The definition, by enumeration. `test_chain` learns the same with the preset."""
+    (heat,) = resolve("obl", {"env": "tiny-hanabi"}).config.temperatures if preset else (0.05,)
 
     def log_softmax(q):
-        return (x := (q - q.max(-1, keepdims=True)) / 0.05) - np.log(np.exp(x).sum(-1))[..., None]
+        return (x := (q - q.max(-1, keepdims=True)) / heat) - np.log(np.exp(x).sum(-1))[..., None]
 
     payoffs, opening, earned = PAYOFFS.astype(float), np.zeros((2, 3)), []
     for _ in range(3):
         first_card = np.exp(opening - opening.max(0))
-        reply = np.exp(
-            log_softmax(np.einsum("am,abmr->bmr", first_card / first_card.sum(0), payoffs))
-        )
-        values = np.einsum("bmr,abmr->am", reply, payoffs) / 2
-        opening = log_softmax(values)
-        earned.append(np.sum(np.exp(opening) * values) / 2)
-    assert earned == pytest.approx([8, 9, 10], abs=1e-3)
+        replies = np.einsum("am,abmr->bmr", first_card / first_card.sum(0), payoffs)
+        values = np.einsum("bmr,abmr->am", np.exp(log_softmax(replies)), payoffs) / 2
+        opening, moves, best = log_softmax(values), values.argmax(-1), replies.argmax(-1)
+        cases = np.ndindex(2, 2)
+        earned.append(np.mean([payoffs[a, b, moves[a], best[b, moves[a]]] for a, b in cases]))
+        assert np.diff(np.sort(values))[:, -1].min() > 0.45, "too close for a learner to tell"
+    assert earned == [8, 9, 10]
 
 
 @slow

@@ -158,7 +158,7 @@ def test_each_game_keeps_its_rung_of_the_ladder():
 
 
 def test_each_seat_draws_its_rung_and_temperature_at_every_reset():
-    settings = {"epsilon_per": "seat", "levels": 2, "temperatures": (1e-6, 1e3)}
+    settings = {"epsilon_per": "seat", "temperatures": (1e-6, 1e3)}
     before, after, steps = play(make("levers"), [1.0, 0.0], games=800, rollout_length=1, **settings)
     rung, hot = before.temperament.rung, before.temperament.temperature > 1
     for a, b in (

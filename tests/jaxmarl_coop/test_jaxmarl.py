@@ -48,6 +48,24 @@ def test_our_hanabi_has_its_shapes_and_works_under_its_wrappers():
     assert not returns.any()  # Random play loses its points with its last life.
 
 
+@pytest.mark.parametrize("truncate", [False, True])
+def test_step_shows_the_new_game_after_an_ending_and_step_env_the_old_one(truncate):
+    env = make("tests.toy_games:Counter", agents=2, length=2, truncate=truncate)
+    actions, (_, start) = dict.fromkeys(env.agents, 2), env.reset(jax.random.key(1))
+
+    def tags_and_times(obs):
+        return {(float(row[0]) * 2**20, float(row[1])) for row in jax.device_get(obs).values()}
+
+    obs, last, _, dones, _ = env.step(KEY, start, actions)
+    assert not dones["__all__"] and tags_and_times(obs) == {(int(start.tag), 1)}
+    assert tags_and_times(env.step_env(KEY, last, actions)[0]) == {(int(start.tag), 2)}
+    obs, fresh, rewards, dones, _ = env.step(KEY, last, actions)
+    assert all(dones.values()) and rewards["__all__"] == 2
+    assert fresh.tag != start.tag and tags_and_times(obs) == {(int(fresh.tag), 0)}
+    given = start._replace(tag=jnp.int32(7))
+    assert tags_and_times(env.step(KEY, last, actions, given)[0]) == {(7, 0)}
+
+
 @pytest.mark.slow
 def test_a_wrapped_game_replays_the_original_and_conforms():
     env = jaxmarl_coop.make(SPREAD, horizon="4", num_agents=2)

@@ -33,6 +33,26 @@ def test_turns_pay_the_score_and_a_seed_repeats_a_game():
     assert len(set(games)) > 1
 
 
+@pytest.mark.parametrize("truncate", [False, True])
+def test_a_time_limit_is_a_truncation_and_an_ending_a_termination(truncate):
+    options = {"agents": 2, "length": 2, "truncate": truncate}
+    env, ending = parallel_env("tests.toy_games:Counter", **options), (not truncate, truncate)
+    env.reset(seed=0)
+    agents = list(env.agents)
+    for wanted in ((False, False), ending):
+        terminations, truncations = env.step(dict.fromkeys(agents, 2))[2:4]
+        assert [(terminations[x], truncations[x]) for x in agents] == [wanted] * 2
+    assert not env.agents
+
+    for turns, moves in ((False, 4), (True, 2)):
+        env, seen = aec_env("tests.toy_games:Counter", turns=turns, **options), []
+        env.reset(seed=0)
+        for _ in env.agent_iter(max_iter=10):
+            seen.append(env.last()[2:4])
+            env.step(None if any(seen[-1]) else 2)
+        assert seen == [(False, False)] * moves + [ending] * 2
+
+
 def test_a_bad_action_is_refused_and_changes_nothing():
     env = parallel_env("hanabi", render_mode="ansi", players=3)
     with pytest.raises(UserError, match="call reset"):
