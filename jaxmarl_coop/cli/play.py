@@ -86,21 +86,25 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
 
 def _sit(table: str, sitting: Any, settings: _Settings, folder: Path, stream: TextIO) -> None:
     """Until the person stops it, by whichever means. A game under way is then saved."""
-    before = {each: signal.signal(each, signal.default_int_handler) for each in stop_signals()}
-    try:
-        with contextlib.suppress(KeyboardInterrupt):
-            if settings.terminal:
-                registry.load(f"{table}:play_in_terminal")(sitting, sys.stdin, stream)
-            else:
-                server, address = registry.load(f"{table}.server:listen")(sitting, settings.port)
-                print(f"Play at {address} and stop with Ctrl-C.", file=stream, flush=True)
-                with _in_browser(address, folder) if settings.browser else contextlib.nullcontext():
-                    server.serve_forever()
-    finally:
-        with deferred_signals():  # A closed terminal often sends its hangup twice.
-            sitting.close()
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    with contextlib.ExitStack() as ending:
+        for number in stop_signals():
+            before = signal.signal(number, signal.default_int_handler)
+            ending.callback(signal.signal, number, before)
+        ending.callback(_close, sitting)
+        ending.enter_context(contextlib.suppress(KeyboardInterrupt))
+        if settings.terminal:
+            registry.load(f"{table}:play_in_terminal")(sitting, sys.stdin, stream)
+        else:
+            server, address = registry.load(f"{table}.server:listen")(sitting, settings.port)
+            print(f"Play at {address} and stop with Ctrl-C.", file=stream, flush=True)
+            if settings.browser:
+                ending.enter_context(_in_browser(address, folder))
+            server.serve_forever()
+
+
+def _close(sitting: Any) -> None:
+    with deferred_signals():  # A closed terminal may send its hangup twice.
+        sitting.close()
 
 
 def _partner(game: str, named: list[str], options: dict[str, str]) -> tuple[Any, Any, str]:

@@ -65,7 +65,7 @@ def _ending(match: Match) -> str:
     points = sum(stack_heights(match.env, state))
     if not state.lives:
         lost = f", which forfeits the {points} point{'s' * (points > 1)} on the table"
-        why = "The last life is lost" + lost * (points > 0)
+        why = "No life is left" + lost * (points > 0)
     elif points == best:
         why = "Every stack is complete"
     elif match.referee.over:

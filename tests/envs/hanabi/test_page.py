@@ -27,7 +27,7 @@ LAPTOP, PHONE = {"width": 1280, "height": 800}, {"width": 390, "height": 844}
 
 
 class Careful(RandomPolicy):
-    """Makes its last legal move, which is a hint whenever it can, and else discards."""
+    """Gives a hint whenever it can, and otherwise discards, so that it never ends a game early."""
 
     def act(self, key, memory, obs, legal, acting, seat):
         hints = legal[self.env.first_colour_hint : self.env.no_op]
@@ -166,7 +166,7 @@ def test_refusals_and_a_score_of_zero_give_their_reasons(page, sit):
     points = sum(sitting.story()["positions"][-1]["stacks"])
     page.reload()
     expect(page.locator("#status")).to_contain_text(
-        re.compile(f"last life is lost, which forfeits the {points} points? .* score: 0 of 25")
+        re.compile(f"No life is left, which forfeits the {points} points? .* score: 0 of 25")
     )
     assert "to you" in page.inner_text("#log")
     page.keyboard.press("Home")
