@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import html
 import os
-import signal
 import sys
 import tempfile
 import threading
@@ -17,7 +16,7 @@ from .. import registry
 from ..conditions import one_of, refusal, unused
 from ..errors import UserError, unknown
 from ..extras import check_extra
-from ..runner.stopping import deferred_signals, stop_signals
+from ..runner.stopping import deferred_signals
 from ..settings import setting
 from .arguments import Arguments, key_table, refuse_extra
 from .table import read_table_settings, seat_one_table
@@ -55,7 +54,7 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
     failed = unused(settings, {})
     for name in sorted(failed.keys() & arguments.values):
         if getattr(settings, name):
-            raise UserError(refusal(settings, name, failed))
+            raise UserError(refusal(settings, None, name, failed))
     if not settings.terminal:
         check_extra("flask", "play", "the page (unlike --terminal)")
     from ..runner.folder import RunFolder  # Not above: `--help` should not wait for flax.
@@ -87,9 +86,6 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
 def _sit(table: str, sitting: Any, settings: _Settings, folder: Path, stream: TextIO) -> None:
     """Until the person stops it, by whichever means. A game under way is then saved."""
     with contextlib.ExitStack() as ending:
-        for number in stop_signals():
-            before = signal.signal(number, signal.default_int_handler)
-            ending.callback(signal.signal, number, before)
         ending.callback(_close, sitting)
         ending.enter_context(contextlib.suppress(KeyboardInterrupt))
         if settings.terminal:

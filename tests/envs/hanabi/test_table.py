@@ -5,6 +5,7 @@ import errno
 import io
 import json
 import os
+import signal
 import subprocess
 import sys
 from functools import partial
@@ -214,7 +215,7 @@ def test_closing_the_terminal_keeps_the_game(tmp_path):
             shown = b""
             while shown.count(b"Your move") < 2:
                 shown += screen.read(4096)
-        player.wait(60)
+        assert player.wait(60) in (0, 128 + signal.SIGHUP)
     moves = read_record(tmp_path / "game-1.jsonl").moves
     assert (moves[0], len(moves)) == (6, 2)
 
