@@ -24,11 +24,6 @@ _RECORDED_GAME = "hanabi"
 _BOARD = capability("Sketched", "a board to draw")
 _FILE = Condition("a FILE of games", lambda watched: watched.recorded)
 _NO_FILE = Condition("a game that is played, not a FILE", lambda watched: not watched.recorded)
-# The options of that game which its table has no use for.
-_TABLE_RULES = {
-    "bomb": "a watched game has the standard score",
-    "random_start_player": "seat 0 begins a watched game",
-}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -84,13 +79,9 @@ def _refuse_unused(
     """Refuse a key that was given, but cannot change what is shown."""
     failed = unused(settings, {"env": env, "recorded": recorded})
     for name in sorted(failed.keys() & given):
-        raise UserError(refusal(settings, name, failed))
-    if not _table_of(registry.describe(env)[0]):
-        return
-    fixed = _TABLE_RULES | ({"max_len": "a FILE is shown to its end"} if recorded else {})
-    for name, why in fixed.items():
-        if (key := f"env.{name}") in given and getattr(env, name):
-            raise UserError(f"{key}={given[key]} would have no effect: {why}. Leave it out.")
+        raise UserError(refusal(settings, env, name, failed))
+    if table := _table_of(registry.describe(env)[0]):
+        table.refuse_idle_rules(env, given)
 
 
 def _is_record(path: Path) -> bool:
@@ -121,6 +112,11 @@ def _recorded(
             raise UserError(f"{path} is read as a game of Hanabi, which {env} is not.")
     record = table.read_record(path, settings.game, env)
     _refuse_unused(settings, values, record.env, recorded=True)
+    if "env.max_len" in values and record.env.max_len:
+        raise UserError(
+            f"env.max_len={values['env.max_len']} would have no effect: a FILE is shown to its "
+            "end. Leave it out."
+        )
     names, options = names or [default_partner(record.env)], values_of(record.env)
     spelt = {f"env.{name}": value for name, value in options.items()}
     _, policies = seat_one_table(names, _RECORDED_GAME, settings.greedy, spelt)
@@ -128,6 +124,7 @@ def _recorded(
 
 
 def _replay(table: Any, match: Any, names: list[str]) -> tuple[float, dict[str, bytes]]:
-    page = table.replay_page(match, Path(names[0]).name if len(names) == 1 else "")
+    adviser = Path(names[0]).name if len(names) == 1 else ""
+    page = table.replay_page(match, adviser, [table.unit_of(name) for name in names])
     files = {f"game{end}": content for end, content in table.exports(match.record).items()}
     return match.referee.score, {"game.html": page.encode(), **files}

@@ -70,6 +70,7 @@ def test_a_watched_game_of_hanabi_opens_again_from_each_export(tmp_path, capsys)
     score, page = watch(capsys, tmp_path / "first", "hanabi-2p-obl", "seed=2")
     assert score > 10
     assert '"worth"' in page.read_text("utf-8")
+    assert '"unit": "points"' in page.read_text("utf-8")
     for name in ("game.jsonl", "game-live3.json", "game-live4.json"):
         again, same = watch(capsys, tmp_path / name[:-1], tmp_path / "first" / name)
         assert (again, same.read_bytes()) == (score, page.read_bytes())
