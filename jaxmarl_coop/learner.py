@@ -69,6 +69,10 @@ class Learner(In32Bits, abc.ABC, Generic[State]):
         """Of a `product`, on the host: by default in self-play, under the standard rules."""
         return evaluate(self.env.standard(), product, key, games)
 
+    def for_selection(self) -> Self:
+        """The learner whose `score` chooses among products, never on data that this one's uses."""
+        return self
+
     def refresh(self, state: State) -> State:
         """`state`, with any leading axes, after reading its outside inputs again on the host."""
         return state

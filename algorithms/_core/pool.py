@@ -20,6 +20,7 @@ from jaxmarl_coop.policy import Policy, as_pytree, from_pytree
 
 from .actors import Actors
 from .company import Company, Result, play
+from .frozen import check_unchanged
 from .setup import Setup
 
 
@@ -80,6 +81,11 @@ class Pool(Company):
             own_key = jax.random.fold_in(key, number)
             batches += play_batches(env, table, own_key, -(-games // len(tables)))
         return summarize(joined(batches))
+
+    def check_stored(self, key: str, stored: Callable[[str], dict[str, Any]]) -> None:
+        """Refuse a checkpoint of other partners. `stored` is as in `Learner.resumed`."""
+        groups = [Group(policies, None) for _, policies in self.groups()]
+        check_unchanged(key, groups, stored("actors/others"))
 
     def with_partners(self, groups: list[Group], partners: Sequence[Policy]) -> list[Group]:
         """`groups`, with any leading axes, holding newer weights of the same partners."""

@@ -2,8 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
-from typing import Any, cast
+from collections.abc import Callable, Sequence
+from typing import Any, Self, cast
 
 import jax
 import jax.numpy as jnp
@@ -57,6 +57,10 @@ class ModularLearner(ActorCriticLearner):
     def steps_per_update(self) -> int:
         rollouts = 2 if self.config.variant == "maml" else 1
         return super().steps_per_update * self.setup.partners * rollouts
+
+    def resumed(self, stored: Callable[[str], dict[str, Any]]) -> Self:
+        self.pool.check_stored("partners", stored)
+        return self
 
     def score(self, product: NetworkPolicy, key: Array, games: int) -> Evaluation:
         env, beside = self.env.standard(), functools.partial(for_partner, product)

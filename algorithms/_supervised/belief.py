@@ -1,8 +1,10 @@
 """Learning a belief: the likelihood of a seat's true hidden items, one after another."""
 
+import copy
 import dataclasses
 import functools
-from typing import Any, cast
+from collections.abc import Callable
+from typing import Any, Self, cast
 
 import jax
 import jax.numpy as jnp
@@ -80,7 +82,7 @@ class BeliefLearner(SupervisedLearner):
         self._watched = None if isinstance(play, Dataset) else _as_in_training(env, config, play)
         company = Recordings(data.training) if data else Pool([cast(Policy, self._watched)], ())
         super().__init__(BeliefSetup(env, config, DeviceAxis(axis_name), company), data)
-        self._scored = data and (data.held_out if data.held_out.games else data.training)
+        self._scored = data and _games_to_score(data, selects=False)
         if data is not None and not data.held_out.games:
             self.notes += (
                 "It has trained on every game, so its score is measured on those and flatters it. "
@@ -97,6 +99,18 @@ class BeliefLearner(SupervisedLearner):
         if not isinstance(policy, BeliefModel):
             raise UserError(f"init needs a trained belief, not {type(policy).__name__}.")
         return self._start_from(state, policy)
+
+    def resumed(self, stored: Callable[[str], dict[str, Any]]) -> Self:
+        if isinstance(self.setup.company, Pool):
+            self.setup.company.check_stored("policy", stored)
+        return super().resumed(stored)
+
+    def for_selection(self) -> Self:
+        if self.data is None:
+            return self
+        other = copy.copy(self)
+        other._scored = _games_to_score(self.data, selects=True)
+        return other
 
     def score(self, product: BeliefModel, key: Array, games: int) -> Evaluation:
         def measure(numbers: Any) -> dict[str, Array]:
@@ -124,6 +138,15 @@ def per_item(model: BeliefModel, context: Array, unseen: Unseen, valid: Array) -
     held = jnp.maximum(jnp.sum(unseen.items >= 0, axis=-1), 1)
     both = {"loss": model.surprise(context, unseen), "grounded_loss": grounded_surprise(unseen)}
     return {name: masked_mean(jnp.sum(x, axis=-1) / held, valid) for name, x in both.items()}
+
+
+def _games_to_score(data: Dataset, selects: bool) -> Records:
+    """Every other held-out game `selects` among beliefs, and the rest score the chosen one.
+
+    Where that leaves no game, the training games stand in.
+    """
+    half = data.held_out.take(slice(int(selects), None, 2))
+    return half if half.games else data.training
 
 
 def _as_in_training(env: Env[Any], config: BeliefConfig, policy: Policy) -> Policy:

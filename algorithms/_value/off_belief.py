@@ -1,7 +1,8 @@
 """Off-belief learning: real play supplies the situations, and imagined moves the targets."""
 
 import dataclasses
-from typing import Any, NamedTuple, cast
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self, cast
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +18,7 @@ from jaxmarl_coop.learner import Metrics
 from jaxmarl_coop.losses import masked_mean, q_of
 from jaxmarl_coop.unseen import draw_grounded, first_fitting
 
+from .._core.frozen import check_unchanged
 from .._core.learner import State
 from .._core.steps import Sight, Trace, Window, legal_actions, moves
 from .fiction import Scenes, backup_length, imagine, later_errors, scene_memory
@@ -67,6 +69,11 @@ class OffBelief(ValueLearner):
                 "this run redraws for every seat on every turn, but its belief guesses for the "
                 "mover alone. Train the belief with stepping=all."
             )
+
+    def resumed(self, stored: Callable[[str], dict[str, Any]]) -> Self:
+        if self._belief is not None:
+            check_unchanged("belief", self._belief, stored("belief/model"))
+        return self
 
     def _complete(self, state: State) -> State:
         belief = self._belief and Believing(

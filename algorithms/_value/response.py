@@ -1,7 +1,7 @@
 """A best response: R2D2 in one seat, beside a pool of frozen partners."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Self
 
 from jax import Array
 
@@ -47,7 +47,13 @@ class ResponseLearner(ReplayLearner):
     def refresh(self, state: State) -> State:
         partners = list(self._find())
         state, self.partners = self.with_partners(state, partners), partners
+        self.pool.partners = partners  # It is scored beside those that it trains with.
         return state
+
+    def resumed(self, stored: Callable[[str], dict[str, Any]]) -> Self:
+        if not self.refreshes:
+            self.pool.check_stored("partners", stored)
+        return self
 
     def score(self, product: Policy, key: Array, games: int) -> Evaluation:
         return self.pool.score(self.env.standard(), lambda _: product, key, games)

@@ -19,7 +19,8 @@ from tests.helpers import assert_same, raw, train
 from tests.toy_games import Counter, Exam, Recall, Steering
 
 KEY = jax.random.key(0)
-SIZES = {"games": 5, "rollout_length": 7, "hidden": [8], "width": 8, "head_gain": 1}
+SIZES = {"games": 5, "rollout_length": 7, "hidden": [8], "head_gain": 1}
+LSTM = {"games": 5, "rollout_length": 7, "net": "lstm", "width": 8}
 slow = pytest.mark.slow
 
 
@@ -107,7 +108,7 @@ def test_the_loss_is_its_formula_on_the_movers_steps(config):
 
 @pytest.mark.parametrize("stepping", ["mover", pytest.param("all", marks=slow)])
 def test_a_recurrent_policy_unrolls_to_the_distribution_that_acted(stepping):
-    config = ppo.Config(**SIZES, net="lstm", stepping=stepping, standardize=False)
+    config = ppo.Config(**LSTM, stepping=stepping, standardize=False)
     learner, state, objective, window, samples = played(config)
     of_samples = jax.jit(lambda s: loss(learner.setup, s, window.memory[0], objective, params)[1])
     params, sight = state.models.params, samples.steps.sight
@@ -118,7 +119,8 @@ def test_a_recurrent_policy_unrolls_to_the_distribution_that_acted(stepping):
 
 @pytest.mark.parametrize(("net", "shape"), [("mlp", (1, 14)), ("lstm", (7, 2))])
 def test_a_pass_takes_each_sample_once_and_keeps_sequences_with_their_memory(net, shape):
-    setup = ppo.build(Counter(), ppo.Config(**SIZES, net=net, minibatch_size=14, epochs=2)).setup
+    sizes = LSTM if net == "lstm" else SIZES
+    setup = ppo.build(Counter(), ppo.Config(**sizes, minibatch_size=14, epochs=2)).setup
     samples = jnp.arange(7 * 15).reshape(7, 15)
     memory = jnp.tile(jnp.arange(15.0)[:, None, None], (1, 1, setup.network.memory_size))
 
@@ -181,7 +183,8 @@ def test_the_kl_penalty_follows_the_kl():
 
 
 def small(**settings):
-    sizes = {"games": 32, "rollout_length": 8, "hidden": [16], "width": 16, "minibatch_size": 64}
+    sizes = {"games": 32, "rollout_length": 8, "minibatch_size": 64}
+    sizes |= {"width": 16} if "net" in settings else {"hidden": [16]}
     return ppo.Config(**sizes, steps=60_000, lr=1e-2, greedy=True, **settings)
 
 

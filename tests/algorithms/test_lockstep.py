@@ -17,7 +17,8 @@ CAPACITY = 1237  # No other axis has this size.
 @pytest.mark.parametrize("sharing", ["shared", "independent"])
 def test_no_select_is_as_large_as_the_stored_episodes(sharing):
     sizes = {"games": 4, "rollout_length": 4, "batch_size": 4, "width": 4, "capacity": CAPACITY}
-    config = r2d2.Config(**sizes, sequences="episodes", sharing=sharing, sizes_per_seat=True)
+    sizes["sizes_per_seat"] = sharing == "independent"
+    config = r2d2.Config(**sizes, sequences="episodes", sharing=sharing)
     learner = r2d2.build(Counter(spread=3), config)
     states = jax.eval_shape(jax.vmap(learner.init), jax.random.split(jax.random.key(0), 2))
     program = str(jax.make_jaxpr(jax.vmap(learner.update))(states))

@@ -47,7 +47,8 @@ def as_params(branches):
 def test_the_loss_and_its_gradients_are_the_originals(case):
     entry = recorded("loss")[case]
     variant = "baseline" if entry["baseline"] else "no-main" if entry["no_main"] else "modular"
-    learner = built("blocks", width=6, latent_width=5, variant=variant, regularizer=entry["lambda"])
+    pull = {"regularizer": entry["lambda"]} if variant == "modular" else {}
+    learner = built("blocks", width=6, latent_width=5, variant=variant, **pull)
     yes, action = np.ones((1, 16, 1), bool), np.array(entry["actions"])[None]
     obs, legal = (
         one_hot_blocks(entry["obs"], 6)[None, :, None],
