@@ -128,14 +128,15 @@ def seed_folders(path: Path, kind: str = "policy") -> list[Path]:
     return sorted(found, key=lambda folder: (len(folder.name), folder.name))
 
 
-def model_files(folder: Path) -> list[Path]:
-    """Return the policy or belief files that a run folder stands for, one for each seed."""
-    files = [
-        home / f"{kind}.safetensors"
-        for kind in _KINDS
-        for home in seed_folders(folder, kind) or [folder]
-    ]
-    return [file for file in files if file.is_file()]
+def model_files(path: Path) -> list[Path]:
+    """Return the policy or belief files that a path stands for: of a run, one for each seed."""
+    found = []
+    for kind in _KINDS:
+        for home in seed_folders(path, kind) or [path]:
+            with contextlib.suppress(UserError):
+                load_header(file := _find(home, kind), kind, FORMAT_VERSION)
+                found.append(file)
+    return found
 
 
 def _with_data(env: Any, file: Path) -> Any:

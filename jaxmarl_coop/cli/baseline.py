@@ -5,17 +5,24 @@ from typing import Any
 
 from .. import registry
 from ..capabilities import Itemised, Searched, require
+from ..conditions import check_options
 from ..csv_file import as_csv
 from ..errors import UserError
 from ..evaluation import evaluate
 from ..runner.machine import enable_compile_cache
 from ..runner.program import LATER, seed_key
 from ..runner.run import env_options, game_name
+from ..runner.stopping import deferred_signals
 from ..settings import setting
 from ..tables import as_columns
-from ..tensor_file import write_atomically
 from .arguments import Arguments, key_table, refuse_extra
-from .table import SearchSettings, read_table_settings, search_baseline
+from .table import (
+    SearchSettings,
+    read_table_settings,
+    score_as_data,
+    score_in_words,
+    search_baseline,
+)
 
 _USAGE = """usage: jaxmarl-coop baseline GAME [env.<option>=value ...] [key=value ...] [--json]
 
@@ -43,18 +50,21 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
         raise UserError("name a game, as in: jaxmarl-coop baseline inventory.")
     refuse_extra(names[1:])
     game = game_name(names[0])
-    env = registry.make(game, **env_options(game, arguments.values))
+    env = registry.make(game, **(options := env_options(game, arguments.values)))
+    check_options(env, options)
     require(env, Searched, "baseline")
     folder = RunFolder.new(settings.out, f"baseline-{game.rpartition(':')[2]}")
     enable_compile_cache()
     with folder.locked():
         policy, columns = search_baseline(env, settings, arguments.stream)
-        result = evaluate(env.standard(), policy, seed_key(settings.seed, LATER), settings.games)
         seats = env.seat_names() if isinstance(env, Itemised) else map(str, range(env.num_agents))
         rows = [["name", *columns], *zip(seats, *columns.values(), strict=True)]
-        save_policy(policy, folder.path / FILE_NAME)
-        write_atomically(folder.path / "levels.csv", as_csv(rows))
-    score = f"score {result.score:.2f} +- {result.error:.2f} over {result.games:,} fresh games"
-    print(as_columns(rows), score, f"Saved in {folder.path}", sep="\n", file=arguments.stream)
+        with deferred_signals():  # The search is kept, even if its scoring is then stopped.
+            folder.write_game_files(env)
+            save_policy(policy, folder.path / FILE_NAME)
+            folder.write_file("levels.csv", as_csv(rows))
+    print(as_columns(rows), f"Saved in {folder.path}", sep="\n", file=arguments.stream)
+    result = evaluate(env.standard(), policy, seed_key(settings.seed, LATER), settings.games)
+    print(score_in_words(result), file=arguments.stream)
     levels = {row[0]: dict(zip(columns, row[1:], strict=True)) for row in rows[1:]}
-    return dataclasses.asdict(result) | {"levels": levels, "out": str(folder.path)}
+    return score_as_data(result) | {"levels": levels, "out": str(folder.path)}

@@ -12,10 +12,19 @@ from ..errors import UserError
 from ..evaluation import Evaluation, check_seating, evaluate
 from ..policy import Policy
 from ..runner.program import LATER, seed_key
+from ..runner.stopping import deferred_signals
 from ..settings import setting
 from . import report
 from .arguments import Arguments, key_table
-from .table import SearchSettings, TableSettings, read_table_settings, search_baseline, seat
+from .table import (
+    SearchSettings,
+    TableSettings,
+    read_table_settings,
+    score_as_data,
+    score_in_words,
+    search_baseline,
+    seat,
+)
 
 _USAGE = """usage: jaxmarl-coop eval POLICY [POLICY ...] [key=value ...] [--json]
 
@@ -44,7 +53,12 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
     if not arguments.words:
         raise UserError("name a run folder, a policy file or a scripted player to evaluate.")
     env, table = seat(arguments.words, settings, arguments.values)
-    if isinstance(env, Itemised) or settings.out or settings.baseline not in ("search", None):
+    if "rounds" in arguments.values:
+        require(env, Searched, "rounds=")
+        if settings.baseline != "search":
+            raise UserError("rounds= is the length of a search, so it needs baseline=search.")
+    compared = "baseline" in arguments.values and settings.baseline is not None
+    if isinstance(env, Itemised) or settings.out or compared:
         result, more, text = _itemise(env, table, settings, arguments)
     else:
         result = evaluate(env, table, seed_key(settings.seed, LATER), settings.games)
@@ -53,10 +67,10 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
     known = {"optimum": env.optimum()} if isinstance(env, Solved) else {}
     if not arguments.json:
         best = f"; the optimum is {known['optimum']:.2f}" if known else ""
-        print(f"score {result.score:.2f} +- {result.error:.2f} over {result.games:,} games{best}")
+        print(score_in_words(result) + best)
         print("  ".join(f"{name} {value:.3g}" for name, value in result.metrics.items()) + text)
     game, options = registry.describe(env)
-    return dataclasses.asdict(result) | known | more | {"env": game, "options": options}
+    return score_as_data(result) | known | more | {"env": game, "options": options}
 
 
 def _itemise(
@@ -77,7 +91,8 @@ def _itemise(
             seated["baseline"] = [search_baseline(env, settings, arguments.stream)[0]]
         key = seed_key(settings.seed, LATER)
         tables = {label: audit(env, own, key, settings.games) for label, own in seated.items()}
-        report.write(folder.path, itemised, tables)
+        with deferred_signals():
+            report.write(folder.path, itemised, tables)
     data = report.as_data(itemised, tables) | {"out": str(folder.path)}
     text = f"\n{report.as_text(itemised, tables)}\nSaved in {folder.path}"
     return tables["policy"].evaluation, data, text

@@ -9,7 +9,7 @@ from ..capabilities import Searched
 from ..conditions import check_options
 from ..env import Env
 from ..errors import UserError
-from ..evaluation import check_seating
+from ..evaluation import Evaluation, check_seating
 from ..policy import Policy
 from ..runner.machine import enable_compile_cache
 from ..runner.program import SEARCH, seed_key
@@ -91,6 +91,18 @@ def seat_one_table(
     env, policies = seat(names, TableSettings(env=game, greedy=greedy), values)
     check_seating(env, policies)
     return env, policies
+
+
+def score_in_words(result: Evaluation) -> str:
+    """Return a score with its standard error, which one game alone cannot give."""
+    if result.games == 1:
+        return f"score {result.score:.2f} in one game"
+    return f"score {result.score:.2f} +- {result.error:.2f} over {result.games:,} games"
+
+
+def score_as_data(result: Evaluation) -> dict[str, Any]:
+    """Return the same for `--json`, where an unknown error is null."""
+    return dataclasses.asdict(result) | ({"error": None} if result.games == 1 else {})
 
 
 def search_baseline(

@@ -162,14 +162,18 @@ class RunFolder:
 
     def write_config(self, run: Run) -> Run:
         """Record the settings with copies of the input files, and return the run on those."""
-        options, files = run.env.file_copies() if isinstance(run.env, ReadsFiles) else ({}, {})
-        for name, content in files.items():
-            self.write_file(inputs.FOLDER / name, content)
+        own = self.write_game_files(run.env)
         values, originals = inputs.copies(run, self.path)
         hosts.from_leader(lambda: self._copy(originals))  # The others wait until they are there.
-        own = {f"env.{key}": (inputs.FOLDER / name).as_posix() for key, name in options.items()}
         self.write_settings(run.to_yaml(own | values))
         return inputs.reading_from(run, self.path, values)
+
+    def write_game_files(self, env: Any) -> dict[str, str]:
+        """Keep copies of the files that a game has read, and return the keys that name them."""
+        options, files = env.file_copies() if isinstance(env, ReadsFiles) else ({}, {})
+        for name, content in files.items():
+            self.write_file(inputs.FOLDER / name, content)
+        return {f"env.{key}": (inputs.FOLDER / name).as_posix() for key, name in options.items()}
 
     def _copy(self, originals: Mapping[Path, Path]) -> None:
         for name, original in originals.items():

@@ -47,7 +47,7 @@ def copies(run: "Run", home: Path) -> tuple[dict[str, Any], dict[Path, Path]]:
     for key, value in _named(run).items():
         places = []
         for number, name in enumerate(value if isinstance(value, tuple) else (value,)):
-            if (path := _found(name)) is None:
+            if (path := _found(key, name)) is None:
                 places.append(name)
             elif path.is_relative_to(home / FOLDER):
                 places.append(path.relative_to(home).as_posix())
@@ -87,7 +87,7 @@ def by_content(run: "Run") -> dict[str, Any]:
     from ..identity import digest_of, digest_of_files
 
     def digest(key: str, name: str) -> str:
-        if (path := _found(name)) is None:
+        if (path := _found(key, name)) is None:
             return name
         files = _files(run, key, path)
         return digest_of({x.relative_to(path).as_posix(): digest_of_files(x) for x in files})
@@ -108,10 +108,15 @@ def _named(run: "Run") -> dict[str, Any]:
     return {key: value for key, value in (values | {"init": run.settings.init}).items() if value}
 
 
-def _found(name: str) -> Path | None:
+def _found(key: str, name: str) -> Path | None:
     """Return where an input lies. A resolved run spells in full every path that exists."""
+    from ..policy_file import model_files  # Not above: `--help` should not wait for JAX.
+
     path = registry.shipped_policy(name) or Path(name)
-    return path if path.is_absolute() and path.exists() else None
+    if not (path.is_absolute() and path.exists()):
+        return None
+    # Resuming does not open `init`, so a received run could name any file to have it copied.
+    return None if key == "init" and not model_files(path) else path
 
 
 def _files(run: "Run", key: str, path: Path) -> Iterator[Path]:

@@ -72,7 +72,7 @@ def resume(
         raise UserError(
             f"{path} is shipped without a checkpoint. Train on from it with init={path}."
         )
-    if not (file := folder.path / CONFIG).is_file():
+    if not (folder.path / CONFIG).is_file():
         raise UserError(f"{folder.path} is not a run folder: it has no {CONFIG}.")
     with trusting(trust), hosts.watched():
         grid = _recorded_grid(folder)

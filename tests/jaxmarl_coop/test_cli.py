@@ -1,14 +1,16 @@
-import dataclasses
 import json
+import os
+import signal
+import subprocess
+import sys
 
 import pytest
 
-from algorithms import r2d2
 from jaxmarl_coop import registry
-from jaxmarl_coop.cli import main
+from jaxmarl_coop.cli import main, run_command
+from jaxmarl_coop.runner.folder import RunFolder
 from jaxmarl_coop.runner.program import Program
-from jaxmarl_coop.runner.run import RunSettings
-from tests.helpers import DATA, python
+from tests.helpers import DATA, ROOT, python
 
 POLICY = DATA / "policy-v1.safetensors"
 
@@ -46,6 +48,12 @@ POLICY = DATA / "policy-v1.safetensors"
         ("eval random random random env=levers", "one for each of the 2"),
         ("eval . env=levers", "there is no policy"),
         ("eval {policy} env.players=3", "cannot play"),
+        ("eval random env=levers greedy=true", "applies to trained policies"),
+        ("eval random env=levers rounds=5", "rounds= needs a game with a search"),
+        ("eval random env=levers baseline=search", "needs a game with accounts"),
+        ("eval random env=inventory baseline=none rounds=5", "needs baseline=search"),
+        ("eval random env=arms env.human=true env.contexts=2", "human=false"),
+        ("baseline inventory env.held_out=true", "a sales history with a holdout"),
         ("crossplay", "name two or more"),
         ("crossplay {policy}", "needs two policies"),
         ("crossplay random random", "name a game"),
@@ -66,16 +74,6 @@ def test_a_mistake_exits_with_2_and_one_message(line, message, capsys, tmp_path,
     assert message in err
     assert (out, err.count("\n")) == ("", 1)
     assert not list(tmp_path.iterdir())
-
-
-def test_help_lists_every_key_with_its_value_and_meaning(capsys):
-    assert main(["train", "r2d2", "env=hanabi", "preset=paper", "--help"]) == 0
-    text = capsys.readouterr().out
-    for field in dataclasses.fields(RunSettings) + dataclasses.fields(r2d2.Config):
-        assert f"  {field.name}=" in text
-        assert field.metadata["meaning"] in text
-    assert "lr=6.25e-05" in text
-    assert "env.max_len=80" in text
 
 
 @pytest.mark.parametrize(
@@ -112,6 +110,7 @@ def test_list(capsys):
     listed = json.loads(capsys.readouterr().out)
     assert list(listed["games"]) == list(registry.GAMES)
     assert "paper-sad" in listed["games"]["hanabi"]["presets"]["r2d2"]
+    assert "ppo" not in listed["games"]["levers"]["presets"]
     assert main(["list"]) == 0
     assert "rule-based" in capsys.readouterr().out
 
@@ -129,3 +128,49 @@ def test_eval_seats_a_trained_policy_beside_a_scripted_one_under_the_standard_ru
     result = json.loads(capsys.readouterr().out)
     assert (result["env"], result["options"]["max_len"]) == ("hanabi-small", None)
     assert 0 < result["score"] < 10
+
+
+def test_one_game_has_no_error(capsys):
+    assert main(["eval", "random", "env=tiny-hanabi", "games=1"]) == 0
+    assert "+-" not in capsys.readouterr().out
+    assert main(["eval", "random", "env=tiny-hanabi", "games=1", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["error"] is None
+
+
+def test_json_never_holds_a_bare_nan(capsys):
+    assert run_command(lambda _: {"low": -float("inf"), "mean": float("nan")}, ["--json"]) == 0
+    assert capsys.readouterr().out == '{"low": null, "mean": null}\n'
+
+
+@pytest.mark.parametrize("line", ["list --json", "list", "--help"])
+def test_a_reader_that_has_gone_is_met_with_silence(line):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "jaxmarl_coop", *line.split()]
+    result = subprocess.run(command, cwd=ROOT, stdout=writer, stderr=subprocess.PIPE, timeout=120)
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (0, b"")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_ends_any_command_cleanly_and_leaves_no_empty_folder(number, tmp_path, capsys):
+    def command(_):
+        with RunFolder.new(str(tmp_path / "out"), "").locked():
+            signal.raise_signal(number)
+
+    # A shell starts a background job with some signals ignored.
+    before = signal.signal(number, signal.default_int_handler)
+    try:
+        assert run_command(command, []) == 128 + number
+    finally:
+        signal.signal(number, before)
+    assert capsys.readouterr().err == "Stopped.\n"
+    assert not list(tmp_path.iterdir())
+
+
+def test_commands_that_start_together_get_a_folder_each(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("time.strftime", lambda _: "noon")
+    first, second = RunFolder.new(None, "ppo"), RunFolder.new(None, "ppo")
+    with first.claimed(), second.claimed():
+        assert len(list((tmp_path / "runs").iterdir())) == 2

@@ -13,7 +13,9 @@ from tests.helpers import DATA, assert_same
 
 
 def untrained(env, **settings):
-    learner = r2d2.build(env, r2d2.Config(width=8, **settings))
+    learner = r2d2.build(
+        env, r2d2.Config(**({} if "hidden" in settings else {"width": 8}), **settings)
+    )
     shapes = jax.eval_shape(lambda key: learner.policy(learner.init(key)), jax.random.key(0))
     rng = np.random.default_rng(0)
     return jax.tree.map(lambda x: rng.normal(0, 0.5, x.shape).astype("f"), shapes)

@@ -47,6 +47,12 @@ def test_training_never_sees_the_held_out_rows(sample, tmp_path):
         assert (np.diff(a) == 1).all() == (sample == "window")
 
 
+def test_policies_are_chosen_on_the_training_rows(tmp_path):
+    env = load(tmp_path).standard().for_selection().standard()
+    assert set(demands(env)[..., 0].ravel()) == set(range(15))
+    assert Inventory().for_selection().standard() == Inventory().standard()
+
+
 def test_the_calibration_ignores_the_held_out_rows(tmp_path):
     before = load(tmp_path).calibration()
     (tmp_path / "sales.csv").write_text((tmp_path / "sales.csv").read_text().replace("19,", "99,"))
@@ -55,7 +61,8 @@ def test_the_calibration_ignores_the_held_out_rows(tmp_path):
 
 def test_a_game_is_its_content(tmp_path):
     env = load(tmp_path)
-    assert env.self_contained() == env == Inventory(network=env.self_contained().network)
+    shared = env.self_contained()
+    assert shared == Inventory(network=shared.network) != env
     assert hash(env) == hash(load(tmp_path, "to: a, lead_time", "To: A, Lead Time"))
     assert env == load(tmp_path, "{initial: 50}", "{<<: {initial: 9}, initial: 50.0}")
     assert env != load(tmp_path, "initial: 50", "initial: 51")
