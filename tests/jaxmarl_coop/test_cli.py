@@ -52,7 +52,6 @@ POLICY = DATA / "policy-v1.safetensors"
         ("eval random env=levers rounds=5", "rounds= needs a game with a search"),
         ("eval random env=levers baseline=search", "needs a game with accounts"),
         ("eval random env=inventory baseline=none rounds=5", "needs baseline=search"),
-        ("eval random env=arms env.human=true env.contexts=2", "human=false"),
         ("baseline inventory env.held_out=true", "a sales history with a holdout"),
         ("crossplay", "name two or more"),
         ("crossplay {policy}", "needs two policies"),

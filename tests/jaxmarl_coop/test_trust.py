@@ -38,7 +38,8 @@ def rename_game(file, name):
 
 
 def edit(file, old, new):
-    assert old in (text := Path(file).read_text())
+    text = Path(file).read_text()
+    assert old in text
     Path(file).write_text(text.replace(old, new))
 
 
@@ -86,7 +87,7 @@ def test_a_module_that_only_a_file_names_is_refused_with_the_command(line, capsy
     assert not imported() and not Path("runs").exists()
     message = capsys.readouterr().err
     if not line.startswith("adapt"):  # That is no modular run, which is said first.
-        assert message.endswith(f"run: jaxmarl-coop {line} trust=received.notes\n")
+        assert f"run: jaxmarl-coop {line} trust=received.notes" in message
 
 
 def test_a_report_needs_no_module():

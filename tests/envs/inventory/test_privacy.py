@@ -17,7 +17,7 @@ from tests.helpers import DATA
 
 NETWORK = """horizon: 3
 nodes:
-  shop: {capacity: 9000, holding_cost: 1, backlog_cost: 2, demand: {csv: sales.csv, holdout: 0.5}}
+  shop: {capacity: 90000, holding_cost: 1, backlog_cost: 2, demand: {csv: sales.csv, holdout: 0.5}}
 edges: [{from: outside, to: shop, lead_time: 1}]
 """
 SALES = [1234, 2345, 3456, 4567, 5678, 6789]
@@ -63,7 +63,8 @@ def test_a_policy_finds_its_sales_in_its_run_folder(place, inline, tmp_path):
 def test_other_sales_are_not_taken_for_its_own(tmp_path, capsys):
     RunFolder(tmp_path / "run").write_game_files(shop(tmp_path / "other", SALES[::-1]))
     file = save(env := shop(tmp_path / "mine"), tmp_path / "run" / "policy.safetensors")
-    assert made_for(env, policy := load_policy(file))
+    policy = load_policy(file)
+    assert made_for(env, policy)
     with pytest.raises(UserError, match=r"env\.network=FILE"):
         evaluate(policy.env, policy, jax.random.key(0))
     assert main(["eval", str(file), f"out={tmp_path / 'out'}"]) == 2
