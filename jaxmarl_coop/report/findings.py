@@ -183,8 +183,8 @@ def _curves(game: str, method: str, runs: Sequence[Saved], lowest: float) -> lis
         x = x if len(x) <= _POINTS else np.linspace(x[0], x[-1], _POINTS)
         each = [np.interp(x, *own) for own in points]
         for rows in lost:
-            own = _column(rows, axis, "score") if rows else ([0], [lowest])
-            each.append(np.interp(x, *own, right=lowest))
+            at, reported = _column(rows or [{axis: 0, "score": lowest}], axis, "score")
+            each.append(np.interp(x, at, reported, right=lowest))
         scores = np.stack(each, axis=-1)
         band: tuple[Any, Any] = None, None
         if len(each) >= FEWEST_SEEDS:

@@ -29,6 +29,7 @@ body {{ font: 16px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem aut
 h2 {{ margin: 2.2rem 0 0.3rem }}
 p, li {{ color: #4a535e }}
 li, td {{ overflow-wrap: anywhere }}
+td:not(.number) {{ min-width: 9rem }}
 img {{ max-width: 100% }}
 div {{ overflow-x: auto }}
 table {{ border-collapse: collapse; min-width: 60% }}

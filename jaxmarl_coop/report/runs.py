@@ -10,6 +10,7 @@ from typing import Any
 from .. import registry
 from ..errors import UserError
 from ..runner.config_file import preset_names, read_preset
+from ..runner.display import short
 from ..settings import declared, read_setting, spell
 from .saved import INCIDENTAL, Saved, read_run
 
@@ -124,9 +125,21 @@ def _games(runs: Sequence[Saved]) -> list[Keys]:
     for run, version in zip(runs, versions, strict=True):
         newest[run.settings.get("env")] = max(newest[run.settings.get("env")], version or 0)
     return [
-        _game(run) | {"version": str(version or newest[run.settings.get("env")])}
+        _usual_options(run)
+        | _game(run)
+        | {"version": str(version or newest[run.settings.get("env")])}
         for run, version in zip(runs, versions, strict=True)
     ]
+
+
+def _usual_options(run: Saved) -> Keys:
+    """The defaults of a built-in game, for a run that was recorded before an option existed."""
+    if (game := run.settings.get("env", "")) not in registry.GAMES:
+        return {}
+    options = {field.name: field.default for field in declared(registry.game_class(game))}
+    options |= registry.GAMES[game].options
+    spelt = {f"env.{name}": "null" if x is None else spell(x) for name, x in options.items()}
+    return {key: value for key, value in spelt.items() if key not in _TRAINING_AIDS}
 
 
 def _kind(run: Saved) -> Keys:
@@ -164,7 +177,7 @@ def _methods(runs: Sequence[Saved], games: Sequence[str]) -> list[Keys]:
         described = [_with_budget([own[i] for i in x], [runs[i] for i in x]) for x in alike]
         for pool, method in zip(alike, described, strict=True):
             if described.count(method) > 1:
-                method = method | {"steps": f"{runs[pool[0]].budget.steps:.0f}"}
+                method = method | {"steps": f"{runs[pool[0]].budget.steps:,.0f}"}
             taken = set[int]()
             for i in sorted(pool):
                 repeats = taken & runs[i].seeds
@@ -180,6 +193,8 @@ def _with_budget(departures: Sequence[Keys], runs: Sequence[Saved]) -> Keys:
     if len(minutes := {run.budget.minutes for run in runs}) == 1 and None not in minutes:
         method.pop("steps", None)
         method["minutes"] = f"{minutes.pop():g}"
+    elif method.get("steps", "").isdecimal():
+        method["steps"] = short(int(method["steps"]))
     return method
 
 

@@ -93,7 +93,7 @@ def read_run(path: Path, name: str) -> Saved:
     summary = folder.read_summary() if folder.summary.exists() else {}
     if not isinstance(summary, dict):
         raise UserError(f"{folder.summary} is damaged: it is not a JSON object.")
-    settings = {key: summary[key] for key in ("algorithm", "env") if key in summary}
+    settings: dict[str, Any] = {key: summary[key] for key in ("algorithm", "env") if key in summary}
     settings |= read_settings(path / CONFIG) if (path / CONFIG).is_file() else {"run": name}
     curves: dict[int, list[dict[str, Any]]] = {}
     for row in folder.read_metrics():

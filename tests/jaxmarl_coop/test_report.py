@@ -112,6 +112,13 @@ def test_one_network_under_two_names_is_one_game_and_a_lost_one_is_its_own(tmp_p
     assert [seeds for *_, seeds in rows(tmp_path)] == [2, 1, 1]
 
 
+def test_an_option_that_a_run_does_not_record_has_its_default(tmp_path):
+    save(tmp_path / "a", [1], env="hanabi", steps=80_003_072)
+    save(tmp_path / "b", [2], 1, env="hanabi", steps=80_003_072, **{"env.hand_size": "null"})
+    save(tmp_path / "c", [0], 2, env="hanabi", steps=400)
+    assert rows(tmp_path) == [("hanabi", "ppo steps=80.0M", 2), ("hanabi", "c", 1)]
+
+
 def test_another_version_of_a_game_is_another_game(tmp_path):
     save(tmp_path / "a", [1], summary={"versions": {"env": 1}})
     save(tmp_path / "b", [2], first=1, summary={"versions": {"env": 2}})
