@@ -6,6 +6,7 @@ import tempfile
 import jax
 import pytest
 
+import tests.toy_games  # noqa: F401  A stored run opens only if its game's module is imported.
 from jaxmarl_coop.runner.machine import enable_compile_cache
 
 # Four devices, so that sharded training is tested on any machine.
