@@ -12,7 +12,7 @@ from algorithms._core.steps import moves
 from jaxmarl_coop import Policy, UserError, load_policy, make, registry
 from jaxmarl_coop.runner.run import resolve
 from tests.algorithms.test_every_learner import traces
-from tests.helpers import DATA, raw, train
+from tests.helpers import DATA, raw, seeds_of
 from tests.toy_games import Counter
 
 KEY = jax.random.key(0)
@@ -94,11 +94,11 @@ def test_the_program_does_not_grow_with_partners_of_one_structure():
 def test_the_answer_to_random_play_in_cat_or_dog_is_to_bail_out():
     run = resolve("best_response", {"env": "cat-or-dog"})
     learner = best_response.build(run.env, run.config)
-    policy = learner.policy(train(learner))
-    result = learner.score(policy, KEY, 4000)
-    # As Alice it takes 1. As Bob it meets two lights (0.5), a barrier (5) and a bail-out (1).
-    assert abs(result.score - (1 + 7 / 4) / 2) < 4 * result.error < 0.15
-    assert super(type(learner), learner).score(policy, KEY, 250).score == 1
+    for policy in seeds_of(learner, 3)[0]:
+        result = learner.score(policy, KEY, 4000)
+        # As Alice it takes 1. As Bob it meets two lights (0.5), a barrier (5) and a bail-out (1).
+        assert abs(result.score - (1 + 7 / 4) / 2) < 4 * result.error < 0.15
+        assert super(type(learner), learner).score(policy, KEY, 250).score == 1
 
 
 @pytest.mark.slow

@@ -19,7 +19,7 @@ from jaxmarl_coop.parallel import DeviceAxis
 from jaxmarl_coop.runner.run import resolve
 from tests.algorithms.test_every_learner import SIZES, answers, traces
 from tests.envs.inventory.support import game
-from tests.helpers import train
+from tests.helpers import seeds_of
 from tests.toy_games import Exam
 
 KEY, RNG = jax.random.key(0), np.random.default_rng(0)
@@ -130,14 +130,20 @@ class LinkedExam(Exam, Graph):
 @pytest.mark.parametrize(
     "keys",
     [
-        {"critic": "graph-pool", "seat_ids": True, "standardize_values": True},
+        {
+            "critic": "graph-pool",
+            "graph_hidden": [16],
+            "seat_ids": True,
+            "standardize_values": True,
+        },
         {"critic": "central", "critic_actions": True, "sharing": "independent"},
     ],
 )
 def test_a_table_critic_learns_any_game_with_a_graph(keys):
-    config = ppo.Config(**SIZES, **keys, graph_hidden=[16], minibatch_size=128, steps=400 * 128)
+    config = ppo.Config(**SIZES, **keys, minibatch_size=128, steps=400 * 128)
     learner = ppo.build(LinkedExam(secret=True), config)
-    assert answers(learner.policy(train(learner))).all()
+    for policy in seeds_of(learner, 3)[0]:
+        assert answers(policy).all()
 
 
 @pytest.mark.long
@@ -147,7 +153,7 @@ def test_the_default_preset_learns_the_newsvendors_level():
     shop = {"initial": 15, "backlog_cost": 0.5, "demand": {"poisson": 5}}
     env = game({"shop": shop}, [("outside", "shop", 2)], horizon=100)
     learner = built(**{"env.network": env.network}, steps=6e5, games=64, minibatch_size=800)
-    score = evaluate(env, learner.policy(train(learner)), KEY).score
+    score = min(evaluate(env, policy, KEY).score for policy in seeds_of(learner, 2)[0])
     assert score > -100 * 1.536 * 1.05, "within 5% of the optimum; the first guess costs 2.3"
 
 

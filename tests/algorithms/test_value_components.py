@@ -10,10 +10,10 @@ from scipy.special import log_softmax, softmax
 
 from algorithms import apex, dqn, pqn, rainbow
 from algorithms._value.loss import Objective, sequence_losses
-from jaxmarl_coop import UserError, evaluate, make
+from jaxmarl_coop import UserError, evaluate, make, registry
 from jaxmarl_coop.runner.machine import tree_bytes
 from jaxmarl_coop.runner.run import resolve
-from tests.helpers import assert_same, raw, train
+from tests.helpers import assert_same, raw, seeds_of
 from tests.toy_games import Counter
 
 KEY, GAMMA = jax.random.key(0), 0.9
@@ -168,18 +168,19 @@ def test_pqn_fits_lambda_returns_of_the_best_legal_values():
     ("module", "settings", "earns"),
     [
         (dqn, {"method": "vdn"}, 7),
-        (dqn, {"method": "qmix"}, 8),
-        (pqn, {"method": "qmix", "sharing": "independent"}, 8),
+        (dqn, {"method": "qmix", "mixer_width": 8}, 8),
+        (pqn, {"method": "qmix", "mixer_width": 8, "sharing": "independent"}, 8),
     ],
 )
 def test_qmix_solves_the_two_step_game_that_a_sum_cannot(module, settings, earns):
     """Branch A pays 7, as in the QMIX paper. A sum values B at 6.5, and a mixer at its 8."""
-    sizes = {"rollout_length": 4, "hidden": [32], "mixer_width": 8, "steps": 100_000, "lr": 5e-3}
+    sizes = {"rollout_length": 4, "hidden": [32], "steps": 100_000, "lr": 5e-3}
     uniform = {"epsilons": [1], "gamma": 1, "huber_delta": 100}
     own = {"q_lambda": 0} if module is pqn else {"priority_exponent": 0, "capacity": 8192}
     env = make("two-step", x=7)
     learner = module.build(env, module.Config(**sizes, **uniform, **own, **settings))
-    assert evaluate(env, learner.policy(train(learner)), KEY, 250).score == earns
+    for policy in seeds_of(learner, 3)[0]:
+        assert evaluate(env, policy, KEY, 250).score == earns
 
 
 def test_a_hundred_thousand_pursuit_rows_take_under_40_mb():
@@ -196,7 +197,7 @@ def test_a_hundred_thousand_pursuit_rows_take_under_40_mb():
 )
 def test_the_studys_networks_have_its_parameter_counts(name, count):
     run = resolve(name, {"env": "pursuit", "preset": "paper"})
-    network = dqn.build(run.env, run.config).setup.network
+    network = registry.learner_module(name).build(run.env, run.config).setup.network
     assert tree_bytes(jax.eval_shape(network.init_params, KEY)) == 4 * count
 
 

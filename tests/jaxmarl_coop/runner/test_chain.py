@@ -23,7 +23,8 @@ from tests.helpers import DATA, assert_same
 @pytest.mark.slow
 def test_three_levels_of_tiny_hanabi_earn_eight_nine_and_ten_across_a_kill(tmp_path, monkeypatch):
     values = {"env": "tiny-hanabi", "levels": 3, "devices": 1, "reports": 2, "out": str(tmp_path)}
-    values["seed"] = 100  # Level 3 rests on rare moves, and seed 0 stays at 9.
+    values |= {"seeds": 3, "steps": 1e5, "belief_steps": 5e4, "eval_games": 1000}
+    home = tmp_path / "seed-0"
     report = Loop._report
 
     def die_in_level_2(loop, state):
@@ -34,19 +35,22 @@ def test_three_levels_of_tiny_hanabi_earn_eight_nine_and_ten_across_a_kill(tmp_p
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Loop, "_report", die_in_level_2)
         jaxmarl_coop.train("obl", values)
-    first = (tmp_path / "level-1" / "summary.json").read_bytes()
+    first = (home / "level-1" / "summary.json").read_bytes()
     with pytest.raises(UserError, match="its steps cannot change"):
         jaxmarl_coop.resume(tmp_path, steps=10**6)
     summary = jaxmarl_coop.resume(tmp_path)
 
-    assert (tmp_path / "level-1" / "summary.json").read_bytes() == first
-    scores = {stage["stage"]: stage["score"] for stage in summary["stages"]}
+    assert (home / "level-1" / "summary.json").read_bytes() == first
+    scores = {stage["stage"]: stage["scores"] for stage in summary["stages"]}
     assert list(scores) == ["level-1", "belief-1", "level-2", "belief-2", "level-3"]
-    assert list(scores.values())[::2] == pytest.approx([8, 9, 10], abs=0.06)
+    assert scores["level-1"] == [8] * 3
+    assert scores["level-2"] == pytest.approx([9] * 3, abs=0.15)  # Each game pays 8 or 10.
+    assert scores["level-3"] == [10] * 3
     assert summary == json.loads((tmp_path / "summary.json").read_text())
     assert summary["score"] == 10
-    assert_same(load_policy(tmp_path).params, load_policy(tmp_path / "level-3").params)
-    assert np.diff([row["step"] for row in RunFolder(tmp_path).read_metrics()]).min() > 0
+    assert_same(load_policy(home).params, load_policy(home / "level-3").params)
+    rows = RunFolder(tmp_path).read_metrics()
+    assert np.diff([row["step"] for row in rows if row["seed"] == 0]).min() > 0
 
 
 def test_each_seed_has_its_own_chain_with_warm_starts_and_a_share_of_the_time(tmp_path):
