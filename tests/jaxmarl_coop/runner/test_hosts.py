@@ -104,7 +104,9 @@ def test_losing_the_coordinator_too_and_the_result_is_that_of_one_process(pair, 
     kill_and_hear(pair, tmp_path / "two", victim=0)
     keys = f"steps={finish(pair, tmp_path / 'two')}", f"out={tmp_path / 'one'}"
     assert python("-m", "jaxmarl_coop", *TRAIN, *keys).returncode == 0
-    one, two = (load_policy(tmp_path / name).params for name in ("one", "two"))
+    one, two = (
+        load_policy(tmp_path / name, trust=["tests.toy_games"]).params for name in ("one", "two")
+    )
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), one, two)
 
 
