@@ -70,7 +70,7 @@ class Trials:
 
 
 def _chooser(run: Run, learner: Learner[Any]) -> Learner[Any]:
-    """Return a learner whose `score` sees no held-out data: `learner` itself, if there is none."""
+    """Return the learner that chooses among policies: `learner` itself, if nothing is held out."""
     if isinstance(run.env, HeldOut) and (env := run.env.for_selection()) != run.env.standard():
-        return registry.learner_module(run.algorithm).build(env, run.config, AXIS)
-    return learner
+        learner = registry.learner_module(run.algorithm).build(env, run.config, AXIS)
+    return learner.for_selection()

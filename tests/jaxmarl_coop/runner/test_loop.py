@@ -1,5 +1,6 @@
 """The host loop, around a learner that compiles at once and whose scores the tests choose."""
 
+import copy
 import dataclasses
 import functools
 import io
@@ -207,6 +208,18 @@ def test_held_out_rows_score_a_policy_and_choose_none(tmp_path, judge, keep):
     assert [row["score"] for row in RunFolder(winner).read_metrics()] == [2, 6, 12]
     policy, best = ((winner / f"{name}.safetensors").read_bytes() for name in ("policy", "best"))
     assert policy == best
+
+
+def test_a_learner_s_own_held_out_data_gives_the_final_score_alone(tmp_path, judge, monkeypatch):
+    def for_selection(learner):
+        other = copy.copy(learner)
+        other.score = lambda policy, key, games: Evaluation(-1.0, 0.0, games, {})
+        return other
+
+    judge.rule = lambda asked: 7.0
+    monkeypatch.setattr(Drift, "for_selection", for_selection)
+    summary = run(tmp_path, keep="best")
+    assert (summary["scores"], summary["selection_scores"], len(judge.finished)) == ([7], [-1], 1)
 
 
 def test_one_game_gives_no_error_and_a_game_without_presets_names_none(tmp_path):

@@ -18,6 +18,9 @@ class Machine:
     def __init__(self):
         self.now, self.learner = 0.0, self
 
+    def for_selection(self):
+        return self
+
     def init(self, hyper):
         self.now += 20  # Compiling.
 
