@@ -103,7 +103,7 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
 
 
 def _entries(config: Config, passed_on: Mapping[str, Any]) -> dict[tuple[str, str], Entry]:
-    """The run of each task and method. A mistake is refused before the first is trained."""
+    """Return the run of each task and method. A mistake is refused before the first is trained."""
     for what, names, known in (("task", config.tasks, TASKS), ("method", config.methods, METHODS)):
         for name in (name for name in names or [""] if name not in known):
             raise unknown(what, name, known)
@@ -127,7 +127,7 @@ def _partners(task: Task, home: Path, arguments: Arguments) -> tuple[list[str], 
 
 
 def _test(name: str, run: Path, out: Path, keys: dict[str, Any], arguments: Arguments) -> Any:
-    """The result of the command `name`, which is run unless `out` holds it for these policies."""
+    """Run the command `name`, unless `out` holds its result for these policies."""
     players = [str(run), *keys.get("partners", ())]
     tested = digest_of([digest_of_inputs(Path.cwd(), players), digest_of_files(run / CONFIG)])
     file, record = out / f"{name}.json", out / _TESTED

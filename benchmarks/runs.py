@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, NoReturn, TextIO, TypeVar
 import jaxmarl_coop
 from jaxmarl_coop.cli.arguments import Arguments, refuse_extra, split_keys
 from jaxmarl_coop.errors import UserError
-from jaxmarl_coop.report.inputs import digest_of_inputs
 from jaxmarl_coop.runner.folder import CONFIG, RunFolder
+from jaxmarl_coop.runner.inputs import by_content
 from jaxmarl_coop.runner.launch import check_run
 from jaxmarl_coop.runner.run import Run, refuse_unused, resolve
 from jaxmarl_coop.settings import declared, values_of
@@ -43,7 +43,7 @@ def own_keys(kind: type[T], arguments: Arguments) -> tuple[T, dict[str, Any]]:
 
 
 def where_they_apply(entries: Mapping[T, Entry]) -> dict[T, Entry]:
-    """Each run without the keys that have no effect in it. One with none in any run is refused."""
+    """Drop from each run the keys without an effect in it. Refuse one that has none in any."""
     runs = {name: resolve(*entry, strict=False) for name, entry in entries.items()}
     refuse_unused(list(runs.values()))
     return {
@@ -53,7 +53,7 @@ def where_they_apply(entries: Mapping[T, Entry]) -> dict[T, Entry]:
 
 
 def score_text(summary: Mapping[str, Any], decimals: int) -> str:
-    """A run's score with any standard error, or why it has none."""
+    """Return a run's score with any standard error, or why it has none."""
     if lost := summary.get("diverged"):
         return f"{len(lost)} of {len(summary['seeds'])} seeds diverged"
     error = f" ± {summary['error']:.{decimals}f}" if summary["error"] else ""
@@ -90,9 +90,5 @@ def _check_folder(run: Run) -> None:
         for key in (key for key in ours if key not in skipped and ours[key] != theirs[key]):
             if key not in files:
                 refuse(f"{key}={theirs[key]}, not {ours[key]}")
-            if _content(ours[key]) != _content(theirs[key]):
+            if by_content(run)[key] != by_content(old)[key]:
                 refuse(f"other {key} than these, or they have changed since")
-
-
-def _content(names: Any) -> str:
-    return digest_of_inputs(Path.cwd(), names if isinstance(names, tuple) else [names])

@@ -91,17 +91,17 @@ class CrossPlay:
 
     @property
     def self_play(self) -> Mean | None:
-        """The only group's self-play, or None if there are several groups."""
+        """Return the only group's self-play, or None if there are several groups."""
         return None if self.between else self.groups[0].self_play
 
     @property
     def cross_play(self) -> Mean | None:
-        """The only group's cross-play, or None if there are several groups or one policy."""
+        """Return the only group's cross-play, or None if there are several groups or one policy."""
         return None if self.between else self.groups[0].cross_play
 
     @property
     def by_distinct(self) -> dict[int, float] | None:
-        """The only group's means by the number of distinct policies, or None."""
+        """Return the only group's means by the number of distinct policies, or None."""
         return None if self.between else self.groups[0].by_distinct
 
 

@@ -15,7 +15,7 @@ from .errors import UserError
 
 
 def digest_of_files(path: str | os.PathLike[str]) -> str:
-    """A digest of a file's bytes, or of all files in a folder with their names inside it."""
+    """Return a digest of a file's bytes, or of all files in a folder with their names inside it."""
     path = Path(path)
     try:
         if not path.is_dir():
@@ -28,7 +28,7 @@ def digest_of_files(path: str | os.PathLike[str]) -> str:
 
 
 def digest_of_policy(policy: Any) -> str:
-    """A digest of a policy's or a belief's class, weights and whatever else decides its play.
+    """Return a digest of a policy's or a belief's class, weights and settings of play.
 
     The options of the game that it was made for are left out: it plays the game it is seated at.
     """
@@ -40,7 +40,7 @@ def digest_of_policy(policy: Any) -> str:
 
 
 def digest_of(value: Any) -> str:
-    """A digest of arrays and plain values, in dictionaries, sequences and dataclasses.
+    """Return a digest of arrays and plain values, in dictionaries, sequences and dataclasses.
 
     As with `==`, the order of a dictionary and a field with `compare=False` do not count.
     """

@@ -51,7 +51,7 @@ class Estimate:
 
     @classmethod
     def over_seeds(cls, values: np.ndarray) -> "Estimate":
-        """Of a few runs. If they all agree, that tells nothing of how far another could differ."""
+        """Estimate from a few runs. If they agree, nothing shows how far another could differ."""
         return cls.of(values if np.ptp(values) else values[:1])
 
     def text(self, decimals: int) -> str:
@@ -68,7 +68,7 @@ def interquartile_mean(values: Values, axis: int = -1) -> np.ndarray:
 
 
 def interquartile_interval(values: np.ndarray, resamples: int = 5000) -> np.ndarray:
-    """float[2, ...]: a 95% interval for the interquartile mean of float[..., runs].
+    """Return a 95% interval for the interquartile mean. float[..., runs] -> float[2, ...].
 
     It is the bootstrap's. That never reaches past the runs, so with fewer than ten it is widened
     to Student's interval for a trimmed mean, whose error comes from the winsorised runs.
@@ -105,7 +105,7 @@ def probability_of_improvement(ours: Sequence[Values], theirs: Sequence[Values])
 
 
 def improvement_interval(probability: float, runs: int) -> tuple[float, float]:
-    """A 95% interval for a probability of improvement, where the smaller side has so many runs.
+    """Return a 95% interval for a probability of improvement; `runs` counts the smaller side.
 
     The estimate varies at most as a share of that many independent trials does, so this is
     Wilson's interval for such a share. Unlike a bootstrap, it stays wide when one side always wins.

@@ -185,7 +185,7 @@ def _modular() -> Any:
 
 
 def _read(kind: type[S], arguments: Arguments, idle: Mapping[str, str]) -> tuple[S, _Trained]:
-    """The command's own settings, and the run with all other keys applied, if not `idle`."""
+    """Return the command's own settings, and the run with all other keys applied, if not `idle`."""
     from ..policy_file import load_policy, seed_folders
     from ..runner.folder import CONFIG
 

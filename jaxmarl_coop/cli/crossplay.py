@@ -101,7 +101,7 @@ def _folder(out: str | None) -> "RunFolder":
 
 
 def _facts(env: Env[Any], policies: Sequence[Policy], settings: _Settings) -> dict[str, Any]:
-    """All that decides a table's result, by the words with which a refusal names it."""
+    """Return all that decides a table's result, by the words with which a refusal names it."""
     game, options = registry.describe(env)
     named, files = env.file_copies() if isinstance(env, ReadsFiles) else ({}, {})
     return {
@@ -128,7 +128,7 @@ class _Work:
         self.display, self._spoke = Display(arguments.stream), time.monotonic()
         self.played = self._read()
         if self.played:
-            self.display.say(f"Going on after the {len(self.played)} tables in {folder.path}.")
+            self.display.say(f"Going on in {folder.path}. Tables saved: {len(self.played)}.")
 
     def progress(self, done: int, total: int) -> None:
         """Stop if a signal has come. Now and then, save and tell how far it is."""

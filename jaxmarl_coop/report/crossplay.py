@@ -13,7 +13,7 @@ _MOST_PAIRS = 28  # Of groups, in the terminal.
 
 
 def as_data(result: CrossPlay) -> dict[str, Any]:
-    """The entries of crossplay.json that hold results."""
+    """Return the entries of crossplay.json that hold results."""
     groups = [
         {"name": x.name, "policies": x.policies, "by_distinct": x.by_distinct}
         | _entries("self_play", x.self_play)
@@ -34,7 +34,7 @@ def as_data(result: CrossPlay) -> dict[str, Any]:
 
 
 def repeats(result: CrossPlay, names: Sequence[str]) -> list[str]:
-    """A note for each policy that was named more than once."""
+    """Return a note for each policy that was named more than once."""
     notes = []
     for first in dict.fromkeys(result.same_as):
         *earlier, last = (x for x, same in zip(names, result.same_as, strict=True) if same == first)
@@ -46,7 +46,7 @@ def repeats(result: CrossPlay, names: Sequence[str]) -> list[str]:
 
 
 def as_text(result: CrossPlay, names: Sequence[str]) -> str:
-    """The matrix, the means of each group and of each pair of groups, and any conventions."""
+    """Return the matrix, the means of the groups and of their pairs, and any conventions."""
     labels = _labels(names)
     width = max(map(len, labels))
     lines = ["Rows play seat 0, and columns the rest.", " " * width]
@@ -71,7 +71,7 @@ def as_text(result: CrossPlay, names: Sequence[str]) -> str:
 def pictures(
     result: CrossPlay, names: Sequence[str], game: str, actions: Sequence[str]
 ) -> dict[str, bytes]:
-    """The content of each picture's file, by name."""
+    """Return the content of each picture's file, by name."""
     labels, means = _labels(names), {"self-play": result.self_play, "cross-play": result.cross_play}
     title = f"{game}\n{', '.join(f'{name} {x.score:.2f}' for name, x in means.items() if x)}"
     made = {
@@ -97,7 +97,7 @@ def _describe(mean: Mean) -> str:
 
 
 def _labels(names: Sequence[str]) -> list[str]:
-    """Each policy's number, and its name without the folders that all share."""
+    """Return each policy's number, and its name without the folders that all share."""
     parts = [Path(name).parts for name in names]
     differ = [len(set(level)) > 1 for level in zip(*parts, strict=False)]
     shared = [*differ[:-1], True].index(True)

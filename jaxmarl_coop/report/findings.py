@@ -95,7 +95,7 @@ def find(grouped: Grouped) -> Findings:
 
 
 def lowest_score(methods: Mapping[str, Sequence[Saved]]) -> float | None:
-    """What a diverged seed counts as: the lowest score that any seed ever had on this game."""
+    """Return what a diverged seed counts as: the lowest score of any seed on this game."""
     runs = [run for own in methods.values() for run in own]
     reported = (row["score"] for run in runs for rows in run.curves.values() for row in rows)
     return min([*reported, *(x for run in runs for x in run.scores.values())], default=None)
@@ -160,7 +160,7 @@ def _score(game: str, method: str, runs: Sequence[Saved], own: _Finals, lowest: 
 
 
 def _chance(pairs: Sequence[tuple[_Finals, _Finals]]) -> tuple[Any, Any, Any]:
-    """The probability of improvement over these games, and its interval."""
+    """Return the probability of improvement over these games, and its interval."""
     ours, theirs = ([pair[side].scores for pair in pairs] for side in (0, 1))
     if (fewest := min(map(len, ours + theirs))) < FEWEST_SEEDS:
         return None, None, None
@@ -169,7 +169,7 @@ def _chance(pairs: Sequence[tuple[_Finals, _Finals]]) -> tuple[Any, Any, Any]:
 
 
 def _curves(game: str, method: str, runs: Sequence[Saved], lowest: float) -> list[Curve]:
-    """Of the seeds that ended, or else of all; over the stretch that every one has covered.
+    """Return curves of the seeds that ended, or else of all, as far as every one has come.
 
     A seed that diverged stays at `lowest` after its last report.
     """
@@ -199,5 +199,5 @@ def _curves(game: str, method: str, runs: Sequence[Saved], lowest: float) -> lis
 
 
 def _column(rows: Sequence[Mapping[str, Any]], axis: str, key: str) -> np.ndarray:
-    """float[2, reports]: the axis in order, and the values of `key`."""
+    """Return the axis in order and the values of `key`, as float[2, reports]."""
     return np.array(sorted((row[axis], row[key]) for row in rows)).T

@@ -10,11 +10,8 @@ from typing import Any, NamedTuple
 from .. import registry
 from ..errors import UserError
 from ..identity import digest_of, digest_of_files
-from ..policy_file import seed_folders
+from ..policy_file import model_files
 from ..settings import declared, spell
-
-_COPIES = "inputs"
-_MODELS = ("policy", "belief")
 
 
 class Input(NamedTuple):
@@ -25,7 +22,7 @@ class Input(NamedTuple):
 
 
 def inputs_of(folder: Path, settings: Mapping[str, Any]) -> dict[str, Input]:
-    """The keys of a run's config.yaml that name files. No module of the user's is imported."""
+    """Return the keys of a run's config.yaml that name files, and import no user's module."""
     found = {}
     for key, value in settings.items():
         items = value if isinstance(value, list | tuple) else [value]
@@ -43,7 +40,7 @@ def inputs_of(folder: Path, settings: Mapping[str, Any]) -> dict[str, Input]:
 
 
 def digest_of_inputs(folder: Path, names: Sequence[Any]) -> str:
-    """A digest of the policies, beliefs, records or scripted players that `names` stand for.
+    """Return a digest of the policies, beliefs, records or scripted players that `names` stand for.
 
     Their order does not count, and a run of several seeds is the same as its seeds named one by
     one. A file that is gone is known by its path alone.
@@ -65,20 +62,16 @@ def _path(folder: Path, name: Any) -> Path | None:
 
 
 def _files(path: Path) -> list[Path]:
-    """The files that a learner would read at `path`."""
+    """Return the files that a learner would read at `path`."""
     if os.path.isfile(path):  # noqa: PTH113
         return [path]
     if not os.path.isdir(path):  # noqa: PTH112
         return []
-    for kind in _MODELS:
-        files = [home / f"{kind}.safetensors" for home in seed_folders(path, kind) or [path]]
-        if files[0].is_file():
-            return files
-    return [file for file in path.rglob("*") if file.is_file()]
+    return model_files(path) or [file for file in path.rglob("*") if file.is_file()]
 
 
 def _digest_of_option(folder: Path, settings: Mapping[str, Any], key: str) -> str | None:
-    """Of a game's option, or None if it names no file."""
+    """Return the digest of a game's option, or None if it names no file."""
     game, option, value = str(settings.get("env")), key.removeprefix("env."), spell(settings[key])
     path = _path(folder, value)
     if game in registry.GAMES:
@@ -89,11 +82,11 @@ def _digest_of_option(folder: Path, settings: Mapping[str, Any], key: str) -> st
         with contextlib.suppress(UserError), warnings.catch_warnings(action="ignore"):
             found = str(path) if path and not value.startswith("{") else value
             return digest_of(registry.make(game, **{option: found}))
-    if path is None or not value.startswith(f"{_COPIES}/"):
+    if path is None or not value.startswith(f"{registry.INPUTS}/"):
         return digest_of_files(path) if path and os.path.isfile(path) else None  # noqa: PTH113
     if not path.is_file():
         return digest_of(str(path))
     # This file may name others, whose copies lie beside it. The learner's are in folders by key.
-    beside = [x for x in (folder / _COPIES).iterdir() if x.name not in settings]
+    beside = [x for x in (folder / registry.INPUTS).iterdir() if x.name not in settings]
     others = sorted(digest_of_files(file) for entry in beside for file in _files(entry))
     return digest_of([digest_of_files(path), others])

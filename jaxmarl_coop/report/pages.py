@@ -97,7 +97,7 @@ def score_table(found: Findings) -> Rows:
 
 
 def comparison_table(found: Findings) -> Rows:
-    """The pairs of methods, as people read them."""
+    """Return the pairs of methods, as people read them."""
     rows = [
         [*x[:3], x.difference, _TOO_FEW if x.probability is None else x.probability, _range(x)]
         for x in found.comparisons

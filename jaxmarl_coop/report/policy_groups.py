@@ -13,7 +13,7 @@ from .runs import group, read_folders
 
 
 def group_policies(names: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The name of each policy's group, and notes on seeds that are missing from the groups.
+    """Return the name of each policy's group, and notes on seeds that are missing from the groups.
 
     A group is a method, as a report sees it. A policy outside any run folder is a group alone.
     """
@@ -50,7 +50,7 @@ def group_policies(names: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def _place(name: str) -> tuple[Path | None, str]:
-    """The run folder that a policy lies in, and its file's name unless it is the run's result."""
+    """Return a policy's run folder, and its file's name unless it is the run's result."""
     path = Path(os.path.abspath(registry.run_path(name)))  # noqa: PTH100
     if not path.exists():
         return None, ""

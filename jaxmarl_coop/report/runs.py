@@ -54,7 +54,7 @@ def read_runs(names: Sequence[str]) -> tuple[list[Saved], list[str]]:
 
 
 def read_folders(folders: Sequence[Path]) -> list[Saved]:
-    """The run in each folder, named by its path less the folders that all share."""
+    """Return the run in each folder, named by its path less the folders that all share."""
     paths = [Path(os.path.abspath(folder)) for folder in folders]  # noqa: PTH100
     shipped = set(map(registry.shipped_policy, registry.POLICIES))
     common = os.path.commonpath([x.parent for x in paths if x not in shipped] or [Path()])
@@ -92,7 +92,7 @@ def _folders(path: Path, depth: int = 2) -> list[Path]:
 
 
 def _with_named_inputs(runs: Sequence[Saved]) -> list[Saved]:
-    """The runs, with one name in their settings for each content that their input files have."""
+    """Return the runs, with one name in their settings for each content of an input file."""
     names: dict[tuple[str, str], tuple[str, str]] = {}
     for run in runs:
         for key, (digest, name) in run.inputs.items():
@@ -113,13 +113,13 @@ def _with_named_inputs(runs: Sequence[Saved]) -> list[Saved]:
 
 
 def _game(run: Saved) -> Keys:
-    """The game's keys that decide what a score means."""
+    """Return the game's keys that decide what a score means."""
     keys = [key for key in run.settings if key.partition(".")[0] == "env"]
     return {key: run.settings[key] for key in keys if key not in _TRAINING_AIDS}
 
 
 def _games(runs: Sequence[Saved]) -> list[Keys]:
-    """Each run's game, with its version. A run that records none is taken to have the newest."""
+    """Return each run's game, with its version. A run that records none has the newest."""
     versions = [(run.summary.get("versions") or {}).get("env") for run in runs]
     newest: dict[str | None, int] = collections.defaultdict(int)
     for run, version in zip(runs, versions, strict=True):
@@ -133,7 +133,7 @@ def _games(runs: Sequence[Saved]) -> list[Keys]:
 
 
 def _usual_options(run: Saved) -> Keys:
-    """The defaults of a built-in game, for a run that was recorded before an option existed."""
+    """Return a built-in game's defaults, for a run recorded before an option existed."""
     if (game := run.settings.get("env", "")) not in registry.GAMES:
         return {}
     options = {field.name: field.default for field in declared(registry.game_class(game))}
@@ -143,7 +143,7 @@ def _usual_options(run: Saved) -> Keys:
 
 
 def _kind(run: Saved) -> Keys:
-    """What a run is scored on, if not on self-play."""
+    """Return what a run is scored on, if not on self-play."""
     algorithm = run.settings.get("algorithm", "")
     if algorithm not in _SCORED_BY and "partners" not in run.settings:
         return {"score": ""}
@@ -162,7 +162,7 @@ def _kind(run: Saved) -> Keys:
 
 
 def _methods(runs: Sequence[Saved], games: Sequence[str]) -> list[Keys]:
-    """Each run's method, which its budget is part of."""
+    """Return each run's method, which its budget is part of."""
     own = [_departures(run) for run in runs]
     pools: dict[str, list[list[int]]] = collections.defaultdict(list)
     for i in sorted(range(len(runs)), key=lambda i: runs[i].budget.steps):
@@ -187,7 +187,7 @@ def _methods(runs: Sequence[Saved], games: Sequence[str]) -> list[Keys]:
 
 
 def _with_budget(departures: Sequence[Keys], runs: Sequence[Saved]) -> Keys:
-    """One description for runs whose budgets are alike, though they may be spelt differently."""
+    """Return one description for runs whose budgets are alike, however they are spelt."""
     method = min(departures, key=lambda own: "steps" in own).copy()
     method.pop("minutes", None)
     if len(minutes := {run.budget.minutes for run in runs}) == 1 and None not in minutes:

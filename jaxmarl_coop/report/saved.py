@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import math
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,15 +32,15 @@ class Budget(NamedTuple):
 
     @property
     def steps(self) -> float:
-        """The steps that it trained for, or else those that it was given."""
+        """Return the steps that it trained for, or else those that it was given."""
         return self.trained or self.asked or 0
 
     def is_like(self, other: "Budget") -> bool:
-        """Whether two methods can be compared: they had equal steps or equal time."""
+        """Say whether two methods can be compared: they had equal steps or equal time."""
         return self._had_the_time_of(other) or self._had_the_steps_of(other)
 
     def pools_with(self, other: "Budget") -> bool:
-        """Whether two runs that are otherwise alike are seeds of one method."""
+        """Say whether two runs that are otherwise alike are seeds of one method."""
         if self._had_the_time_of(other):
             return not self.steps or _within(self.steps, other.steps, _TIMED_STEPS_ALIKE)
         return self._had_the_steps_of(other)
@@ -69,18 +68,18 @@ class Saved:
 
     @property
     def scores(self) -> dict[int, float]:
-        """The final score of each seed that has one."""
+        """Return the final score of each seed that has one."""
         finals = _finals(self.summary).items()
         return {seed: x for seed, x in finals if seed not in self.diverged}
 
     @property
     def seeds(self) -> set[int]:
-        """All that have left a trace."""
+        """Return the seeds that have left a trace."""
         return {*self.curves, *self.scores, *self.diverged}
 
     @property
     def budget(self) -> Budget:
-        """How long it trained."""
+        """Return how long it trained."""
         # A chain's own `steps` are those of its first stage alone.
         asked = None if "stages" in self.summary else _number(self.settings.get("steps"))
         minutes = _number(self.summary.get("minutes") or self.settings.get("minutes"))
@@ -88,7 +87,7 @@ class Saved:
 
 
 def read_run(path: Path, name: str) -> Saved:
-    """The run in the folder `path`, which the report calls `name`."""
+    """Return the run in the folder `path`, which the report calls `name`."""
     folder = RunFolder(path)
     summary = folder.read_summary() if folder.summary.exists() else {}
     if not isinstance(summary, dict):
@@ -100,12 +99,13 @@ def read_run(path: Path, name: str) -> Saved:
         if all(is_number(row.get(key)) for key in ("step", "seconds", "score")):
             curves.setdefault(row.get("seed", 0), []).append(row)
     spelt = {key: spell(value) for key, value in settings.items()}
-    inputs = inputs_of(path, settings) | _earlier_stages(path, settings)
+    inputs = inputs_of(path, settings)
+    inputs |= _earlier_stages(path, {key: settings[key] for key in inputs})
     return Saved(name, spelt, inputs, summary, curves, _diverged(path, summary))
 
 
 def is_number(value: Any) -> bool:
-    """Whether a value from a file is a finite number."""
+    """Say whether a value from a file is a finite number."""
     return isinstance(value, int | float) and math.isfinite(value)
 
 
@@ -125,7 +125,7 @@ def _diverged(path: Path, summary: Mapping[str, Any]) -> list[int]:
 
 
 def _earlier_stages(path: Path, settings: Mapping[str, Any]) -> dict[str, Input]:
-    """The keys with which a stage of a chain names the stages before it.
+    """Return those of `settings` with which a stage of a chain names the stages before it.
 
     Each seed has its own, so they are known by the chain's settings and not by their weights.
     """
@@ -135,12 +135,14 @@ def _earlier_stages(path: Path, settings: Mapping[str, Any]) -> dict[str, Input]
         return {}
     found = {}
     for key, value in settings.items():
+        if key.startswith("env."):
+            continue
         items = value if isinstance(value, list) else [value]
-        places = [Path(os.path.normpath(path / spell(item))) for item in items]
-        if stages := [x.name for x in places if x.parent == home and x != path]:
+        names = [Path(spell(item)).name for item in items]
+        stages = [x for x in names if x != path.name and (home / x).is_dir()]
+        if stages:
             own = {k: v for k, v in read_settings(chain / CONFIG).items() if k not in INCIDENTAL}
             own |= {k: x.digest for k, x in inputs_of(chain, own).items()}
-            names = [place.name for place in places]
             found[key] = Input(
                 digest_of([stages, own]), spell(names if items is value else names[0])
             )

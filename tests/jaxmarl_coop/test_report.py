@@ -126,15 +126,15 @@ def test_another_version_of_a_game_is_another_game(tmp_path):
 
 
 def test_partners_and_first_weights_are_the_same_by_content(tmp_path):
-    (outside := tmp_path / "old" / "pop").mkdir(parents=True)
-    (outside / "policy.safetensors").write_text("one")
+    one, two = (DATA / "run-v1-modular" / f"seed-{seed}" for seed in range(2))
+    shutil.copytree(one, outside := tmp_path / "old" / "pop")
     (outside / "curve.png").write_text("no part of the policy")
     for seed, (key, algorithm) in enumerate([("partners", "best_response"), ("init", "ppo")] * 3):
-        copy, home = f"inputs/{key}/0/pop", tmp_path / key
-        files = {f"{copy}/policy.safetensors": "one" if seed < 4 else "two"}
+        copy, run = f"inputs/{key}/0/pop", tmp_path / key / f"run-{seed}"
         value = outside if seed < 2 else copy
         keys = {"algorithm": algorithm, key: f"[{value}]" if key == "partners" else value}
-        save(home / f"run-{seed}", [9 - seed], seed, files=files, **keys)
+        save(run, [9 - seed], seed, **keys)
+        shutil.copytree(one if seed < 4 else two, run / copy)
     assert rows(tmp_path / "partners") == [
         ("levers, with pop of run-0", "best_response partners=[pop] of run-0", 2),
         ("levers, with pop of run-4", "run-4", 1),
@@ -148,9 +148,10 @@ def test_partners_and_first_weights_are_the_same_by_content(tmp_path):
 def test_the_same_stage_of_a_chain_s_seeds_is_one_method(tmp_path):
     (tmp_path / "config.yaml").write_text("algorithm: obl\nlevels: 2\nseeds: 2\n")
     for seed in range(2):
-        files = {"../level-1/policy.safetensors": f"weights {seed}"}
+        copy = "inputs/init/0/level-1"
+        files = {f"{home}/policy.safetensors": f"weights {seed}" for home in ("../level-1", copy)}
         stage = tmp_path / f"seed-{seed}" / "level-2"
-        save(stage, [seed], seed, files=files, algorithm="obl", init="../level-1")
+        save(stage, [seed], seed, files=files, algorithm="obl", init=copy)
     assert rows(tmp_path) == [("levers", "obl", 2)]
 
 
