@@ -219,7 +219,7 @@ class Inventory(
 
     def with_data(self, folder: Path) -> Self | None:
         source = sources.with_sales(self.source.network, folder)
-        return source and self._with(source=source)
+        return self._with(source=source) if source else None
 
     def file_copies(self) -> tuple[dict[str, Path], dict[Path, bytes]]:
         return ({"network": sources.COPY}, self.source.files) if self.source.files else ({}, {})

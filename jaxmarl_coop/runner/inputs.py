@@ -43,7 +43,7 @@ def copies(run: "Run", home: Path) -> tuple[dict[str, Any], dict[Path, Path]]:
     Returns those keys' values relative to `home`, and the original of each file that is still to
     be copied.
     """
-    values, originals, home = {}, {}, home.resolve()
+    values, originals, home = dict[str, Any](), dict[Path, Path](), home.resolve()
     for key, value in _named(run).items():
         places = []
         for number, name in enumerate(value if isinstance(value, tuple) else (value,)):

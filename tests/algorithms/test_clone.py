@@ -62,7 +62,7 @@ def test_only_training_games_are_followed_through_a_symmetry_and_only_to_their_l
 def test_a_belief_can_follow_records_too():
     learner = belief.build(make("cat-or-dog"), belief.Config(width=8), play=signalling())
     result = learner.score(learner.product(jax.jit(learner.init)(KEY)), KEY, 1000)
-    assert result.games == 40
+    assert result.games == 20, "the other half of the held-out games choose the best belief"
     assert result.metrics["grounded_loss"] == pytest.approx(np.log(2) / 2)
 
 
