@@ -116,7 +116,7 @@ def test_trained_and_scripted_partners_with_their_own_views_share_a_pool():
         ({"partners": [str(DATA / "policy-v1.safetensors")]}, "cannot play"),
         ({"partners": ["random"] * 3, "games": 2}, "cannot seat 3 partners"),
         ({"seat": 2}, "seat must be from 0 to 1"),
-        ({"method": "vdn"}, "one network learns one seat"),
+        ({"method": "vdn"}, "best response needs method=iql"),
     ],
 )
 def test_what_cannot_work_is_refused(settings, message):

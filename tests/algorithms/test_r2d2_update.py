@@ -140,7 +140,11 @@ def test_vdn_divides_the_sizes_by_the_seats():
         (Counter(), {"net": "mlp", "atoms": 5, "value_min": 20}, "value_min below value_max"),
         (Counter(), {"initial_priority": "acting", "sequences": "episodes"}, "needs sequences="),
         (Counter(), {"sharing": "independent", "stepping": "mover"}, "needs stepping=all"),
-        (Counter(), {"method": "qmix", "state": "global"}, "state=global needs.*Counter"),
+        (
+            Counter(),
+            {"method": "qmix", "state": "global"},
+            "state needs a game with a global state.*Counter",
+        ),
         (Counter(), {"sign_rewards": True, "penalty_end": 1}, "no penalty to phase in"),
         (Counter(), {"hidden": [1] * 33}, "at most 32 layers"),
     ],

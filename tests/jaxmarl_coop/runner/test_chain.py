@@ -27,10 +27,10 @@ def test_three_levels_of_tiny_hanabi_earn_eight_nine_and_ten_across_a_kill(tmp_p
     home = tmp_path / "seed-0"
     report = Loop._report
 
-    def die_in_level_2(loop, state):
-        if loop.folder.path.name == "level-2" and loop.ledger.updates > 1:
+    def die_in_level_2(loop, parts):
+        if parts[0].folder.path.name == "level-2" and loop.ledger.updates > 1:
             raise KeyboardInterrupt
-        report(loop, state)
+        report(loop, parts)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Loop, "_report", die_in_level_2)
@@ -102,11 +102,11 @@ def test_a_refreshed_partner_is_read_again_after_each_report(tmp_path, monkeypat
     newer = jax.tree.map(lambda x: x + 1, load_policy(file))
     report = Loop._report
 
-    def report_and_replace(loop, state):
-        report(loop, state)
+    def replace_and_report(loop, parts):
         jaxmarl_coop.save_policy(newer, file)
+        report(loop, parts)
 
-    monkeypatch.setattr(Loop, "_report", report_and_replace)
+    monkeypatch.setattr(Loop, "_report", replace_and_report)
     values = {"env": "tests.toy_games:Recall", "partners": [str(file)], "refresh": True, "width": 4}
     values |= {"steps": 5000, "reports": 1, "eval_games": 1000, "out": str(tmp_path / "run")}
     jaxmarl_coop.train("best_response", values)
