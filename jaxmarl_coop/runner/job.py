@@ -74,7 +74,8 @@ class Job:
 
     def _scores(self, trial: Trial) -> dict[str, Any]:
         results = list(map(self._results(trial).get, self.run.seeds))
-        return over_seeds([x and x.score for x in results], [x and _error(x) for x in results])
+        scores = [result.score if result else None for result in results]
+        return over_seeds(scores, [_error(result) if result else None for result in results])
 
     def _summarize(self, trials: Trials) -> dict[str, Any]:
         run, ledgers = self.run, [part.ledger for part in self.ended]

@@ -102,7 +102,10 @@ def test_a_sweep_shares_a_program_survives_a_divergence_ranks_and_resumes(
     with pytest.raises(AssertionError):
         assert_close(tmp_path / "alone", folder / "1-lr-2e-3" / "seed-1")
 
-    with monkeypatch.context() as patch, pytest.raises(Interrupted, match=r"resume \S*again$"):
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(Interrupted, match=r"resume \S*again trust="),
+    ):
         interrupt(patch, after=0)
         train("r2d2", {"config": str(folder / "config.yaml"), "out": str(tmp_path / "again")})
     assert [row["score"] for row in resume(tmp_path / "again")["runs"]] == scores
