@@ -55,7 +55,8 @@ def test_three_levels_of_tiny_hanabi_earn_eight_nine_and_ten_across_a_kill(tmp_p
 
 def test_each_seed_has_its_own_chain_with_warm_starts_and_a_share_of_the_time(tmp_path):
     values = {"env": "hanabi", "env.players": 3, "levels": 3, "seeds": 2, "seed": 5, "minutes": 72}
-    stages = [resolve(*s) for s in chain._stages(resolve("obl", values), tmp_path, 6)]
+    planned = chain._stages(resolve("obl", values), tmp_path, 6)
+    stages = [resolve(*stage, strict=False) for stage in planned]
     home = tmp_path.resolve() / "seed-6"
     starts = [None, None, *(str(home / name) for name in ("level-1", "belief-1", "level-2"))]
     assert [stage.settings.init for stage in stages] == starts
