@@ -28,7 +28,7 @@ from .evaluation import (
 )
 from .identity import digest_of_policy
 from .policy import Policy
-from .statistics import interval, jackknife_error
+from .statistics import error_of_games, interval, jackknife_error
 
 MAX_TABLES = 4096
 _ROUNDING = 1e-9  # An error below this share of the scores is no spread at all.
@@ -257,4 +257,5 @@ def _mean(tables: dict[Seating, Evaluation], groups: Sequence[Sequence[int]]) ->
         errors.append(jackknife_error([float(np.mean(scores)) for scores in without]))
     if (error := math.hypot(*errors)) <= _ROUNDING * max(abs(r.score) for r in results):
         return Mean(score, None, None, metrics)
+    error = max(error, error_of_games([result.error for result in results]))
     return Mean(score, error, interval(score, error, min(map(len, varied))), metrics)

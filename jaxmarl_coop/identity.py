@@ -32,7 +32,8 @@ def digest_of_policy(policy: Any) -> str:
 
     The options of the game that it was made for are left out: it plays the game it is seated at.
     """
-    own = {name: x for name, x in _attributes(policy).items() if not isinstance(x, Env)}
+    held = _attributes(policy, compared=False)  # `==` often leaves arrays out.
+    own = {name: x for name, x in held.items() if not isinstance(x, Env)}
     own["view"] = policy.view or (policy.env.default_view if hasattr(policy, "env") else None)
     if own.get("greedy"):
         own.pop("temperature", None)
@@ -68,7 +69,11 @@ def _parts(value: Any) -> Iterator[bytes]:
         yield repr(value).encode()
 
 
-def _attributes(record: Any) -> dict[str, Any]:
+def _attributes(record: Any, compared: bool = True) -> dict[str, Any]:
     if not dataclasses.is_dataclass(record):
         return dict(vars(record))
-    return {x.name: getattr(record, x.name) for x in dataclasses.fields(record) if x.compare}
+    return {
+        x.name: getattr(record, x.name)
+        for x in dataclasses.fields(record)
+        if x.compare or not compared
+    }

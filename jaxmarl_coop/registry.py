@@ -185,7 +185,7 @@ def learner_module(name: str) -> ModuleType:
     """
     if name in LEARNERS:
         return load(LEARNERS[name])
-    if ":" not in name:
+    if ":" not in name or name.startswith(_JAXMARL):
         raise unknown("learner", name, LEARNERS)
     kind = _users_class(name, "learner", load("jaxmarl_coop.learner:Learner"))
     if not dataclasses.is_dataclass(getattr(kind, "Config", None)):

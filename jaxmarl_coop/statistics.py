@@ -20,6 +20,20 @@ def standard_error(values: Values) -> float:
     return float(np.std(values, ddof=1)) / math.sqrt(len(values))
 
 
+def error_of_games(errors: Sequence[float | None]) -> float:
+    """Return the error that their games alone give a mean of scores with these standard errors.
+
+    A few seeds can agree by chance, but their mean is never surer than this.
+    """
+    return math.hypot(*(error or 0 for error in errors)) / len(errors)
+
+
+def span(low: float, high: float) -> str:
+    """Return an interval in words, with two decimals or as many as tell its ends apart."""
+    decimals = next((n for n in range(2, 9) if round(low, n) != round(high, n)), 2)
+    return f"{low:,.{decimals}f} to {high:,.{decimals}f}"
+
+
 def jackknife_error(without_each: Values) -> float:
     """The standard error of an estimate, from its values with each sample left out in turn."""
     return standard_error(without_each) * (len(without_each) - 1)

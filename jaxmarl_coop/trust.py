@@ -58,7 +58,7 @@ def trusting(
 def check(names: Iterable[Any], file: str | os.PathLike[str]) -> None:
     """Refuse games and learners that `file` names, unless their modules are trusted or imported."""
     scope, needed = _scope.get() or _Scope(set(), ()), set[str]()
-    for name in (name.strip() for name in names if isinstance(name, str)):
+    for name in (name for name in names if isinstance(name, str)):
         if not (module := _module_of(name)) or module in scope.modules:
             continue
         if not _MODULE.fullmatch(module):

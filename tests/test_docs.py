@@ -13,6 +13,8 @@ import jaxmarl_coop
 from jaxmarl_coop import registry
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.cli.arguments import parse
+from jaxmarl_coop.runner.grid import Grid
+from jaxmarl_coop.runner.host_settings import HostSettings
 from jaxmarl_coop.runner.run import RunSettings, resolve
 from tests.helpers import ROOT
 
@@ -73,11 +75,16 @@ def test_every_key_is_documented(learner):
 def test_every_training_command_is_valid():
     text = "\n".join(page.read_text() for page in PAGES)
     commands = re.findall(r"python -m algorithms\.(\w+) (env=[^`#\n]*)", text)
-    assert commands
+    commands += re.findall(r"jaxmarl-coop train (\w+) (env=(?!\w+:[A-Z])[^`#\n]*)", text)
+    short = " ".join(re.findall(r'short="(?:\$short )?(.*)"', text))
+    commands = [(x, keys.replace("$short", short).replace("$seed", "0")) for x, keys in commands]
+    assert len(commands) > 30
     for learner, keys in commands:
         if "jaxmarl:" in keys and not importlib.util.find_spec("jaxmarl"):
             continue
-        assert resolve(learner, parse(shlex.split(keys), 0).values).algorithm == learner
+        values = parse(shlex.split(keys), 0).values
+        grid = Grid.of({k: v for k, v in values.items() if k not in vars(HostSettings())})
+        assert resolve(learner, grid.given | grid.points()[0]).algorithm == learner
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

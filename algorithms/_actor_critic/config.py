@@ -151,7 +151,11 @@ class ActorCriticConfig(PassesConfig):
     )
     value_weight: float = setting(0.5, "Weight of the squared value error", low=0, traced=True)
     value_clip: float = setting(
-        0.0, "How far a value may leave the one seen in play; 0: any distance", low=0, traced=True
+        0.0,
+        "How far a value may leave the one seen in play; 0: any distance",
+        low=0,
+        traced=True,
+        applies=above("value_weight"),
     )
     value_cap: float = setting(0.0, "The largest squared value error; 0: no cap", low=0)
     value_noise: float = setting(0.0, "Deviation of the noise on every value output", low=0)

@@ -23,6 +23,11 @@ _NO_MIXER = one_of("method", "iql")
 _LADDER = one_of("epsilons", ()).suggesting("epsilons")
 _NO_LIST = one_of("temperatures", ()).suggesting("temperatures")
 _TEMPERATURE_LADDER = _NO_LIST, one_of("boltzmann", True)
+_SEVERAL_STEPS = Condition(
+    "rollout_length above 1, where sequences=rows",
+    lambda run: run.rollout_length > 1 or run.sequences != "rows",
+    harmless=(1,),
+)
 _PRIORITIES = above("priority_exponent")
 
 
@@ -191,7 +196,9 @@ class ReplayConfig(ValueConfig):
         applies=(_PRIORITIES, one_of("sequences", "windows", "episodes")),
     )
 
-    n_step: int = setting(3, "Rewards added up before bootstrapping", low=1, high=256)
+    n_step: int = setting(
+        3, "Rewards added up before bootstrapping", low=1, high=256, applies=_SEVERAL_STEPS
+    )
     double: bool = setting(True, "The online network picks the action that the target one values")
     target_period: int = setting(
         1, "Gradient steps between moves of the target network", low=1, high=MOST

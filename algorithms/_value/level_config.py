@@ -16,6 +16,11 @@ _BELIEF_TIME = 0.3  # of a level's
 # A policy that can already play needs neither a boost to explore nor a gentle penalty.
 _TRAINED: dict[str, Any] = {"epsilon_boost": 0, "penalty_start": 0, "penalty_end": 0}
 
+_SAVED_PARTNER = Condition(
+    "a partner that is saved in a file",
+    lambda run: run.levels > 1 or any(Path(name).expanduser().exists() for name in run.partners),
+    kept=True,
+)
 _CHAIN = above("levels", 1)
 _COUNTED = _CHAIN, one_of("minutes", None)
 _REPLAY, _NO_REPLAY = one_of("replay", True), one_of("replay", False)
@@ -164,7 +169,9 @@ class ResponseConfig(LevelsConfig):
         common=True,
     )
     seat: int | None = setting(None, "The learner's seat; none: drawn for each game", low=0)
-    refresh: bool = setting(False, "Read the partners' weights again after every report")
+    refresh: bool = setting(
+        False, "Read the partners' weights again after every report", applies=_SAVED_PARTNER
+    )
     hierarchy: str = setting(
         "k-level",
         "Each level answers the one below it, or all below it and the partners (cognitive)",

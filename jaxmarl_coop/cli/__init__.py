@@ -23,8 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command line, and return its exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
     if words[:1] == ["--version"]:
-        print(__version__)
-        return 0
+        return run_command(lambda _: print(__version__), [])
     return run_command(_dispatch, words, program="jaxmarl-coop")
 
 

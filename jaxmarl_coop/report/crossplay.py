@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import plots
 from ..crossplay import CrossPlay, Mean
+from ..statistics import span
 
 _MOST_PANELS = 12
 _MOST_PAIRS = 28  # Of groups, in the terminal.
@@ -91,7 +92,7 @@ def _entries(name: str, mean: Mean | None) -> dict[str, Any]:
 def _describe(mean: Mean) -> str:
     spread = "no interval: the policies are too few, or score alike"
     if mean.interval:
-        spread = "95% over policies: {:.2f} to {:.2f}".format(*mean.interval)
+        spread = f"95% over policies: {span(*mean.interval)}"
     metrics = "  ".join(f"{metric} {value:.3g}" for metric, value in mean.metrics.items())
     return f"{mean.score:.2f} ({spread})  {metrics}"
 

@@ -9,11 +9,13 @@ import numpy as np
 
 from ..statistics import (
     Z95,
+    error_of_games,
     improvement_interval,
     interquartile_interval,
     interquartile_mean,
     probability_of_improvement,
 )
+from ..statistics import interval as interval_of
 from .runs import Grouped
 from .saved import Budget, Saved, is_number
 
@@ -126,8 +128,8 @@ def _add_game(
             unlike = True
     if unlike:
         found.notes.append(
-            f"On {game}, the budgets differ. Only methods with equal steps or equal minutes are "
-            "compared; the curves show the others at each step."
+            f"On {game}, the budgets differ. Only methods with one start and equal steps or "
+            "minutes are compared; the curves show the others at each step."
         )
     ranked = [score.method for score in scores]
     for name in dict.fromkeys([*ranked, *methods]):
@@ -144,7 +146,10 @@ def _finals(runs: Sequence[Saved]) -> _Finals | None:
 def _score(game: str, method: str, runs: Sequence[Saved], own: _Finals, lowest: float) -> Score:
     scores, ends = np.maximum(own.scores, lowest), [None, None]
     if len(scores) >= FEWEST_SEEDS and np.ptp(interval := interquartile_interval(scores)):
-        ends = interval.tolist()
+        # A run's own error is never below the noise of its games, and neither is this.
+        errors = [run.summary.get("error") for run in runs]
+        least = interval_of(float(interquartile_mean(scores)), error_of_games(errors), len(scores))
+        ends = [min(float(interval[0]), least[0]), max(float(interval[1]), least[1])]
     steps = [run.budget.steps for run in runs for _ in run.scores if run.budget.steps]
     return Score(
         game=game,

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from ..csv_file import as_csv
 from ..runner.display import short
 from ..settings import spell
+from ..statistics import span
 from ..tables import Rows, as_html, as_markdown, plain_markdown
 from . import figures
 from .findings import FEWEST_SEEDS, MOST_SHOWN, Comparison, Findings, Score, lowest_score
@@ -160,7 +161,7 @@ def _markdown(sections: Sequence[_Section], notes: Sequence[str]) -> str:
 
 
 def _range(row: Score | Comparison) -> str:
-    return "" if row.low is None else f"{row.low:,.2f} to {row.high:,.2f}"
+    return "" if row.low is None or row.high is None else span(row.low, row.high)
 
 
 def _count(seeds: int, diverged: int) -> str:

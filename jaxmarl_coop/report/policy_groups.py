@@ -58,4 +58,5 @@ def _place(name: str) -> tuple[Path | None, str]:
     file = "" if file == FILE_NAME else file
     if (home / CONFIG).is_file():
         return home, file
-    return (home.parent, file) if home.name.startswith("seed-") else (None, "")
+    in_run = home.name.startswith("seed-") and (home.parent / CONFIG).is_file()
+    return (home.parent, file) if in_run else (None, "")

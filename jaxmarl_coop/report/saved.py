@@ -11,12 +11,13 @@ from ..errors import UserError
 from ..identity import digest_of
 from ..runner.config_file import read_settings
 from ..runner.folder import CONFIG, RunFolder
+from ..runner.run import VERSION_KEY
 from ..settings import spell
 from .inputs import Input, inputs_of
 
 # Keys that do not make another method.
 INCIDENTAL = {"seed", "seeds", "at_once", "devices", "log", "out", "snapshot_every", "reports"}
-INCIDENTAL |= {"report_games", "eval_games", "checkpoint_seconds"}
+INCIDENTAL |= {"report_games", "eval_games", "checkpoint_seconds", VERSION_KEY}
 _ALL_DIVERGED = "diverged.json"
 _STEPS_ALIKE = 1.1  # The largest ratio between two numbers of steps that are one budget.
 _TIMED_STEPS_ALIKE = 1.5  # The same for seeds that had equal time: a machine's speed varies.
@@ -29,6 +30,9 @@ class Budget(NamedTuple):
     trained: float | None
     minutes: float | None  # for the whole command, if they set the length
     seeds: int
+    start: str | None = (
+        None  # a digest of the policy that it started from, whose training it adds to
+    )
 
     @property
     def steps(self) -> float:
@@ -36,8 +40,9 @@ class Budget(NamedTuple):
         return self.trained or self.asked or 0
 
     def is_like(self, other: "Budget") -> bool:
-        """Say whether two methods can be compared: they had equal steps or equal time."""
-        return self._had_the_time_of(other) or self._had_the_steps_of(other)
+        """Say whether two methods can be compared: they had one start, and equal steps or time."""
+        equal = self._had_the_time_of(other) or self._had_the_steps_of(other)
+        return equal and self.start == other.start
 
     def pools_with(self, other: "Budget") -> bool:
         """Say whether two runs that are otherwise alike are seeds of one method."""
@@ -83,7 +88,8 @@ class Saved:
         # A chain's own `steps` are those of its first stage alone.
         asked = None if "stages" in self.summary else _number(self.settings.get("steps"))
         minutes = _number(self.summary.get("minutes") or self.settings.get("minutes"))
-        return Budget(asked, _number(self.summary.get("steps")), minutes, len(self.seeds))
+        start = self.inputs["init"].digest if "init" in self.inputs else None
+        return Budget(asked, _number(self.summary.get("steps")), minutes, len(self.seeds), start)
 
 
 def read_run(path: Path, name: str) -> Saved:

@@ -30,6 +30,7 @@ from .stopping import deferred_signals
 
 CONFIG = "config.yaml"
 SHARED = "processes.txt"  # Marks a run that several processes have shared.
+_STARTING = "starting.partial"  # Marks inputs/ as ours until config.yaml is there to say so.
 _CHECKPOINTS = "checkpoint*.safetensors"
 _MAX_BYTES = 2**30
 
@@ -91,7 +92,8 @@ class RunFolder:
             )
         if self.path.is_file():
             raise UserError(f"out={self.path} is a file. Name a new or empty folder.")
-        if self.path.is_dir() and set(self.path.iterdir()) - set(leftovers(self.path)):
+        copies = [self.path / inputs.FOLDER] if (self.path / _STARTING).exists() else []
+        if self.path.is_dir() and set(self.path.iterdir()) - {*leftovers(self.path), *copies}:
             raise UserError(f"{self.path} is not empty. Name a new or empty folder with out=.")
 
     @contextlib.contextmanager
@@ -99,6 +101,9 @@ class RunFolder:
         """`locked`, for a new run."""
         with self.locked():
             self.check_unused()
+            if hosts.leads() and (self.path / _STARTING).exists():
+                shutil.rmtree(self.path / inputs.FOLDER, ignore_errors=True)
+                (self.path / _STARTING).unlink()
             yield
 
     @contextlib.contextmanager
@@ -162,10 +167,14 @@ class RunFolder:
 
     def write_config(self, run: Run) -> Run:
         """Record the settings with copies of the input files, and return the run on those."""
+        if not (self.path / CONFIG).exists():
+            self.write_file(_STARTING, b"")
         own = self.write_game_files(run.env)
         values, originals = inputs.copies(run, self.path)
         hosts.from_leader(lambda: self._copy(originals))  # The others wait until they are there.
         self.write_settings(run.to_yaml(own | values))
+        if hosts.leads():
+            (self.path / _STARTING).unlink(missing_ok=True)
         return inputs.reading_from(run, self.path, values)
 
     def write_game_files(self, env: Any) -> dict[str, str]:
@@ -183,8 +192,7 @@ class RunFolder:
     @hosts.leader_only
     def remove_config(self) -> None:
         """Undo `write_config`, in a folder that was empty before it."""
-        (self.path / CONFIG).unlink()
-        for file in (self._metrics, self.path / SHARED):
+        for file in (self.path / CONFIG, self.path / _STARTING, self._metrics, self.path / SHARED):
             file.unlink(missing_ok=True)
         for name in (inputs.FOLDER, "tensorboard", "wandb"):
             shutil.rmtree(self.path / name, ignore_errors=True)

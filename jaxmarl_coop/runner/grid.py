@@ -14,7 +14,7 @@ from ..settings import read_setting, user_path
 from ..yaml_file import as_yaml
 from .config_file import normal_key, read_settings
 from .inputs import files_beside
-from .run import RunSettings, game_name, layer
+from .run import VERSION_KEY, RunSettings, game_name, layer
 
 MAX_RUNS = 4096  # seeds included
 PREFIX = "sweep."
@@ -70,7 +70,9 @@ class Grid:
             if "env" in values:
                 home = user_path(file).resolve().parent
                 values |= files_beside(home, algorithm, game_name(values["env"]), own)
-        fixed = {k: v for k, v in values.items() if k not in (*self.axes, *_NEVER_SWEPT)}
+        fixed = {
+            k: v for k, v in values.items() if k not in (*self.axes, *_NEVER_SWEPT, VERSION_KEY)
+        }
         fixed = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in fixed.items()}
         return as_yaml(fixed | {PREFIX + key: items for key, items in self.axes.items()})
 

@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 from .. import registry
 from ..settings import declared, read_setting
-from .config_file import normal_key
+from .config_file import normal_key, read_settings
 
 if TYPE_CHECKING:
     from .run import Run
 
 FOLDER = registry.INPUTS
+_STAGE = re.compile(r"[a-z]+-\d+")
 
 
 def files_beside(
@@ -49,12 +50,13 @@ def copies(run: "Run", home: Path) -> tuple[dict[str, Any], dict[Path, Path]]:
         for number, name in enumerate(value if isinstance(value, tuple) else (value,)):
             if (path := _found(key, name)) is None:
                 places.append(name)
-            elif path.is_relative_to(home / FOLDER):
+            elif path.is_relative_to(home):
                 places.append(path.relative_to(home).as_posix())
             else:
                 place = FOLDER / key / str(number) / path.name
                 originals |= {
-                    place / file.relative_to(path): file for file in _files(run, key, path)
+                    place.parent / file.relative_to(path.parent): file
+                    for file in _files(run, key, path)
                 }
                 places.append(place.as_posix())
         values[key] = tuple(places) if isinstance(value, tuple) else places[0]
@@ -65,20 +67,26 @@ def reading_from(run: "Run", home: Path, values: Mapping[str, Any]) -> "Run":
     """Return `run` with the `values` that `copies` gave for `home`."""
 
     def spelt(name: str) -> str:
-        return str(home.resolve() / name) if Path(name).parts[:1] == FOLDER.parts else name
+        return str(home.resolve() / name) if name and os.path.exists(home / name) else name  # noqa: PTH110
 
     return run.change(**{key: _each(spelt, value) for key, value in values.items()})
 
 
-def after_move(run: "Run", home: Path) -> "Run":
-    """Find the earlier stages of a chain that recorded their full paths, and was moved since."""
+def with_sibling_stages(run: "Run", home: Path, chain: Mapping[str, Any]) -> "Run":
+    """Point a stage at the stages beside it, wherever its chain lay when their paths were recorded.
+
+    `chain` holds the settings of the chain, whose own inputs are no stages.
+    """
+    home = home.resolve()
+    given = [x for value in chain.values() for x in (value if isinstance(value, list) else [value])]
 
     def spelt(name: str) -> str:
-        sibling = home.resolve().parent / Path(name).name
-        moved = re.fullmatch(r"\w+-\d+", sibling.name) and not Path(name).parent.exists()
-        return str(sibling) if moved and sibling.is_dir() and sibling != home.resolve() else name
+        sibling = home.parent / Path(name).name
+        is_stage = _STAGE.fullmatch(sibling.name) and sibling.is_dir() and sibling != home
+        own = name in given or FOLDER.name in Path(name).parts[-4:]
+        return str(sibling) if is_stage and not own else name
 
-    return run.change(**{key: _each(spelt, value) for key, value in _named(run).items()})
+    return run.change(**{key: _each(spelt, x) for key, x in _named(run, live=True).items()})
 
 
 def by_content(run: "Run") -> dict[str, Any]:
@@ -90,7 +98,7 @@ def by_content(run: "Run") -> dict[str, Any]:
         if (path := _found(key, name)) is None:
             return name
         files = _files(run, key, path)
-        return digest_of({x.relative_to(path).as_posix(): digest_of_files(x) for x in files})
+        return digest_of({os.path.relpath(x, path): digest_of_files(x) for x in files})
 
     values = run.values()
     for key, value in _named(run).items():
@@ -101,10 +109,11 @@ def by_content(run: "Run") -> dict[str, Any]:
     return values
 
 
-def _named(run: "Run") -> dict[str, Any]:
-    """Return the keys that name inputs, but for partners that are meant to be read again."""
-    live = ["partners"] if getattr(run.config, "refresh", False) else []
-    values = {key: getattr(run.config, key) for key in _path_keys(run.config) if key not in live}
+def _named(run: "Run", live: bool = False) -> dict[str, Any]:
+    """Return the keys that name inputs. Partners that are read again count only if `live`."""
+    values = {key: getattr(run.config, key) for key in _path_keys(run.config)}
+    if getattr(run.config, "refresh", False) and not live:
+        values.pop("partners", None)
     return {key: value for key, value in (values | {"init": run.settings.init}).items() if value}
 
 
@@ -126,6 +135,10 @@ def _files(run: "Run", key: str, path: Path) -> Iterator[Path]:
 
     if not path.is_dir():
         yield path
+        # A file of settings may start from a run that lies beside it.
+        if key.endswith("_config") and isinstance(init := read_settings(path).get("init"), str):
+            beside = Path(os.path.abspath(path.parent / init))  # noqa: PTH100
+            yield from model_files(beside) if beside.is_relative_to(path.parent) else ()
     elif key == "records" and isinstance(run.env, Recorded):
         yield from run.env.record_files([path])
     else:

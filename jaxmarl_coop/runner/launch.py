@@ -1,5 +1,6 @@
 """Starting and resuming runs. Mistakes are refused before anything is compiled or written."""
 
+import contextlib
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -139,13 +140,19 @@ def _recorded_grid(folder: RunFolder) -> Grid:
     settings = read_settings(file)
     games = settings.get("sweep.env")
     games = games if isinstance(games, list) else []
-    check_trust([settings.get("algorithm"), settings.get("env"), *games], file)
+    check_trust([str(settings.get("algorithm")), settings.get("env"), *games], file)
     return Grid.of({"config": str(file)})
 
 
 def _recorded(folder: RunFolder) -> Run:
     algorithm = str(_recorded_grid(folder).from_file.get("algorithm"))
-    return inputs.after_move(resolve(algorithm, {"config": str(folder.path / CONFIG)}), folder.path)
+    run = resolve(algorithm, {"config": str(folder.path / CONFIG)})
+    above = folder.path.resolve().parent
+    chain_file = (above.parent if above.name.startswith("seed-") else above) / CONFIG
+    with contextlib.suppress(UserError):  # There is no such file, or it is not ours.
+        if (settings := read_settings(chain_file)).get("algorithm"):
+            return inputs.with_sibling_stages(run, folder.path, settings)
+    return run
 
 
 def _resume(
@@ -238,8 +245,14 @@ def _resume_sweep(
         raise UserError(f"{folder.path} is a sweep. For more steps, resume one of its runs.")
     own = sweep.folders(grid, folder.path)
     written = hosts.from_leader(lambda: [(one.path / CONFIG).exists() for one in own])
+    # Points that repeat another have no folder. The runs have copies, so the originals may be gone.
+    whole = all(written) or hosts.from_leader((folder.path / sweep.MERGED).exists)
     algorithm = str(grid.from_file.get("algorithm"))
-    new = [] if all(written) else sweep.checked_runs(algorithm, grid, folder.path, _check_chain)
+    new = (
+        [None] * len(own)
+        if whole
+        else sweep.checked_runs(algorithm, grid, folder.path, _check_chain)
+    )
     runs = [_recorded(one) if written[i] else new[i] for i, one in enumerate(own)]
     return _follow_sweep(grid, runs, folder, stream, started)
 

@@ -14,6 +14,7 @@ from ..settings import (
     from_values,
     read_setting,
     setting,
+    traced_values,
     user_path,
     values_of,
     with_absolute_paths,
@@ -26,7 +27,9 @@ if TYPE_CHECKING:
     from ..env import Env
 
 LEAST_MINUTES = 0.01
-_NO_SETTINGS = ("algorithm", "sweep")  # A file's entries that are no keys of one run.
+VERSION_KEY = "format_version"
+_VERSION = 2  # Of config.yaml. Version 1 has no such entry, and sets keys without an effect too.
+_NO_SETTINGS = ("algorithm", "sweep", VERSION_KEY)  # A file's entries that are no keys of one run.
 # A run recorded before a key existed had this value, whatever its preset says now.
 _BEFORE_THE_KEY = {"precision": "f32"}
 
@@ -119,7 +122,9 @@ class Run:
 
     def to_yaml(self, copies: Mapping[str, Any] = {}) -> str:
         """Return a file that repeats the run. `copies` replaces keys that name input files."""
-        return as_yaml({"algorithm": self.algorithm, **self.values(), **copies})
+        return as_yaml(
+            {"algorithm": self.algorithm, **self.values(), **copies, VERSION_KEY: _VERSION}
+        )
 
     def values(self) -> dict[str, Any]:
         """Return the keys that repeat the run.
@@ -152,10 +157,11 @@ def resolve(algorithm: str, given: Mapping[str, Any], strict: bool = True) -> Ru
     from_file = read_settings(user_path(file)) if file else {}
     _check_file(file, from_file, algorithm, given)
     recorded = bool(file) and is_record(user_path(file), from_file)
+    versioned = VERSION_KEY in from_file
     from_file = {k: v for k, v in from_file.items() if k.partition(".")[0] not in _NO_SETTINGS}
 
     own, learners = values_of(RunSettings()), [field.name for field in declared(config_class)]
-    if from_file.keys() >= IN_EVERY_RECORD:
+    if from_file.keys() >= IN_EVERY_RECORD and not versioned:
         from_file = {k: v for k, v in _BEFORE_THE_KEY.items() if k in learners} | from_file
     for key in from_file | given:
         if key not in own and key not in learners and not key.startswith("env."):
@@ -178,8 +184,14 @@ def resolve(algorithm: str, given: Mapping[str, Any], strict: bool = True) -> Ru
     config = from_values(config_class, {k: v for k, v in values.items() if k in learners})
     env = registry.make(game, **env_options(game, values))
     run = Run(algorithm, env, with_absolute_paths(config), settings)
-    refusals = _refusals(run, given, {} if recorded else from_file)
-    run = Run(algorithm, env, conditions.cleared(run.config, env), settings, refusals)
+    config = conditions.cleared(run.config, env)
+    if recorded:
+        # A run records no key that cannot touch it, so any such key is the user's own edit, unless
+        # the command has changed the learner or the game.
+        unchanged = versioned and given.keys() <= own.keys() | traced_values(config).keys()
+        edits = conditions.idle(config, env) if unchanged else {}
+        from_file = {key: value for key, value in from_file.items() if key in edits}
+    run = Run(algorithm, env, config, settings, _refusals(run, given, from_file))
     if strict:
         refuse_unused([run])
     return run
@@ -251,6 +263,11 @@ def _check_file(
 ) -> None:
     if "config" in from_file:
         raise UserError(f"{file} names another file under 'config'; files do not nest.")
+    if str(version := from_file.get(VERSION_KEY, _VERSION)) != str(_VERSION):
+        raise UserError(
+            f"{file} has format version {version}, and this release reads up to {_VERSION}. "
+            "Upgrade jaxmarl_coop."
+        )
     if "algorithm" not in from_file:
         return
     if str(from_file["algorithm"]).lower() != algorithm.lower():

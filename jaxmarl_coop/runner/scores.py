@@ -1,12 +1,11 @@
 """The score of a run over its seeds, and what may be said about it."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..statistics import interval, standard_error
+from ..statistics import error_of_games, interval, span, standard_error
 
 
 def over_seeds(scores: Sequence[float | None], errors: Sequence[float | None]) -> dict[str, Any]:
@@ -19,9 +18,7 @@ def over_seeds(scores: Sequence[float | None], errors: Sequence[float | None]) -
         return {"score": None, "scores": list(scores), "error": None}
     error = errors[0]
     if ended[1:]:
-        # A few seeds can agree by chance, but their mean is never surer than their games make it.
-        of_games = math.hypot(*(own or 0 for own in errors)) / len(errors)
-        error = max(standard_error(ended), of_games)
+        error = max(standard_error(ended), error_of_games(errors))
     return {"score": float(np.mean(ended)), "scores": ended, "error": error}
 
 
@@ -47,7 +44,7 @@ def in_words(summary: Mapping[str, Any]) -> str:
             f"The rest averaged {others:.2f} over {played} each"
         )
     score, ends = f"Score {summary['score']:.2f}", score_interval(summary)
-    reach = f" (95%: {ends[0]:.2f} to {ends[1]:.2f})" if ends else ""
+    reach = f" (95%: {span(*ends)})" if ends else ""
     if seeds == 1:
         return f"{score}{reach} over {played} of one seed"
     return f"{score}{reach} over {seeds} seeds of {played}"

@@ -7,9 +7,12 @@ from collections.abc import Iterator
 from typing import Any, TextIO, cast
 
 
-def forgiving(stream: TextIO) -> TextIO:
-    """Return `stream`, made to drop its text once its terminal or its reader has gone."""
-    return cast(TextIO, _Forgiving(stream))
+def forgiving(stream: TextIO | None) -> TextIO:
+    """Return `stream`, made to drop its text once its terminal or its reader has gone.
+
+    Python gives None for a standard stream that was closed from the start.
+    """
+    return cast(TextIO, _Forgiving(stream or open(os.devnull, "w")))  # noqa: PTH123
 
 
 class _Forgiving:

@@ -24,6 +24,7 @@ from .ranking import rank
 from .run import LEAST_MINUTES, Run, refuse_unused, resolve
 from .stopping import Diverged, deferred_signals
 
+MERGED = "merged.txt"  # The points that need no run. It is written once every other has a folder.
 _MOST_AT_ONCE = 256  # Each run in training holds a lock, which is an open file.
 
 # Checks a run that is a chain, for a folder; and ends the one in a folder.
@@ -90,13 +91,15 @@ def follow(
     started: float,
 ) -> dict[str, Any]:
     """End every run that has no summary yet, and rank them all."""
-    places = zip(runs, folders(grid, home.path), strict=True)
+    places = list(zip(runs, folders(grid, home.path), strict=True))
     jobs = [Job(run, folder) for run, folder in places if run]
     points = [point for point, run in zip(grid.points(), runs, strict=True) if run]
     for job in jobs:
         job.summary = hosts.from_leader(job.folder.read_summary)
         if not (job.folder.path / CONFIG).exists():
             job.run = job.folder.write_config(job.run)
+    if merged := [own.path.name for run, own in places if not run]:
+        home.write_file(MERGED, "".join(f"{name}\n" for name in merged).encode())
     waiting = [job for job in jobs if job.summary is None]
     groups = _groups([job.run for job in waiting], home.path)
     axes = " x ".join(f"{len(items)} of {key}" for key, items in grid.axes.items())

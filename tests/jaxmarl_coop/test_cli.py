@@ -136,12 +136,17 @@ def test_one_game_has_no_error(capsys):
     assert json.loads(capsys.readouterr().out)["error"] is None
 
 
+def test_a_closed_standard_output_is_no_error(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", None)
+    assert main(["--help"]) == 0
+
+
 def test_json_never_holds_a_bare_nan(capsys):
     assert run_command(lambda _: {"low": -float("inf"), "mean": float("nan")}, ["--json"]) == 0
     assert capsys.readouterr().out == '{"low": null, "mean": null}\n'
 
 
-@pytest.mark.parametrize("line", ["list --json", "list", "--help"])
+@pytest.mark.parametrize("line", ["list --json", "--help", "--version"])
 def test_a_reader_that_has_gone_is_met_with_silence(line):
     reader, writer = os.pipe()
     os.close(reader)

@@ -58,6 +58,9 @@ def written(folder, text):
         ("r2d2 env=levers epsilon=.1", "Set epsilons instead"),
         ("r2d2 env=hanabi aux_labels=cards", "aux_weight above 0"),
         ("vdn env=hanabi sharing=independent sizes_per_seat=true", "needs method=iql"),
+        ("dqn env=two-step rollout_length=1 n_step=5", "rollout_length above 1"),
+        ("best_response env=levers refresh=true", "a partner that is saved"),
+        ("ppo env=levers value_weight=0 value_clip=1", "value_weight above 0"),
         ("rainbow env=levers huber_delta=2", "needs atoms=0"),
         ("ia2c env=org env.agents=3 prediction=forecast", "needs form=pair"),
         ("modular env=arms layers=2", "Set width or latent_width instead"),
@@ -112,6 +115,15 @@ def test_a_record_that_sets_every_key_still_loads(tmp_path):
         resolve("ppo", {"config": file, "width": 8})
 
 
+def test_a_key_that_is_added_to_a_record_must_have_an_effect(tmp_path):
+    record = typed("ppo env=levers").to_yaml()
+    assert resolve("ppo", {"config": written(tmp_path, record), "net": "lstm"}).config.net == "lstm"
+    with pytest.raises(UserError, match="Set hidden instead"):
+        resolve("ppo", {"config": written(tmp_path, f"{record}width: 512"), "seed": 1})
+    with pytest.raises(UserError, match="format version 3"):
+        resolve("ppo", {"config": written(tmp_path, record.replace("version: 2", "version: 3"))})
+
+
 def test_the_record_of_a_sweep_still_loads(tmp_path):
     file = shutil.copytree(DATA / "sweep-v1", tmp_path / "old") / "config.yaml"
     file.write_text(file.read_text() + "hidden: [512]\n")
@@ -143,6 +155,7 @@ def test_a_sweep_trains_runs_that_differ_to_no_effect_once(swept):
 # A preset may also hold values for these choices, which its users are expected to make.
 CHOICES = {
     "hanabi.obl": [{"levels": 2}],
+    "org.ia2c": [{"first_weights": "glorot"}],
     "inventory.ppo": [{"critic": "graph"}, {"critic": "central"}],
     "pursuit.ppo": [{"net": "mlp"}, {"sharing": "independent"}],
     **{f"pursuit.{name}": [{"sharing": "independent"}] for name in ("dqn", "apex", "rainbow")},

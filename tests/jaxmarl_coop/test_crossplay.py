@@ -14,6 +14,10 @@ import pytest
 from jaxmarl_coop import Policy, UserError, crossplay, load_policy, make, plots, save_policy
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.crossplay import cross_play, plan_seatings
+from jaxmarl_coop.evaluation import Evaluation
+from jaxmarl_coop.identity import digest_of_policy
+from jaxmarl_coop.report.policy_groups import group_policies
+from jaxmarl_coop.statistics import span
 from tests.helpers import DATA
 from tests.toy_games import Constant
 
@@ -220,3 +224,25 @@ def test_a_signal_keeps_the_finished_tables(number, runs, capsys, monkeypatch):
 def test_a_key_without_an_effect_is_refused(capsys):
     assert main(["crossplay", "random", "random", "env=levers", "seatings=matrix"]) == 2
     assert "no effect with two seats" in capsys.readouterr().err
+
+
+def test_policies_that_agree_by_chance_are_no_surer_than_their_games():
+    tables = {(i, i): Evaluation(4 + i / 1000, 0.3, 100, {}) for i in range(3)}
+    assert crossplay._mean(tables, [range(3)]).error == pytest.approx(0.3 / 3**0.5)
+    assert span(7.9991, 8.0004) == "7.999 to 8.000"
+
+
+def test_loose_folders_are_no_group_because_of_their_names(tmp_path):
+    for seed in (0, 3):
+        (tmp_path / f"seed-{seed}").mkdir()
+        shutil.copy(DATA / "policy-v1.safetensors", tmp_path / f"seed-{seed}/policy.safetensors")
+    names = [str(path) for path in sorted(tmp_path.iterdir())]
+    assert group_policies(names)[0] == names
+
+
+def test_weights_that_equality_ignores_still_tell_policies_apart():
+    @dataclasses.dataclass(frozen=True)
+    class Hidden(Fixed):
+        action: int = dataclasses.field(compare=False)
+
+    assert digest_of_policy(Hidden(0)) != digest_of_policy(Hidden(1))

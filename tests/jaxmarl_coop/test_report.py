@@ -324,3 +324,17 @@ def test_mistakes_are_named(tmp_path, capsys):
         assert main(["report", str(tmp_path / name), f"out={tmp_path / 'out'}"]) == 2
         assert message in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_a_run_that_began_trained_is_not_compared_with_a_fresh_one(tmp_path):
+    save(tmp_path / "fresh", [1, 2, 3])
+    save(tmp_path / "tuned", [7, 8, 9], init=DATA / "policy-v1.safetensors")
+    found = report(tmp_path)
+    assert not found.comparisons and "budgets differ" in found.notes[0]
+
+
+def test_seeds_that_agree_by_chance_are_no_surer_than_their_games(tmp_path):
+    for seed, score in enumerate([4.0, 4.001, 4.002]):
+        save(tmp_path / str(seed), [score], first=seed, summary={"error": 0.3})
+    (score,) = report(tmp_path).scores
+    assert score.high - score.iqm == pytest.approx(4.303 * 0.3 / 3**0.5, rel=1e-3)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import jaxmarl_coop
-from jaxmarl_coop import UserError, load_policy, trust
+from jaxmarl_coop import UserError, load_policy, registry, trust
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.runner import launch
 from jaxmarl_coop.tensor_file import load_arrays, save_tree
@@ -148,3 +148,12 @@ def test_the_resume_line_carries_the_trust_that_it_needs(line, monkeypatch, caps
     assert main(line.split()) == 2
     folder = "a" if line.startswith("train") else "received/run"
     assert capsys.readouterr().err == f"error: jaxmarl-coop resume {folder} trust=received.notes\n"
+
+
+@pytest.mark.parametrize("algorithm", ['["x:Y"]', "jaxmarl:Y"])
+def test_an_odd_spelling_imports_nothing(algorithm, monkeypatch):
+    monkeypatch.setattr(registry, "_import_users", pytest.fail)
+    edit("received/learner/config.yaml", "received.notes:Own", algorithm)
+    assert main(["resume", "received/learner"]) == 2
+    rename_game(file := Path("received/run/policy.safetensors"), " os:path")
+    assert main(["eval", str(file)]) == 2

@@ -7,6 +7,7 @@ fast:
   eval_games: 1000
   hidden: [32, 32]
   first_weights: uniform
+  head_gain: 1
   games: 10
   rollout_length: 31
   gamma: 0.9

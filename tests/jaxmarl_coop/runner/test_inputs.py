@@ -1,6 +1,7 @@
 """A run goes on after it is moved and its inputs have changed."""
 
 import shutil
+import signal
 from pathlib import Path
 
 import jax
@@ -9,7 +10,7 @@ import pytest
 import jaxmarl_coop
 from jaxmarl_coop import UserError, load_policy, save_policy
 from jaxmarl_coop.identity import digest_of_policy
-from jaxmarl_coop.runner import inputs, launch
+from jaxmarl_coop.runner import inputs, launch, sweep
 from jaxmarl_coop.runner.folder import RunFolder
 from jaxmarl_coop.runner.run import resolve
 from tests.helpers import DATA, SMALL_RUN
@@ -108,6 +109,7 @@ def test_a_stage_of_a_chain_goes_on_alone_after_a_move():
 @pytest.mark.slow
 def test_a_moved_chain_of_format_1_goes_on_and_takes_copies():
     moved = Path("mine/run-v1-obl").rename("moved")
+    Path("run-v1-obl").mkdir()  # Its old place is in use again.
     steps = 2 * resolve("obl", {"config": "moved/level-2/config.yaml"}).config.steps
     assert jaxmarl_coop.resume(moved / "level-2", steps)["steps"] >= steps
     assert (moved / "level-2/inputs/belief/0/belief-1/belief.safetensors").is_file()
@@ -117,3 +119,45 @@ def test_a_stored_run_refuses_an_input_that_has_changed():
     retrain("mine/run-v1-obl/level-1")
     with pytest.raises(UserError, match="no longer holds"):
         jaxmarl_coop.resume("mine/run-v1-obl/belief-1", 10_000)
+
+
+def test_an_input_within_the_run_folder_stays_where_it_is():
+    folder, file = RunFolder(Path("mine/run-v1-clone")), {"config": "mine/run-v1-clone/config.yaml"}
+    before = resolve("clone", file)
+    assert folder.write_config(before) == before == resolve("clone", file)
+
+
+def test_a_kill_while_inputs_are_copied_leaves_a_folder_that_can_be_used(monkeypatch):
+    run = resolve("best_response", {"env": "levers", "partners": "mine/run-v1"})
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(RunFolder, "write_settings", lambda *_: signal.default_int_handler(2, None))
+        RunFolder(Path("a")).write_config(run)
+    with RunFolder.new("a", "").claimed():
+        assert not list(Path("a").iterdir())
+    Path("b/inputs").mkdir(parents=True)
+    with pytest.raises(UserError, match="not empty"):
+        RunFolder.new("b", "")
+
+
+def test_a_sweep_with_merged_points_resumes_from_its_copies(monkeypatch):
+    def stop(jobs, *_):
+        raise UserError(f"training with {jobs[0].run.config.partners[0]}")
+
+    monkeypatch.setattr(sweep, "plan", lambda run, fresh: (run, None))
+    monkeypatch.setattr(sweep, "_finish", stop)
+    values = {"env": "levers", "partners": "mine/run-v1", "net": "mlp,lstm", "width": "8,16"}
+    with pytest.raises(UserError, match=r"training with .*inputs"):
+        jaxmarl_coop.train("best_response", values | {"out": "a"})
+    shutil.rmtree("mine")
+    monkeypatch.setattr(sweep, "plan", pytest.fail)
+    with pytest.raises(UserError, match=r"training with .*inputs"):
+        jaxmarl_coop.resume("a")
+
+
+def test_a_copied_file_of_settings_keeps_the_run_that_it_starts_from():
+    Path("mine/run-v1-obl/b.yaml").write_text("init: belief-1")
+    values = {"env": "cat-or-dog", "levels": 2, "belief_config": "mine/run-v1-obl/b.yaml"}
+    kept = RunFolder(Path("a")).write_config(resolve("obl", values))
+    shutil.rmtree("mine")
+    stage = resolve("belief", {"env": "cat-or-dog", "config": kept.config.belief_config})
+    assert Path(stage.settings.init, "belief.safetensors").is_file()
