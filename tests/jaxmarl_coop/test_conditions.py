@@ -261,3 +261,8 @@ def test_help_claims_no_preset_where_there_is_none(capsys):
     text, _ = shown("ppo env=levers", capsys)
     assert "levers has no preset for ppo" in text
     assert "fast" not in text.replace("faster", "")
+
+
+def test_a_record_of_format_2_still_loads():
+    run = resolve("ppo", {"config": str(DATA / "config-v2.yaml")})
+    assert (run.settings.env, run.config.lr, run.config.hidden) == ("levers", 0.01, (64, 64))
