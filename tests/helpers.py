@@ -9,6 +9,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
+SEEDS = (301, 302, 303)  # For tests of learning. No setting may be tuned on them.
 
 # The smallest run that still does everything. Tests share it, and so its compiled program.
 SMALL_RUN = {
@@ -55,14 +56,15 @@ def assert_same(a, b):
     jax.tree.map(np.testing.assert_array_equal, raw(a), raw(b))
 
 
-def train(learner, seed=0):
-    """The state after all of the configuration's steps."""
+def train_each(learner):
+    """The state of each of `SEEDS` after all of the configuration's steps, from one program."""
 
+    @jax.jit
     def run(key):
         updates = learner.config.steps // learner.steps_per_update
         return jax.lax.scan(lambda s, _: learner.update(s), learner.init(key), length=updates)[0]
 
-    return jax.jit(run)(jax.random.key(seed))
+    return [run(jax.random.key(seed)) for seed in SEEDS]
 
 
 def seeds_of(learner, count, seed=0):

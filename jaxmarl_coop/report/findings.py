@@ -144,7 +144,8 @@ def _finals(runs: Sequence[Saved]) -> _Finals | None:
 
 
 def _score(game: str, method: str, runs: Sequence[Saved], own: _Finals, lowest: float) -> Score:
-    scores, ends = np.maximum(own.scores, lowest), [None, None]
+    scores = np.maximum(own.scores, lowest)
+    ends: list[float | None] = [None, None]
     if len(scores) >= FEWEST_SEEDS and np.ptp(interval := interquartile_interval(scores)):
         # A run's own error is never below the noise of its games, and neither is this.
         errors = [run.summary.get("error") for run in runs]

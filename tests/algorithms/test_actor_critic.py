@@ -15,7 +15,7 @@ from algorithms._core import actors
 from algorithms._core.passes import passes
 from algorithms._core.steps import by_learner, think
 from jaxmarl_coop import evaluate, load_policy, save_policy
-from tests.helpers import assert_same, raw, train
+from tests.helpers import assert_same, raw, train_each
 from tests.toy_games import Counter, Exam, Recall, Steering
 
 KEY = jax.random.key(0)
@@ -191,9 +191,10 @@ def small(**settings):
 @slow
 def test_continuous_actions_reach_their_optimum_within_the_bounds(tmp_path):
     learner = ppo.build(Steering(agents=2), small())
-    save_policy(learner.policy(train(learner)), tmp_path / "policy")
-    policy = load_policy(tmp_path / "policy")
-    assert -0.02 < evaluate(policy.env, policy, KEY, 250).score <= 0
+    for state in train_each(learner):
+        save_policy(learner.policy(state), tmp_path / "policy")
+        policy = load_policy(tmp_path / "policy")
+        assert -0.02 < evaluate(policy.env, policy, KEY, 250).score <= 0
 
     wild = jax.tree.map(lambda x: 3 * np.sign(x), dataclasses.replace(policy, greedy=False))
     seen = policy.init_memory(), jnp.ones(3), jnp.ones(0, bool), True, 0
@@ -205,7 +206,8 @@ def test_continuous_actions_reach_their_optimum_within_the_bounds(tmp_path):
 @slow
 def test_memory_carries_a_cue_across_the_partners_turn():
     learner = ppo.build(Recall(), small(net="lstm", sharing="independent"))
-    assert evaluate(Recall(), learner.policy(train(learner)), KEY, 250).score == 1
+    for state in train_each(learner):
+        assert evaluate(Recall(), learner.policy(state), KEY, 250).score == 1
 
 
 @pytest.mark.long
@@ -224,5 +226,6 @@ def test_a_central_critic_knows_what_only_the_partner_sees():
             return 1.0 * (state.tag % 2)
 
     learner = ppo.build(Told(), small(critic="central"))
-    _, metrics = jax.jit(learner.update)(train(learner))
-    assert metrics["explained_variance"] > 0.95
+    update = jax.jit(learner.update)
+    for state in train_each(learner):
+        assert update(state)[1]["explained_variance"] > 0.95

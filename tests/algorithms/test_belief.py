@@ -18,7 +18,7 @@ from jaxmarl_coop.policy_file import save_model
 from jaxmarl_coop.runner.run import resolve
 from jaxmarl_coop.unseen import Unseen, fits
 from tests.algorithms.test_r2d2_loss import from_torch
-from tests.helpers import DATA, train
+from tests.helpers import DATA, train_each
 
 KEY = jax.random.key(0)
 
@@ -99,16 +99,19 @@ def test_it_learns_the_exact_posterior_of_an_exploring_policy(stepping, tmp_path
     env = make("cat-or-dog")
     config = belief.Config(width=16, epsilons=[0.4], stepping=stepping, minibatch_size=0, lr=2e-2)
     learner = belief.build(env, config, play=Signaller(env))
-    save_model(learner.product(train(learner)), tmp_path / "belief.safetensors", "belief")
-    result = learner.score(load_belief(tmp_path), KEY, 5000)
-    # Bob is in doubt after a light, on one step of a game's two. Off turn he is at the start, too.
-    after_light, at_start = -(0.875 * np.log(0.875) + 0.125 * np.log(0.125)), np.log(2)
-    shares = (0.8 / 2, 0) if stepping == "mover" else (0.8 / 4, 0.9 / 4 + 0.1 / 2)
-    assert result.metrics["grounded_loss"] == pytest.approx(sum(shares) * at_start, abs=0.01)
-    assert result.metrics["loss"] == pytest.approx(
-        np.dot(shares, [after_light, at_start]), abs=0.01
-    )
-    assert result.score == pytest.approx(result.metrics["grounded_loss"] - result.metrics["loss"])
+    for state in train_each(learner):
+        save_model(learner.product(state), tmp_path / "belief.safetensors", "belief")
+        result = learner.score(load_belief(tmp_path), KEY, 5000)
+        # Bob is in doubt after a light, on one step of two. Off turn he is at the start, too.
+        after_light, at_start = -(0.875 * np.log(0.875) + 0.125 * np.log(0.125)), np.log(2)
+        shares = (0.8 / 2, 0) if stepping == "mover" else (0.8 / 4, 0.9 / 4 + 0.1 / 2)
+        assert result.metrics["grounded_loss"] == pytest.approx(sum(shares) * at_start, abs=0.01)
+        assert result.metrics["loss"] == pytest.approx(
+            np.dot(shares, [after_light, at_start]), abs=0.01
+        )
+        assert result.score == pytest.approx(
+            result.metrics["grounded_loss"] - result.metrics["loss"]
+        )
     with pytest.raises(UserError, match="holds a belief, not a policy"):
         load_policy(tmp_path)
 

@@ -16,7 +16,7 @@ from jaxmarl_coop.losses import legal_surprise
 from jaxmarl_coop.records import Records
 from jaxmarl_coop.tensor_file import load_arrays
 from tests.envs.hanabi.test_records import deals, dealt, with_moves
-from tests.helpers import DATA, raw, train
+from tests.helpers import DATA, raw, train_each
 
 KEY = jax.random.key(0)
 
@@ -40,12 +40,13 @@ def test_the_loss_counts_legal_moves_alone():
 def test_it_learns_the_recorded_frequencies(settings):
     config = clone.Config(width=16, steps=150_000, lr=2e-2, held_out=0.25, **settings)
     learner = clone.build(make("cat-or-dog"), config, records=signalling())
-    result = learner.score(learner.policy(train(learner)), KEY, 250)
-    bails = [np.mean(part.actions[:, 1] == 3) for part in learner.data[:2]]
-    loss = -(bails[1] * np.log(bails[0]) + (1 - bails[1]) * np.log(1 - bails[0])) / 2
-    assert result.score == 10
-    assert result.metrics["accuracy"] == pytest.approx(1 - bails[1] / 2)
-    assert result.metrics["held_out_loss"] == pytest.approx(loss, abs=0.01)
+    for state in train_each(learner):
+        result = learner.score(learner.policy(state), KEY, 250)
+        bails = [np.mean(part.actions[:, 1] == 3) for part in learner.data[:2]]
+        loss = -(bails[1] * np.log(bails[0]) + (1 - bails[1]) * np.log(1 - bails[0])) / 2
+        assert result.score == 10
+        assert result.metrics["accuracy"] == pytest.approx(1 - bails[1] / 2)
+        assert result.metrics["held_out_loss"] == pytest.approx(loss, abs=0.01)
 
 
 def test_only_training_games_are_followed_through_a_symmetry_and_only_to_their_last_move():

@@ -40,7 +40,7 @@ CASES = {
 # These belong to chains, to `adapt` and `transfer`, or to the reading of policies and records.
 UNTRACED = {
     *("later_steps", "belief_steps", "belief_config", "hierarchy", "temperature"),
-    *("records", "skip_invalid", "held_out"),
+    *("records", "skip_invalid", "held_out", "refresh"),
     *("adapt_updates", "adapt_games", "adapt_epochs", "transfer_updates"),
 }
 # Where these have no effect, a learner refuses any other value than the one that it has.

@@ -18,7 +18,7 @@ from jaxmarl_coop.runner.folder import RunFolder
 from jaxmarl_coop.runner.program import AXIS, Program
 from jaxmarl_coop.runner.run import resolve
 from jaxmarl_coop.tensor_file import load_arrays, restore_tree, save_tree
-from tests.helpers import DATA, assert_same, cpu_only, raw
+from tests.helpers import DATA, SEEDS, assert_same, cpu_only, raw
 from tests.toy_games import Exam, State, Steering
 
 KEY, UPDATES = jax.random.key(0), 600
@@ -73,20 +73,24 @@ def trained(name, sharing):
 
 
 def trained_on(learner):
-    traces, metrics = [], []
+    """A run for each of `SEEDS`. They share one compiled update."""
+    traces, init = [], jax.jit(learner.init)
 
     @functools.partial(jax.jit, donate_argnums=0)
     def update(state):
         traces.append(1)
         return learner.update(state)
 
-    state = jax.jit(learner.init)(KEY)
-    for i in range(UPDATES):
-        if i == UPDATES // 2:
-            halfway = jax.tree.map(jnp.copy, state)
-        state, measured = update(state)
-        metrics.append(measured)
-    return Trained(learner, update, traces, halfway, state, metrics)
+    def run(seed):
+        state, metrics = init(jax.random.key(seed)), []
+        for i in range(UPDATES):
+            if i == UPDATES // 2:
+                halfway = jax.tree.map(jnp.copy, state)
+            state, measured = update(state)
+            metrics.append(measured)
+        return Trained(learner, update, traces, halfway, state, metrics)
+
+    return list(map(run, SEEDS))
 
 
 def answers(policy):
@@ -125,15 +129,16 @@ def test_the_contract_of_a_learner(case, tmp_path):
     assert_contract(trained(*case), case[0] not in SAMPLERS, tmp_path)
 
 
-def assert_contract(run, greedy, tmp_path):
-    assert len(run.traces) == 1, "one compile"
-    assert np.isfinite(jax.tree.leaves(run.metrics)).all(), "no illegal action"
+def assert_contract(runs, greedy, tmp_path):
+    for run in runs:
+        assert len(run.traces) == 1, "one compile"
+        assert np.isfinite(jax.tree.leaves(run.metrics)).all(), "no illegal action"
 
-    save_policy(run.learner.policy(run.state), tmp_path / "policy")
-    policy = load_policy(tmp_path / "policy")
-    assert policy.greedy == greedy
-    assert answers(policy).all(), "the known optimum"
-    np.testing.assert_allclose(values(run), [10, 10, 1, 1], rtol=0.08, err_msg="a time limit")
+        save_policy(run.learner.policy(run.state), tmp_path / "policy")
+        policy = load_policy(tmp_path / "policy")
+        assert policy.greedy == greedy
+        assert answers(policy).all(), "the known optimum"
+        np.testing.assert_allclose(values(run), [10, 10, 1, 1], rtol=0.08, err_msg="a time limit")
 
     save_tree(path := tmp_path / "state", run.halfway, "test", 1, {})
     state = jax.device_put(restore_tree(path, load_arrays(path, "test", 1)[1], run.halfway))

@@ -122,9 +122,9 @@ def test_the_program_does_not_grow_with_the_partners():
 @pytest.mark.slow
 def test_it_learns_each_convention_and_their_marginal_and_then_adapts():
     learner = built(**{"env.rules": 2})
-    (policy,), _ = seeds_of(learner, 1)
-    result = learner.score(policy, KEY, 1000)
-    assert result.score > 0.95 and result.metrics["distance"] < 0.1
+    for policy in seeds_of(learner, 3, seed=301)[0]:
+        result = learner.score(policy, KEY, 1000)
+        assert result.score > 0.95 and result.metrics["distance"] < 0.1
     wrong = evaluate(learner.env, [modular.for_partner(policy, 0), learner.pool.partners[1]], KEY)
     assert wrong.score == pytest.approx(0.5, abs=0.07), "these two agree only on the rules"
 

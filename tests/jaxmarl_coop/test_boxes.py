@@ -9,7 +9,7 @@ import pytest
 from algorithms import ppo
 from jaxmarl_coop import Box, RandomPolicy, UserError, evaluate, load_policy, save_policy
 from jaxmarl_coop.exploration import into_box
-from tests.helpers import train
+from tests.helpers import train_each
 from tests.toy_games import Crane, Steering
 
 KEY, INF, LARGEST = jax.random.key(0), float("inf"), float(np.finfo("f").max)
@@ -52,7 +52,8 @@ def test_boxes_are_equal_and_hashed_by_their_bounds():
 def test_ppo_finds_the_optimum_of_every_axis_and_stays_within_its_bounds(tmp_path):
     sizes = {"games": 64, "rollout_length": 4, "hidden": [8], "minibatch_size": 64}
     learner = ppo.build(Crane(), ppo.Config(**sizes, steps=60_000, lr=1e-2))
-    save_policy(learner.policy(train(learner)), tmp_path / "policy")
-    policy = dataclasses.replace(load_policy(tmp_path / "policy"), greedy=True)
-    # An axis that learned nothing would cost at least 0.5.
-    assert -0.3 < evaluate(policy.env, policy, KEY, 10).score <= 0
+    for state in train_each(learner):
+        save_policy(learner.policy(state), tmp_path / "policy")
+        policy = dataclasses.replace(load_policy(tmp_path / "policy"), greedy=True)
+        # An axis that learned nothing would cost at least 0.5.
+        assert -0.3 < evaluate(policy.env, policy, KEY, 10).score <= 0

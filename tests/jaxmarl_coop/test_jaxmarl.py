@@ -112,6 +112,6 @@ def test_unlike_agents_continuous_actions_turns_and_pictures_conform(name, optio
 @pytest.mark.slow
 def test_ppo_learns_simple_spread(tmp_path):
     values = {"env": SPREAD, "steps": 4e5, "reports": 1, "out": str(tmp_path)}
-    score = jaxmarl_coop.train("ppo", values)["score"]
-    env = jaxmarl_coop.load_policy(tmp_path).env
+    score = min(jaxmarl_coop.train("ppo", values | {"seed": 301, "seeds": 2})["scores"])
+    env = jaxmarl_coop.load_policy(tmp_path / "seed-301").env
     assert score > evaluate(env, RandomPolicy(env), KEY).score + 7

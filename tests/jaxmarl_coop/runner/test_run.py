@@ -115,5 +115,6 @@ def test_a_preset_follows_the_keys_that_are_given():
 
 def test_a_run_recorded_before_there_was_a_precision_keeps_float32(tmp_path):
     text = resolve("r2d2", {"env": "hanabi", "preset": "gpu"}).to_yaml()
+    text = text.replace("format_version: 2\n", "")
     (file := tmp_path / "config.yaml").write_text(text.replace("precision: bf16\n", ""))
     assert resolve("r2d2", {"config": str(file)}).config.precision == "f32"
