@@ -190,7 +190,7 @@ def small(**settings):
 
 @slow
 def test_continuous_actions_reach_their_optimum_within_the_bounds(tmp_path):
-    learner = ppo.build(Steering(agents=2), small())
+    learner = ppo.build(Steering(agents=2), dataclasses.replace(small(), lr=3e-3))
     for state in train_each(learner):
         save_policy(learner.policy(state), tmp_path / "policy")
         policy = load_policy(tmp_path / "policy")
