@@ -74,9 +74,10 @@ def train_together(
     with deferred_signals() as signals, contextlib.closing(display), hosts.watched(command):
         for note in program.learner.notes:
             display.say(note)
+        into = home.path if jobs[1:] else jobs[0].folder.path
         display.say(
             f"{run.algorithm} on {run.settings.env}, {preset}, "
-            f"{program.devices} x {hardware['device']}, into {home.path}. Compiling..."
+            f"{program.devices} x {hardware['device']}, into {into}. Compiling..."
         )
         stop = functools.partial(hosts.stop_if_signalled, signals, command, "with nothing lost")
         while waiting := [job for job in jobs if not job.done]:

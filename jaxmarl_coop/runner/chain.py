@@ -49,7 +49,7 @@ def follow(run: Run, folder: RunFolder, finish: Finish, display: Display) -> dic
     folder.append_metrics(rows)
     folder.write_curve(run)
     folder.write_summary(summary := _summarize(run, folder, summaries))
-    stages = "  ".join(f"{stage['stage']} {stage['score']:.2f}" for stage in summary["stages"])
+    stages = "  ".join(f"{stage['stage']} {stage['score']:z.2f}" for stage in summary["stages"])
     display.say(f"Scores: {stages}, in {clock(summary['seconds'])}. Saved in {folder.path}")
     return summary
 

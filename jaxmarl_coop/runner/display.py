@@ -59,7 +59,8 @@ class Display:
             line += f" ({diverged} diverged)"
         if speed is not None:
             left = clock((steps - step) / speed + (other_seconds or 0))
-            line += f"  {speed:,.0f} steps/s  {'over ' * (other_seconds is None)}{left} left"
+            at_least = other_seconds is None and step < steps
+            line += f"  {speed:,.0f} steps/s  {'over ' * at_least}{left} left"
         if self._stream is not None and self._stream.isatty():
             self._running_bar().update(TaskID(0), completed=step, total=steps, description=line)
         elif new or time.monotonic() - self._last_line > _QUIET_SECONDS:

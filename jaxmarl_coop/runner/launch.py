@@ -219,13 +219,26 @@ def _follow_chain(
         if not hosts.from_leader((stage.path / CONFIG).exists):
             return _start(resolve(algorithm, values, strict=False), stream, time.monotonic(), home)
         with stage.locked():
-            summary = hosts.from_leader(stage.read_summary)
-            return summary or _resume(stage, None, stream, time.monotonic(), home)
+            if summary := hosts.from_leader(stage.read_summary):
+                return summary
+            _copy_for_later_stages(stage)
+            return _resume(stage, None, stream, time.monotonic(), home)
 
     if hosts.from_leader((folder.path / inputs.FOLDER).exists):
         run = _recorded(folder)  # Each stage builds the game anew, and must do so from the copies.
     with deferred_signals() as signals:
         return chain.follow(run, folder, finish, Display(stream))
+
+
+def _copy_for_later_stages(stage: RunFolder) -> None:
+    """Before a stage trains again, give those that read it by its path copies of what they read."""
+
+    def without_copies() -> list[str]:
+        others = (file.parent for file in stage.path.parent.glob(f"*/{CONFIG}"))
+        return [str(x) for x in others if x != stage.path and not (x / inputs.FOLDER).exists()]
+
+    for other in (RunFolder(Path(path)) for path in hosts.from_leader(without_copies)):
+        other.write_config(_recorded(other))
 
 
 def _start_sweep(

@@ -18,6 +18,7 @@ from .scores import score_interval
 from .stopping import Diverged
 
 _SHOWN = 50
+_STEPS_ALIKE = 1.1  # Rounding up to whole updates parts equal budgets a little.
 
 
 def rank(
@@ -47,6 +48,8 @@ def rank(
     summary |= {"seconds": seconds, "out": str(home.path), "best": rows[0]["out"]}
     summary |= {"sweep": grid.axes, "runs": rows}
     home.write_summary(summary)
+    if max(steps := [own["steps"] for own in summaries]) > _STEPS_ALIKE * min(steps):
+        display.say(f"The budgets differ: these runs had {min(steps):,} to {max(steps):,} steps.")
     display.say(
         f"Ranked {len(rows)} runs{' by selection, not on the held-out data,' * apart} in "
         f"{clock(seconds)}; see {home.path / 'sweep.csv'}. "

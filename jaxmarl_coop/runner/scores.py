@@ -43,7 +43,7 @@ def in_words(summary: Mapping[str, Any]) -> str:
             f"No score: {len(lost)} of {seeds} seeds diverged ({', '.join(map(str, lost))}). "
             f"The rest averaged {others:.2f} over {played} each"
         )
-    score, ends = f"Score {summary['score']:.2f}", score_interval(summary)
+    score, ends = f"Score {summary['score']:z.2f}", score_interval(summary)
     reach = f" (95%: {span(*ends)})" if ends else ""
     if seeds == 1:
         return f"{score}{reach} over {played} of one seed"

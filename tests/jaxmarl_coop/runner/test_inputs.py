@@ -1,5 +1,6 @@
 """A run goes on after it is moved and its inputs have changed."""
 
+import io
 import shutil
 import signal
 from pathlib import Path
@@ -161,3 +162,13 @@ def test_a_copied_file_of_settings_keeps_the_run_that_it_starts_from():
     shutil.rmtree("mine")
     stage = resolve("belief", {"env": "cat-or-dog", "config": kept.config.belief_config})
     assert Path(stage.settings.init, "belief.safetensors").is_file()
+
+
+@pytest.mark.long
+@pytest.mark.slow
+def test_a_stored_chain_whose_first_stage_must_train_again_keeps_what_the_later_ones_read():
+    home, said = Path("mine/run-v1-obl"), io.StringIO()
+    before = digest_of_policy(load_policy(home / "level-1"))
+    assert len(jaxmarl_coop.resume(home, stream=said)["stages"]) == 3
+    assert digest_of_policy(load_policy(home / "belief-1/inputs/policy/0/level-1")) == before
+    assert f"into {(home / 'level-1').resolve()}. Compiling" in said.getvalue()
