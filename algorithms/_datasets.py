@@ -4,8 +4,8 @@ from typing import Any
 
 from jaxmarl_coop import capabilities as can
 from jaxmarl_coop.env import Env
+from jaxmarl_coop.env.records import Records
 from jaxmarl_coop.errors import UserError
-from jaxmarl_coop.records import Records
 from jaxmarl_coop.settings import user_path
 
 from ._supervised.config import SupervisedConfig

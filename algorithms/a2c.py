@@ -6,7 +6,7 @@ python -m algorithms.a2c env=pursuit
 from jaxmarl_coop.settings import with_defaults
 
 from ._actor_critic.config import ActorCriticConfig
-from ._core.builder import builder
+from .core.builder import builder
 
 __all__ = ["Config", "build"]
 

@@ -6,7 +6,7 @@ python -m algorithms.apex env=pursuit
 from jaxmarl_coop.settings import with_defaults
 
 from . import dqn
-from ._core.builder import builder
+from .core.builder import builder
 
 __all__ = ["Config", "build"]
 

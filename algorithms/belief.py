@@ -8,16 +8,16 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from jaxmarl_coop import registry
-from jaxmarl_coop.conditions import Condition, with_conditions
 from jaxmarl_coop.settings import with_defaults
+from jaxmarl_coop.settings.conditions import Condition, with_conditions
 
-from ._core.builder import checked
 from ._supervised.config import BeliefConfig
+from .core.builder import checked
 
 if TYPE_CHECKING:
     from jaxmarl_coop.env import Env
+    from jaxmarl_coop.env.records import Records
     from jaxmarl_coop.policy import Policy
-    from jaxmarl_coop.records import Records
 
     from ._supervised.belief import BeliefLearner
 
@@ -43,7 +43,7 @@ def build(
 ) -> BeliefLearner:
     """The learner for `env`. `play` stands in for the policy or records that `config` names."""
     # Imported only now, so that `--help` needs no JAX.
-    from jaxmarl_coop import players
+    from jaxmarl_coop.evaluation import players
     from jaxmarl_coop.policy import Policy
 
     from ._datasets import dataset

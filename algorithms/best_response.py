@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 from jaxmarl_coop.settings import with_defaults
 
-from ._core.builder import checked
-from ._value.level_config import ResponseConfig
+from ._q_learning.level_config import ResponseConfig
+from .core.builder import checked
 
 if TYPE_CHECKING:
     from jaxmarl_coop.env import Env
     from jaxmarl_coop.policy import Policy
 
-    from ._value.response import ResponseLearner
+    from ._q_learning.response import ResponseLearner
 
 __all__ = ["Config", "build"]
 
@@ -35,9 +35,9 @@ def build(
 ) -> ResponseLearner:
     """The learner of one level. `partners` stand in for those that `config.partners` names."""
     # Imported only now, so that `--help` needs no JAX.
-    from jaxmarl_coop.players import players
+    from jaxmarl_coop.evaluation.players import players
 
-    from ._value.response import ResponseLearner
+    from ._q_learning.response import ResponseLearner
 
     settings = checked(Config, config, env)
 

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from jaxmarl_coop.settings import with_defaults
 
-from ._core.builder import checked
 from ._supervised.config import CloneConfig
+from .core.builder import checked
 
 if TYPE_CHECKING:
     from jaxmarl_coop.env import Env
-    from jaxmarl_coop.records import Records
+    from jaxmarl_coop.env.records import Records
 
     from ._supervised.clone import CloneLearner
 

@@ -5,8 +5,8 @@ python -m algorithms.ia2c env=org
 
 from jaxmarl_coop.settings import with_defaults
 
-from ._core.builder import builder
 from ._ia2c.config import Ia2cConfig
+from .core.builder import builder
 
 __all__ = ["Config", "build"]
 

@@ -6,7 +6,7 @@ python -m algorithms.iql env=hanabi
 from jaxmarl_coop.settings import with_defaults
 
 from . import r2d2
-from ._core.builder import builder
+from .core.builder import builder
 
 __all__ = ["Config", "build"]
 

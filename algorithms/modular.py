@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from jaxmarl_coop.settings import with_defaults
 
-from ._core.builder import checked
 from ._modular.config import ModularConfig
+from .core.builder import checked
 
 if TYPE_CHECKING:
     from jaxmarl_coop.env import Env
@@ -54,7 +54,7 @@ def build(
 ) -> ModularLearner:
     """The learner for `env`. `partners` stand in for those that `config.partners` names."""
     # Imported only now, so that `--help` needs no JAX.
-    from jaxmarl_coop.players import default_partners, players
+    from jaxmarl_coop.evaluation.players import default_partners, players
 
     from ._modular.learner import ModularLearner
 

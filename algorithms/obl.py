@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 from jaxmarl_coop.settings import with_defaults
 
-from ._core.builder import checked
-from ._value.level_config import OffBeliefConfig
+from ._q_learning.level_config import OffBeliefConfig
+from .core.builder import checked
 
 if TYPE_CHECKING:
-    from jaxmarl_coop.belief_model import BeliefModel
     from jaxmarl_coop.env import Env
+    from jaxmarl_coop.networks.belief_model import BeliefModel
 
-    from ._value.off_belief import OffBelief
+    from ._q_learning.off_belief import OffBelief
 
 __all__ = ["Config", "build"]
 
@@ -34,9 +34,9 @@ def build(
 ) -> OffBelief:
     """The learner of one level. `belief` stands in for the run that `config.belief` names."""
     # Imported only now, so that `--help` needs no JAX.
-    from jaxmarl_coop.policy_file import load_belief
+    from jaxmarl_coop._io.policy_file import load_belief
 
-    from ._value.off_belief import OnlineOffBelief, ReplayOffBelief
+    from ._q_learning.off_belief import OnlineOffBelief, ReplayOffBelief
 
     config = checked(Config, config, env)
     belief = belief or (load_belief(config.belief) if config.belief else None)

@@ -5,8 +5,8 @@ python -m algorithms.r2d2 env=hanabi
 
 from jaxmarl_coop.settings import with_defaults
 
-from ._core.builder import builder
-from ._value.config import ReplayConfig
+from ._q_learning.config import ReplayConfig
+from .core.builder import builder
 
 __all__ = ["Config", "build"]
 

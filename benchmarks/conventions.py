@@ -15,16 +15,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxmarl_coop import plots
+from jaxmarl_coop._display import plots
+from jaxmarl_coop._display.tables import as_markdown
+from jaxmarl_coop._io.identity import digest_of, digest_of_files
+from jaxmarl_coop._io.tensor_file import write_atomically
 from jaxmarl_coop.cli import conventions, run_command
 from jaxmarl_coop.cli.arguments import Arguments, key_table
 from jaxmarl_coop.errors import UserError, unknown
-from jaxmarl_coop.identity import digest_of, digest_of_files
 from jaxmarl_coop.report.inputs import digest_of_inputs
 from jaxmarl_coop.runner.folder import CONFIG
 from jaxmarl_coop.settings import setting, user_path
-from jaxmarl_coop.tables import as_markdown
-from jaxmarl_coop.tensor_file import write_atomically
 
 from .runs import Entry, own_keys, plan, score_text, where_they_apply
 

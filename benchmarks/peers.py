@@ -11,9 +11,9 @@ from jax import Array
 
 from envs.hanabi import Hanabi
 from envs.pursuit import Pursuit
+from jaxmarl_coop._extras import import_jaxmarl
 from jaxmarl_coop.env import Env
 from jaxmarl_coop.errors import UserError
-from jaxmarl_coop.extras import import_jaxmarl
 from jaxmarl_coop.policy import random_legal
 
 

@@ -19,13 +19,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxmarl_coop._display.tables import as_columns
 from jaxmarl_coop.cli import run_command
 from jaxmarl_coop.cli.arguments import Arguments, key_table
 from jaxmarl_coop.runner import batches, machine
 from jaxmarl_coop.runner.program import Program
 from jaxmarl_coop.runner.run import resolve
 from jaxmarl_coop.settings import setting
-from jaxmarl_coop.tables import as_columns
 
 from . import hlo
 from .runs import own_keys

@@ -9,12 +9,12 @@ import dataclasses
 import sys
 from typing import Any
 
+from jaxmarl_coop._display.tables import as_markdown
+from jaxmarl_coop._io.tensor_file import write_atomically
 from jaxmarl_coop.cli import run_command
 from jaxmarl_coop.cli.arguments import Arguments, key_table
 from jaxmarl_coop.runner.display import clock, short
 from jaxmarl_coop.settings import setting, user_path
-from jaxmarl_coop.tables import as_markdown
-from jaxmarl_coop.tensor_file import write_atomically
 
 from .runs import own_keys, plan, score_text, where_they_apply
 

@@ -20,13 +20,13 @@ from jax import Array
 from jaxmarl_coop import registry
 from jaxmarl_coop.cli import arguments, run_command
 from jaxmarl_coop.env import Box, Env
+from jaxmarl_coop.env.wrappers import AutoReset
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.exploration import into_box
 from jaxmarl_coop.policy import random_legal
 from jaxmarl_coop.runner.machine import hardware
 from jaxmarl_coop.runner.run import env_options, game_name
 from jaxmarl_coop.settings import check_settings, from_values, setting, values_of
-from jaxmarl_coop.wrappers import AutoReset
 
 from .peers import PettingZooPursuit, peer_of
 

@@ -9,16 +9,17 @@ from typing import Any
 
 import jaxmarl_coop
 from jaxmarl_coop import registry
-from jaxmarl_coop.conditions import needs_of, offered
+from jaxmarl_coop._display.tables import as_markdown, plain_markdown
 from jaxmarl_coop.runner.host_settings import HostSettings
 from jaxmarl_coop.runner.run import RunSettings
 from jaxmarl_coop.settings import declared, spell
-from jaxmarl_coop.tables import as_markdown, plain_markdown
+from jaxmarl_coop.settings.conditions import needs_of, offered
 
 # What programs build on, beside the names at the top of the package.
 MODULES = (
     "adapters.pettingzoo adapters.jaxmarl adapters.obl capabilities statistics learner settings "
-    "conditions network_policy parallel losses returns replay exploration optimizers precision"
+    "settings.conditions network_policy parallel losses returns replay exploration optimizers "
+    "precision"
 )
 COMMAND_KEYS = {
     "eval": "evaluate:_Settings",

@@ -9,27 +9,27 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from ._io.policy_file import load_belief as load_belief
+    from ._io.policy_file import load_policy as load_policy
+    from ._io.policy_file import save_policy as save_policy
     from .conformance import check_env as check_env
     from .env import Box as Box
     from .env import Discrete as Discrete
     from .env import Env as Env
     from .env import Outcome as Outcome
+    from .env.wrappers import AutoReset as AutoReset
     from .errors import UserError as UserError
     from .evaluation import evaluate as evaluate
     from .evaluation import rollout as rollout
     from .learner import Learner as Learner
     from .policy import Policy as Policy
     from .policy import RandomPolicy as RandomPolicy
-    from .policy_file import load_belief as load_belief
-    from .policy_file import load_policy as load_policy
-    from .policy_file import save_policy as save_policy
     from .registry import make as make
     from .runner.launch import resume as resume
     from .runner.launch import train as train
-    from .wrappers import AutoReset as AutoReset
 
 _HOMES = {
-    "AutoReset": "wrappers",
+    "AutoReset": "env.wrappers",
     "Box": "env",
     "Discrete": "env",
     "Env": "env",
@@ -40,12 +40,12 @@ _HOMES = {
     "UserError": "errors",
     "check_env": "conformance",
     "evaluate": "evaluation",
-    "load_belief": "policy_file",
-    "load_policy": "policy_file",
+    "load_belief": "_io.policy_file",
+    "load_policy": "_io.policy_file",
     "make": "registry",
     "resume": "runner.launch",
     "rollout": "evaluation",
-    "save_policy": "policy_file",
+    "save_policy": "_io.policy_file",
     "train": "runner.launch",
 }
 __all__ = list(_HOMES)

@@ -7,11 +7,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .calibration import Calibration
-from .distributions import output_size
 from .env import Box, Env
+from .env.calibration import Calibration
 from .network_policy import NetworkPolicy
 from .networks import Mlp
+from .networks.distributions import output_size
 
 
 def fixed_policy(env: Env[Any], actions: np.ndarray) -> NetworkPolicy:

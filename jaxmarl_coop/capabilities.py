@@ -11,12 +11,12 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from .calibration import Calibration
 from .env import Box
+from .env.calibration import Calibration
+from .env.records import Records
+from .env.unseen import Unseen
 from .errors import UserError
 from .policy import Policy
-from .records import Records
-from .unseen import Unseen
 
 C = TypeVar("C")
 

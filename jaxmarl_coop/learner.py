@@ -11,11 +11,11 @@ from jax.typing import ArrayLike
 from .env import Env
 from .errors import unknown
 from .evaluation import Evaluation, evaluate
-from .learner_config import LearnerConfig as LearnerConfig
-from .learner_config import Stage as Stage
 from .policy import Policy
 from .precision import In32Bits
 from .settings import traced_values
+from .settings.learner_config import LearnerConfig as LearnerConfig
+from .settings.learner_config import Stage as Stage
 
 State = TypeVar("State")
 Hyper = Mapping[str, ArrayLike]

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from .calibration import Calibration
 from .env import Box, Env
+from .env.calibration import Calibration
 from .exploration import boltzmann, gaussian, into_box
 from .losses import legal_argmax
 from .networks import Network

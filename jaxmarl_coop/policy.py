@@ -10,8 +10,8 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from .bits import pack_bits
 from .env import Box, Env
+from .env.bits import pack_bits
 from .precision import In32Bits
 
 

@@ -2,11 +2,12 @@
 
 import dataclasses
 
-from jaxmarl_coop.conditions import Condition, above, capability, one_of, with_conditions
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import setting
+from jaxmarl_coop.settings.conditions import Condition, above, capability, one_of, with_conditions
 
-from .._core.config import FRESH, GLOBAL_STATE, MINIBATCHES, MLP, WIDEST, PassesConfig
+from ..core.config import GLOBAL_STATE, MINIBATCHES, PassesConfig
+from ..core.network_config import FRESH, MLP, WIDEST
 
 _ANY_MLP = Condition(
     "net=mlp, or a critic with a network of its own", lambda run: run.net == "mlp" or run.own_critic

@@ -8,17 +8,17 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl_coop.distributions import action_distribution
 from jaxmarl_coop.env import Env
 from jaxmarl_coop.learner import Metrics
 from jaxmarl_coop.losses import kl_weight_factor
 from jaxmarl_coop.networks import Outputs
+from jaxmarl_coop.networks.distributions import action_distribution
 from jaxmarl_coop.parallel import DeviceAxis
 
-from .._core.actors import Actors
-from .._core.learner import CoreLearner, Models, State
-from .._core.passes import passes
-from .._core.steps import Sight, Window, by_game, legal_actions
+from ..core.actors import Actors
+from ..core.learner import CoreLearner, Models, State
+from ..core.passes import passes
+from ..core.steps import Sight, Window, by_game, legal_actions
 from .config import ActorCriticConfig
 from .loss import Objective, Samples, loss, prepare, returns
 from .setup import ActorCriticSetup

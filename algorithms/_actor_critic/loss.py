@@ -8,14 +8,14 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl_coop import losses
-from jaxmarl_coop.distributions import action_distribution
 from jaxmarl_coop.learner import Metrics
 from jaxmarl_coop.losses import masked_mean
 from jaxmarl_coop.networks import Outputs
+from jaxmarl_coop.networks.distributions import action_distribution
 from jaxmarl_coop.precision import products_in
 from jaxmarl_coop.returns import lambda_returns, vtrace
 
-from .._core.steps import Sight, Step, Window, aux_loss, chose, legal_actions, moves, rewards, think
+from ..core.steps import Sight, Step, Window, aux_loss, chose, legal_actions, moves, rewards, think
 from .setup import ActorCriticSetup
 from .table_critic import Table
 from .value_units import pooled_mean

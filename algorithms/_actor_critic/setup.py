@@ -11,16 +11,16 @@ import numpy as np
 from jax import Array
 
 from jaxmarl_coop import capabilities as can
-from jaxmarl_coop.calibration import Calibration
-from jaxmarl_coop.distributions import output_size
 from jaxmarl_coop.env import Box
+from jaxmarl_coop.env.calibration import Calibration
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.exploration import FIRST_STD, into_box
 from jaxmarl_coop.networks import Mlp, Outputs
+from jaxmarl_coop.networks.distributions import output_size
 from jaxmarl_coop.networks.graph import GraphConvolutions
 
-from .._core.setup import Setup
-from .._core.steps import Sight, observations, raw_observations, whole_game
+from ..core.setup import Setup
+from ..core.steps import Sight, observations, raw_observations, whole_game
 from .config import ActorCriticConfig
 from .table_critic import Table, TableCritic
 

@@ -3,11 +3,11 @@
 import dataclasses
 from typing import Self
 
-from jaxmarl_coop.conditions import Condition, above, never, one_of, with_conditions
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import setting
+from jaxmarl_coop.settings.conditions import Condition, above, never, one_of, with_conditions
 
-from .._core.config import CoreConfig
+from ..core.config import CoreConfig
 
 _FILTER = one_of("predictor", "filter")
 _PAIR = Condition(

@@ -8,7 +8,7 @@ from jax import Array
 
 from jaxmarl_coop import belief_filter
 from jaxmarl_coop.env import select
-from jaxmarl_coop.unseen import pick
+from jaxmarl_coop.env.unseen import pick
 
 from .setup import Ia2cSetup
 

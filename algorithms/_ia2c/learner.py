@@ -9,15 +9,15 @@ import optax
 from jax import Array
 
 from jaxmarl_coop.env import Env, select
+from jaxmarl_coop.env.unseen import pick
 from jaxmarl_coop.learner import Hyper, Metrics
 from jaxmarl_coop.losses import masked_mean
 from jaxmarl_coop.networks import Outputs
 from jaxmarl_coop.parallel import DeviceAxis
-from jaxmarl_coop.unseen import pick
 
-from .._core.actors import Actors
-from .._core.learner import CoreLearner, Model, Models, State
-from .._core.steps import Sight, Step, Window, legal_actions, moves
+from ..core.actors import Actors
+from ..core.learner import CoreLearner, Model, Models, State
+from ..core.steps import Sight, Step, Window, legal_actions, moves
 from . import filters
 from .config import Ia2cConfig
 from .loss import actor_loss, critic_loss

@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 from jaxmarl_coop.learner import Metrics
 from jaxmarl_coop.losses import masked_mean, q_of
 
-from .._core.steps import Step, chose, legal_actions, moves, rewards, think
+from ..core.steps import Step, chose, legal_actions, moves, rewards, think
 from .setup import Ia2cSetup
 
 Objective = Mapping[str, ArrayLike]  # The traced settings, and "penalty_share".

@@ -12,8 +12,8 @@ from jaxmarl_coop.env import Discrete
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.networks import Mlp
 
-from .._core.setup import Setup
-from .._core.steps import Sight, observations
+from ..core.setup import Setup
+from ..core.steps import Sight, observations
 from .config import Ia2cConfig
 
 

@@ -2,12 +2,13 @@
 
 import dataclasses
 
-from jaxmarl_coop.conditions import capability, never, one_of, with_conditions
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import setting
+from jaxmarl_coop.settings.conditions import capability, never, one_of, with_conditions
 
 from .._actor_critic.config import ActorCriticConfig
-from .._core.config import MOST, WIDEST
+from ..core.config import MOST
+from ..core.network_config import WIDEST
 
 # Settings of the core that the modular network has no place for.
 _FIXED = (

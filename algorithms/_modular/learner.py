@@ -23,10 +23,10 @@ from jaxmarl_coop.policy import Policy
 
 from .._actor_critic.learner import ActorCriticLearner, Own
 from .._actor_critic.loss import prepare
-from .._core import actors
-from .._core.learner import CoreLearner, Models, State
-from .._core.pool import Pool
-from .._core.steps import Sight, Window, think
+from ..core import actors
+from ..core.learner import CoreLearner, Models, State
+from ..core.pool import Pool
+from ..core.steps import Sight, Window, think
 from .config import ModularConfig
 from .loss import loss
 from .policies import distance, for_partner

@@ -12,7 +12,7 @@ from jaxmarl_coop.networks.modular import Parts, modules_of
 
 from .._actor_critic import loss as ppo
 from .._actor_critic.value_units import pooled_mean
-from .._core.steps import chose, legal_actions, observations
+from ..core.steps import chose, legal_actions, observations
 from .setup import ModularSetup
 
 

@@ -22,8 +22,8 @@ from jaxmarl_coop.network_policy import NetworkPolicy
 from jaxmarl_coop.networks.modular import joined
 from jaxmarl_coop.policy import Policy, from_pytree
 
-from .._core.learner import State
-from .._core.pool import Pool
+from ..core.learner import State
+from ..core.pool import Pool
 from .config import ModularConfig
 from .learner import ModularLearner
 from .policies import for_partner, modular_network

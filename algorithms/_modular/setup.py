@@ -4,11 +4,11 @@ import dataclasses
 import functools
 from typing import cast
 
-from jaxmarl_coop.distributions import output_size
 from jaxmarl_coop.networks import Modular
+from jaxmarl_coop.networks.distributions import output_size
 
 from .._actor_critic.setup import ActorCriticSetup
-from .._core.pool import Pool
+from ..core.pool import Pool
 from .config import ModularConfig
 
 

@@ -11,8 +11,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl_coop import capabilities as can
-from jaxmarl_coop.belief_model import BeliefModel
 from jaxmarl_coop.env import Discrete, Env
+from jaxmarl_coop.env.records import Records, replay
+from jaxmarl_coop.env.unseen import Unseen, grounded_nll
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.evaluation import Evaluation, check_seating, joined, rollout, summarize
 from jaxmarl_coop.exploration import Exploring, epsilon_ladder
@@ -20,16 +21,16 @@ from jaxmarl_coop.learner import Metrics
 from jaxmarl_coop.losses import masked_mean
 from jaxmarl_coop.network_policy import NetworkPolicy
 from jaxmarl_coop.networks import BeliefNetwork, Network, build_network
+from jaxmarl_coop.networks.belief_model import BeliefModel
 from jaxmarl_coop.parallel import DeviceAxis
 from jaxmarl_coop.policy import Policy, as_pytree, from_pytree
-from jaxmarl_coop.records import Records, replay
-from jaxmarl_coop.unseen import Unseen, grounded_surprise
 
-from .._core.learner import State
-from .._core.pool import Pool
-from .._core.recordings import Recordings
-from .._core.setup import Setup
-from .._core.steps import Step, think
+from ..core.learner import State
+from ..core.networks import network_sizes
+from ..core.pool import Pool
+from ..core.recordings import Recordings
+from ..core.setup import Setup
+from ..core.steps import Step, think
 from .config import BeliefConfig
 from .dataset import Dataset
 from .learner import SupervisedLearner, in_batches
@@ -57,9 +58,8 @@ class BeliefSetup(Setup):
             "unseen_shape": unseen.allowed.shape,
             "grounded": config.grounded,
         }
-        return build_network(
-            self.network_sizes(net) | own | ({"layers": 0} if net != config.net else {})
-        )
+        own |= {"layers": 0} if net != config.net else {}
+        return build_network(network_sizes(env, config, self.view, net) | own)
 
 
 class BeliefLearner(SupervisedLearner):
@@ -136,7 +136,7 @@ class BeliefLearner(SupervisedLearner):
 def per_item(model: BeliefModel, context: Array, unseen: Unseen, valid: Array) -> Metrics:
     """The model's loss and the grounded belief's: means over held slots, then over valid steps."""
     held = jnp.maximum(jnp.sum(unseen.items >= 0, axis=-1), 1)
-    both = {"loss": model.surprise(context, unseen), "grounded_loss": grounded_surprise(unseen)}
+    both = {"loss": model.nll(context, unseen), "grounded_loss": grounded_nll(unseen)}
     return {name: masked_mean(jnp.sum(x, axis=-1) / held, valid) for name, x in both.items()}
 
 

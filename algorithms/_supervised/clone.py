@@ -10,19 +10,19 @@ from jax import Array
 
 from jaxmarl_coop import capabilities as can
 from jaxmarl_coop.env import Discrete, Env
+from jaxmarl_coop.env.records import Records, replay
 from jaxmarl_coop.evaluation import Evaluation, joined
 from jaxmarl_coop.learner import Metrics
 from jaxmarl_coop.losses import legal_argmax, legal_surprise, masked_mean
 from jaxmarl_coop.network_policy import NetworkPolicy
 from jaxmarl_coop.networks import Outputs
 from jaxmarl_coop.parallel import DeviceAxis
-from jaxmarl_coop.records import Records, replay
 
-from .._core.actors import Actors
-from .._core.learner import State
-from .._core.recordings import Recordings
-from .._core.setup import Setup
-from .._core.steps import Step, aux_loss, chose, legal_actions, think
+from ..core.actors import Actors
+from ..core.learner import State
+from ..core.recordings import Recordings
+from ..core.setup import Setup
+from ..core.steps import Step, aux_loss, chose, legal_actions, think
 from .config import CloneConfig
 from .dataset import Dataset
 from .learner import SupervisedLearner, in_batches

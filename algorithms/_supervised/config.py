@@ -2,11 +2,12 @@
 
 import dataclasses
 
-from jaxmarl_coop.conditions import Condition, above, never, one_of, with_conditions
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import setting
+from jaxmarl_coop.settings.conditions import Condition, above, never, one_of, with_conditions
 
-from .._core.config import MINIBATCHES, ONE_NETWORK, WIDEST, PassesConfig
+from ..core.config import MINIBATCHES, PassesConfig
+from ..core.network_config import ONE_NETWORK, WIDEST
 
 _REWARD_KEYS = ("gamma", "sign_rewards", "reward_scale", "penalty_start", "penalty_end", "state")
 _NO_REWARD = never("this learner fits games that others play, and learns no reward and no value")

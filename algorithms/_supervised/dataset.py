@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxmarl_coop.records import Records
+from jaxmarl_coop.env.records import Records
 
 _FAULTS_SHOWN, _FAULTS_KEPT = 10, 1000
 

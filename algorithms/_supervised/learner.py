@@ -14,11 +14,11 @@ from jaxmarl_coop.evaluation import games_at_once
 from jaxmarl_coop.learner import Metrics
 from jaxmarl_coop.networks import Outputs
 
-from .._core.actors import Actors
-from .._core.learner import CoreLearner, Models, State
-from .._core.passes import passes
-from .._core.setup import Setup
-from .._core.steps import Step, Window, moves
+from ..core.actors import Actors
+from ..core.learner import CoreLearner, Models, State
+from ..core.passes import passes
+from ..core.setup import Setup
+from ..core.steps import Step, Window, moves
 from .dataset import Dataset
 
 

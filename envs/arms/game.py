@@ -8,11 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmarl_coop.conditions import one_of
 from jaxmarl_coop.env import Box, Discrete, Draws
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.policy import Policy
 from jaxmarl_coop.settings import check_settings, setting
+from jaxmarl_coop.settings.conditions import one_of
 
 from ..table_partner import TableGame
 from ..tiny_game import one_hot

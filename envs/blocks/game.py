@@ -10,11 +10,11 @@ import numpy as np
 from jax import Array
 
 from jaxmarl_coop.capabilities import Sketch, Sketched
-from jaxmarl_coop.conditions import Condition, one_of
 from jaxmarl_coop.env import Box, Discrete, Draws
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.policy import Policy
 from jaxmarl_coop.settings import check_settings, setting
+from jaxmarl_coop.settings.conditions import Condition, one_of
 
 from ..table_partner import TableGame
 from ..tiny_game import one_hot

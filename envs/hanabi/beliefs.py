@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxmarl_coop.bits import unpack_bits
+from jaxmarl_coop.env.bits import unpack_bits
 
 from . import rules
 from .layout import Layout

@@ -16,7 +16,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxmarl_coop.bits import unpack_bits
+from jaxmarl_coop.env.bits import unpack_bits
 
 from . import deck, rules
 from .options import Options, View

@@ -26,9 +26,9 @@ from jaxmarl_coop.capabilities import (
     Symmetric,
 )
 from jaxmarl_coop.env import Box, Discrete, Draws, Env, Outcome, select
+from jaxmarl_coop.env.records import Records
+from jaxmarl_coop.env.unseen import Unseen
 from jaxmarl_coop.errors import UserError, unknown
-from jaxmarl_coop.records import Records
-from jaxmarl_coop.unseen import Unseen
 
 from . import beliefs, deck, digest, record_files, rules, text, unseen, views
 from . import symmetry as colour_symmetry

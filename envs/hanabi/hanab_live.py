@@ -9,8 +9,8 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from jaxmarl_coop._io.json_file import plain_key
 from jaxmarl_coop.errors import UserError
-from jaxmarl_coop.json_file import plain_key
 
 from .options import Options
 from .record_fields import Fields, each_move, whole

@@ -5,8 +5,8 @@ import reprlib
 from collections.abc import Callable
 from typing import Any
 
+from jaxmarl_coop._io.json_file import plain_key
 from jaxmarl_coop.errors import UserError
-from jaxmarl_coop.json_file import plain_key
 
 
 class BadMove(UserError):

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from jaxmarl_coop._io.json_file import json_objects
+from jaxmarl_coop._io.text_file import read_text
+from jaxmarl_coop.env.records import Records
 from jaxmarl_coop.errors import UserError
-from jaxmarl_coop.json_file import json_objects
-from jaxmarl_coop.records import Records
-from jaxmarl_coop.text_file import read_text
 
 from .options import Options
 from .record_fields import BadMove

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from jaxmarl_coop._io.json_file import plain_key
 from jaxmarl_coop.errors import UserError
-from jaxmarl_coop.json_file import plain_key
 
 from . import hanab_live
 from .options import Options

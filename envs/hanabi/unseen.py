@@ -5,7 +5,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxmarl_coop.unseen import Unseen
+from jaxmarl_coop.env.unseen import Unseen
 
 from . import beliefs, deck
 from .options import Options

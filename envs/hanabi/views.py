@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxmarl_coop.bits import pack_bits, unpack_bits
+from jaxmarl_coop.env.bits import pack_bits, unpack_bits
 
 from . import beliefs, digest
 from .flat_v0 import unpack_v0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxmarl_coop.calibration import Calibration
+from jaxmarl_coop.env.calibration import Calibration
 
 from .flows import first_levels, flows
 from .network import Network

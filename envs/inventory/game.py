@@ -12,11 +12,11 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxmarl_coop import capabilities as can
-from jaxmarl_coop.calibration import Calibration
-from jaxmarl_coop.conditions import Condition, one_of
 from jaxmarl_coop.env import Box, Draws, Env, Outcome, check_draws, select, shaped
+from jaxmarl_coop.env.calibration import Calibration
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import check_settings, setting
+from jaxmarl_coop.settings.conditions import Condition, one_of
 
 from . import search, sources
 from .books import as_actions

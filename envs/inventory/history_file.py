@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
+from jaxmarl_coop._io.text_file import read_text
 from jaxmarl_coop.errors import UserError, unknown
-from jaxmarl_coop.text_file import read_text
 
 from .quantities import decimal_mark, quantity
 

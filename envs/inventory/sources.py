@@ -7,7 +7,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from jaxmarl_coop.csv_file import as_csv
+from jaxmarl_coop._io.csv_file import as_csv
 from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.settings import user_path
 
@@ -91,7 +91,7 @@ def _with_copy(network: Network, name: str) -> Source:
 
 
 def _read(path: Path, name: str) -> Source:
-    from jaxmarl_coop import yaml_file  # Not above: importing a game loads only JAX and NumPy.
+    from jaxmarl_coop._io import yaml_file  # Not above: importing a game loads only JAX and NumPy.
 
     data = yaml_file.read_yaml(path, _DEPTH, "a network file")
     try:

@@ -12,9 +12,9 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxmarl_coop._extras import import_jaxmarl
 from jaxmarl_coop.env import Box, Discrete, Env, Outcome, select
 from jaxmarl_coop.errors import UserError, unknown
-from jaxmarl_coop.extras import import_jaxmarl
 from jaxmarl_coop.precision import in_32_bits
 from jaxmarl_coop.settings import check_settings, setting, values_of
 

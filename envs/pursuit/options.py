@@ -2,9 +2,9 @@
 
 import dataclasses
 
-from jaxmarl_coop.conditions import one_of
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import check_settings, setting
+from jaxmarl_coop.settings.conditions import one_of
 
 from .board import MAX_SIDE, Board
 

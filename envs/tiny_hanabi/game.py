@@ -11,8 +11,8 @@ from jax.typing import ArrayLike
 
 from jaxmarl_coop.capabilities import Labelled, PublicPart, Redraws, ShowsSecondMove
 from jaxmarl_coop.env import Box, Discrete, Draws
+from jaxmarl_coop.env.unseen import Unseen
 from jaxmarl_coop.errors import unknown
-from jaxmarl_coop.unseen import Unseen
 
 from ..tiny_game import TinyGame, one_hot, or_wait
 

@@ -11,9 +11,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from .. import registry
+from .._extras import import_jaxmarl
 from ..capabilities import GlobalState
 from ..env import Box, Discrete, Env, select
-from ..extras import import_jaxmarl
 
 _jaxmarl = import_jaxmarl(__name__)
 _spaces = _jaxmarl.environments.spaces

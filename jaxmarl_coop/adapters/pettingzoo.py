@@ -10,10 +10,10 @@ import numpy as np
 from jax import Array
 
 from .. import registry
+from .._extras import check_extra
 from ..capabilities import GlobalState
 from ..env import Box, Discrete, Env
 from ..errors import UserError, unknown
-from ..extras import check_extra
 
 check_extra("pettingzoo", "pettingzoo", __name__)
 

@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterator, Sequence
 from types import FrameType
 from typing import Any, NoReturn
 
-from .. import __version__, registry, trust
+from .. import __version__, registry
 from ..errors import UserError, unknown
 from ..runner.stopping import Diverged, HostLost, Interrupted, stop_signals
 from ..runner.streams import forgiving
+from ..settings import trust
 from .arguments import Arguments, parse
 
 Command = Callable[[Arguments], Any]

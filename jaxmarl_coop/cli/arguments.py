@@ -6,10 +6,10 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO, TypeVar
 
-from ..conditions import needs_of, offered
 from ..errors import UserError, unknown
 from ..runner.config_file import normal_key
 from ..settings import declared, from_values, spell
+from ..settings.conditions import needs_of, offered
 
 T = TypeVar("T")
 

@@ -4,9 +4,9 @@ import dataclasses
 from typing import Any
 
 from .. import registry
+from .._display.tables import as_columns
+from .._io.csv_file import as_csv
 from ..capabilities import Itemised, Searched, require
-from ..conditions import check_options
-from ..csv_file import as_csv
 from ..errors import UserError
 from ..evaluation import evaluate
 from ..runner.machine import enable_compile_cache
@@ -14,7 +14,7 @@ from ..runner.program import LATER, seed_key
 from ..runner.run import env_options, game_name
 from ..runner.stopping import deferred_signals
 from ..settings import setting
-from ..tables import as_columns
+from ..settings.conditions import check_options
 from .arguments import Arguments, key_table, refuse_extra
 from .table import (
     SearchSettings,
@@ -41,7 +41,7 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
     if arguments.help:
         print(_USAGE, key_table("Keys", _Settings), sep="\n")
         return None
-    from ..policy_file import FILE_NAME, save_policy  # Not above: `--help` should not wait.
+    from .._io.policy_file import FILE_NAME, save_policy  # Not above: `--help` should not wait.
     from ..runner.folder import RunFolder
 
     settings = read_table_settings(_Settings, arguments)

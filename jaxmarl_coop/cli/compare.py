@@ -3,9 +3,9 @@
 import dataclasses
 from typing import Any
 
+from .._display.tables import as_columns
 from ..errors import UserError
 from ..settings import from_values, setting
-from ..tables import as_columns
 from .arguments import Arguments, key_table
 
 _USAGE = """usage: jaxmarl-coop report RUN [RUN ...] [out=FOLDER] [--json]

@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from .. import plots, registry
+from .. import registry
+from .._display import plots
+from .._io.tensor_file import write_atomically
 from ..capabilities import Conventional, require
 from ..errors import UserError
 from ..runner.machine import enable_compile_cache
@@ -20,7 +22,6 @@ from ..runner.run import Run, RunSettings, resolve
 from ..runner.stopping import Interrupted, deferred_signals
 from ..settings import setting, spell, user_path, values_of
 from ..statistics import Estimate
-from ..tensor_file import write_atomically
 from .arguments import Arguments, key_table, refuse_extra, split_keys
 
 if TYPE_CHECKING:
@@ -89,8 +90,8 @@ def adapt(arguments: Arguments) -> dict[str, Any] | None:
     if arguments.help:
         print(_ADAPT, key_table("Keys", _Adapt), sep="\n")
         return None
-    from ..players import players  # Not above: `--help` should not wait for flax.
-    from ..policy_file import FILE_NAME, save_policy
+    from .._io.policy_file import FILE_NAME, save_policy
+    from ..evaluation.players import players  # Not above: `--help` should not wait for flax.
     from ..runner.folder import RunFolder
 
     settings, (run, seeds, policies) = _read(_Adapt, arguments, _IDLE_IN_ADAPT)
@@ -123,7 +124,7 @@ def transfer(arguments: Arguments) -> dict[str, Any] | None:
     if arguments.help:
         print(_TRANSFER, key_table("Keys", _Transfer), sep="\n")
         return None
-    from ..policy_file import FILE_NAME, save_policy  # Not above: `--help` should not wait.
+    from .._io.policy_file import FILE_NAME, save_policy  # Not above: `--help` should not wait.
     from ..runner.folder import RunFolder
 
     settings, (run, seeds, policies) = _read(_Transfer, arguments, _IDLE_IN_TRANSFER)
@@ -186,7 +187,7 @@ def _modular() -> Any:
 
 def _read(kind: type[S], arguments: Arguments, idle: Mapping[str, str]) -> tuple[S, _Trained]:
     """Return the command's own settings, and the run with all other keys applied, if not `idle`."""
-    from ..policy_file import load_policy, seed_folders
+    from .._io.policy_file import load_policy, seed_folders
     from ..runner.folder import CONFIG
 
     if not arguments.words:

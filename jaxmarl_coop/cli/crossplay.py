@@ -7,17 +7,17 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from .. import registry, trust
+from .. import registry
+from .._io.identity import digest_of, digest_of_policy
 from ..capabilities import Diagnosed, ReadsFiles
-from ..crossplay import Conventions, Played, Seating, cross_play, plan_seatings
 from ..env import Env
 from ..errors import UserError
 from ..evaluation import Evaluation
-from ..identity import digest_of, digest_of_policy
+from ..evaluation.crossplay import Conventions, Played, Seating, cross_play, plan_seatings
 from ..policy import Policy
 from ..runner.program import LATER, seed_key
 from ..runner.stopping import Interrupted, deferred_signals
-from ..settings import setting, user_path, with_defaults
+from ..settings import setting, trust, user_path, with_defaults
 from .arguments import Arguments, key_table
 from .table import TableSettings, read_table_settings, seat
 
@@ -56,7 +56,7 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
     if arguments.help:
         print(_USAGE, key_table("Keys", _Settings), sep="\n")
         return None
-    from ..players import each_seed  # Not above: `--help` should not wait for flax.
+    from ..evaluation.players import each_seed  # Not above: `--help` should not wait for flax.
     from ..report import crossplay as shown
     from ..report.policy_groups import group_policies
 

@@ -76,7 +76,7 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
 def _itemise(
     env: Env[Any], table: Sequence[Policy], settings: _Settings, arguments: Arguments
 ) -> tuple[Evaluation, dict[str, Any], str]:
-    from ..players import players  # Not above: `--help` should not wait for flax.
+    from ..evaluation.players import players  # Not above: `--help` should not wait for flax.
     from ..runner.folder import RunFolder
 
     itemised = require(env, Itemised, "eval with out= or baseline=")

@@ -26,8 +26,8 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
     if arguments.help:
         print(_USAGE, key_table("Keys", _Settings), sep="\n")
         return None
+    from .._io.policy_file import FILE_NAME, save_policy
     from ..adapters.obl import import_policy  # Not above: `--help` should not wait for flax.
-    from ..policy_file import FILE_NAME, save_policy
     from ..runner.folder import RunFolder
 
     out = from_values(_Settings, arguments.values).out

@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from .. import registry
-from ..conditions import one_of, refusal, unused
+from .._extras import check_extra
 from ..errors import UserError, unknown
-from ..extras import check_extra
 from ..runner.stopping import deferred_signals
 from ..settings import setting
+from ..settings.conditions import one_of, refusal, unused
 from .arguments import Arguments, key_table, refuse_extra
 from .table import read_table_settings, seat_one_table
 
@@ -105,7 +105,7 @@ def _close(sitting: Any) -> None:
 
 def _partner(game: str, named: list[str], options: dict[str, str]) -> tuple[Any, Any, str]:
     """A trained policy brings its own number of players, so the game's name sets only its kind."""
-    from ..players import default_partner, trained
+    from ..evaluation.players import default_partner, trained
     from ..runner.run import env_options
 
     name = named[0] if named else default_partner(registry.make(game, **env_options(game, options)))

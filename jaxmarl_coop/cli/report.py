@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .. import plots
+from .._display import plots
+from .._display.tables import as_columns as as_columns
+from .._io.csv_file import as_csv
+from .._io.tensor_file import write_atomically
 from ..accounts import Accounts
 from ..capabilities import Itemised
-from ..csv_file import as_csv
 from ..statistics import Estimate
-from ..tables import as_columns as as_columns
-from ..tensor_file import write_atomically
 
 Tables = Mapping[str, Accounts]  # "policy", and "baseline" if there is one
 

@@ -6,7 +6,6 @@ from typing import Any, TextIO, TypeVar, cast
 
 from .. import registry
 from ..capabilities import Searched
-from ..conditions import check_options
 from ..env import Env
 from ..errors import UserError
 from ..evaluation import Evaluation, check_seating
@@ -15,6 +14,7 @@ from ..runner.machine import enable_compile_cache
 from ..runner.program import SEARCH, seed_key
 from ..runner.run import env_options, game_name
 from ..settings import from_values, setting
+from ..settings.conditions import check_options
 from .arguments import Arguments
 
 
@@ -57,7 +57,7 @@ def seat(
 ) -> tuple[Env[Any], list[Policy]]:
     """The game, under the standard rules unless an option says otherwise, and the policies."""
     from ..conformance import check_shapes  # Not above: `--help` should not wait for flax.
-    from ..players import scripted_players, trained
+    from ..evaluation.players import scripted_players, trained
 
     enable_compile_cache()
     found: dict[str, Any] = {name: policy for name in names if (policy := trained(name))}

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from .. import registry
-from ..conditions import Condition, capability, refusal, unused
 from ..env import Env
 from ..errors import UserError
 from ..runner.program import LATER, seed_key
 from ..runner.stopping import deferred_signals
 from ..settings import setting, user_path, values_of
+from ..settings.conditions import Condition, capability, refusal, unused
 from .arguments import Arguments, key_table
 from .table import read_table_settings, seat_one_table
 
@@ -42,8 +42,8 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
         print(_USAGE, key_table("Keys", _Settings), sep="\n")
         return None
     settings = read_table_settings(_Settings, arguments)
-    from .. import viewer  # Not above: `--help` should not wait for flax.
-    from ..players import each_seed
+    from .._display import viewer  # Not above: `--help` should not wait for flax.
+    from ..evaluation.players import each_seed
     from ..runner.folder import RunFolder
 
     recorded = [word for word in arguments.words if _is_record(user_path(word))]
@@ -101,7 +101,7 @@ def _recorded(
     path: Path, names: list[str], settings: _Settings, values: dict[str, str]
 ) -> tuple[float, dict[str, bytes]]:
     """The game is the one that the keys or a trained policy name, or else the file's own."""
-    from ..players import default_partner, trained
+    from ..evaluation.players import default_partner, trained
 
     table, env = _table_of(_RECORDED_GAME), None
     brings_game = any(map(trained, names))

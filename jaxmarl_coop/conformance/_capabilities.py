@@ -20,8 +20,8 @@ from ..capabilities import (
     Symmetric,
 )
 from ..env import Box, Discrete, Env
+from ..env.unseen import draw_grounded, first_fitting, fits
 from ..errors import UserError
-from ..unseen import draw_grounded, first_fitting, fits
 from ._expect import expect, expect_all, expect_equal, expect_same_types, expect_type
 from ._table import Step, Table
 

@@ -11,9 +11,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from ..env.unseen import Unseen, grounded_weights, one_hot, pick
 from ..errors import UserError
 from ..precision import in_32_bits
-from ..unseen import Unseen, grounded_weights, one_hot, pick
 from .base import Dense, Network, Outputs, Params
 from .equivariant import Equivariant
 from .lstm import Lstm, linear, lstm_step, through

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from .. import plots
-from ..crossplay import CrossPlay, Mean
+from .._display import plots
+from ..evaluation.crossplay import CrossPlay, Mean
 from ..statistics import span
 
 _MOST_PANELS = 12

@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from ..plots import as_png
+from .._display.plots import as_png
 from .findings import AXES, MOST_SHOWN, Findings
 
 _MOST_GAMES = 12

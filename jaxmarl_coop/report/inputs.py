@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .. import registry
+from .._io.identity import digest_of, digest_of_files
+from .._io.policy_file import model_files
 from ..errors import UserError
-from ..identity import digest_of, digest_of_files
-from ..policy_file import model_files
 from ..settings import declared, spell
 
 

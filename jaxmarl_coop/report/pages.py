@@ -5,11 +5,11 @@ import html
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ..csv_file import as_csv
+from .._display.tables import Rows, as_html, as_markdown, plain_markdown
+from .._io.csv_file import as_csv
 from ..runner.display import short
 from ..settings import spell
 from ..statistics import span
-from ..tables import Rows, as_html, as_markdown, plain_markdown
 from . import figures
 from .findings import FEWEST_SEEDS, MOST_SHOWN, Comparison, Findings, Score, lowest_score
 from .runs import Grouped

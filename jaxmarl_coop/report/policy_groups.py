@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .. import registry
-from ..policy_file import FILE_NAME
+from .._io.policy_file import FILE_NAME
 from ..runner.folder import CONFIG
 from ..settings import spell
 from .runs import group, read_folders

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .._io.identity import digest_of
 from ..errors import UserError
-from ..identity import digest_of
 from ..runner.config_file import read_settings
 from ..runner.folder import CONFIG, RunFolder
 from ..runner.run import VERSION_KEY

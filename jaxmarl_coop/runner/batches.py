@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 
 from .. import registry
+from .._io.policy_file import load_model
 from ..conformance import check_shapes
 from ..errors import UserError
 from ..evaluation import made_for
-from ..policy_file import load_model
 from ..settings import traced_values
 from . import checkpoint, hosts, logs, machine
 from .display import Display, short

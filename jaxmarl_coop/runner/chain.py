@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import registry
-from ..policy_file import FILE_NAME
+from .._io.policy_file import FILE_NAME
 from .config_file import preset_names
 from .display import Display, clock
 from .folder import RunFolder

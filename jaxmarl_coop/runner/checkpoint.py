@@ -15,8 +15,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from .._io.tensor_file import load_arrays, load_header, restore_tree, save_tree
 from ..errors import UserError
-from ..tensor_file import load_arrays, load_header, restore_tree, save_tree
 from . import hosts
 from .migrations import regroup_moments
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from .._io.yaml_file import MAX_BYTES as MAX_BYTES
+from .._io.yaml_file import read_yaml
 from ..errors import UserError, unknown
-from ..yaml_file import MAX_BYTES as MAX_BYTES
-from ..yaml_file import read_yaml
 
 _MAX_DEPTH = 4
 # The config.yaml of a run has these keys, whichever release wrote it.

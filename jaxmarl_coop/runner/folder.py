@@ -14,15 +14,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .. import trust
+from .._display.plots import learning_curve
+from .._io.policy_file import load_model, save_model
+from .._io.tensor_file import leftovers, write_atomically
+from .._io.text_file import read_text
 from ..capabilities import ReadsFiles
 from ..errors import UserError
-from ..plots import learning_curve
 from ..policy import Policy
-from ..policy_file import load_model, save_model
-from ..settings import user_path
-from ..tensor_file import leftovers, write_atomically
-from ..text_file import read_text
+from ..settings import trust, user_path
 from . import checkpoint, hosts, inputs
 from .checkpoint import Ledger
 from .run import Run

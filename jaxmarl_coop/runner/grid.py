@@ -8,10 +8,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .. import trust
+from .._io.yaml_file import as_yaml
 from ..errors import UserError
-from ..settings import read_setting, user_path
-from ..yaml_file import as_yaml
+from ..settings import read_setting, trust, user_path
 from .config_file import normal_key, read_settings
 from .inputs import files_beside
 from .run import VERSION_KEY, RunSettings, game_name, layer

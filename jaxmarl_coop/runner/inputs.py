@@ -91,8 +91,8 @@ def with_sibling_stages(run: "Run", home: Path, chain: Mapping[str, Any]) -> "Ru
 
 def by_content(run: "Run") -> dict[str, Any]:
     """Return `run.values()`, with a digest of what it holds in place of each input file's name."""
+    from .._io.identity import digest_of, digest_of_files
     from ..capabilities import ReadsFiles  # Not above: `--help` should not wait for JAX.
-    from ..identity import digest_of, digest_of_files
 
     def digest(key: str, name: str) -> str:
         if (path := _found(key, name)) is None:
@@ -119,7 +119,7 @@ def _named(run: "Run", live: bool = False) -> dict[str, Any]:
 
 def _found(key: str, name: str) -> Path | None:
     """Return where an input lies. A resolved run spells in full every path that exists."""
-    from ..policy_file import model_files  # Not above: `--help` should not wait for JAX.
+    from .._io.policy_file import model_files  # Not above: `--help` should not wait for JAX.
 
     path = registry.shipped_policy(name) or Path(name)
     if not (path.is_absolute() and path.exists()):
@@ -130,8 +130,8 @@ def _found(key: str, name: str) -> Path | None:
 
 def _files(run: "Run", key: str, path: Path) -> Iterator[Path]:
     """Yield the files that are read of `path`: of another run, only its policies or beliefs."""
+    from .._io.policy_file import model_files
     from ..capabilities import Recorded  # Not above: `--help` should not wait for JAX.
-    from ..policy_file import model_files
 
     if not path.is_dir():
         yield path

@@ -9,9 +9,9 @@ from typing import Any, TextIO
 from .. import registry
 from ..errors import UserError
 from ..settings import from_values, user_path, values_of
-from ..trust import KEY as TRUST
-from ..trust import check as check_trust
-from ..trust import trusting
+from ..settings.trust import KEY as TRUST
+from ..settings.trust import check as check_trust
+from ..settings.trust import trusting
 from . import chain, hosts, inputs, machine, slurm, sweep
 from .batches import plan, train_together
 from .config_file import normal_key, read_settings

@@ -8,8 +8,8 @@ import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from .._extras import check_extra
 from ..errors import UserError
-from ..extras import check_extra
 from . import hosts
 from .folder import RunFolder
 from .run import Run

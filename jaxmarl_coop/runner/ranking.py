@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..csv_file import as_csv
+from .._display.tables import as_columns
+from .._io.csv_file import as_csv
 from ..settings import spell
-from ..tables import as_columns
 from .display import Display, clock
 from .folder import RunFolder
 from .grid import Grid

@@ -5,21 +5,23 @@ import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .. import conditions, registry, trust
+from .. import registry
+from .._io.yaml_file import as_yaml
 from ..errors import UserError, unknown
-from ..learner_config import LearnerConfig
 from ..settings import (
     check_settings,
+    conditions,
     declared,
     from_values,
     read_setting,
     setting,
     traced_values,
+    trust,
     user_path,
     values_of,
     with_absolute_paths,
 )
-from ..yaml_file import as_yaml
+from ..settings.learner_config import LearnerConfig
 from .config_file import IN_EVERY_RECORD, is_record, normal_key, read_preset, read_settings
 from .inputs import files_beside
 
@@ -241,7 +243,7 @@ def _network_of(init: Any, game: str, keys: list[str]) -> dict[str, Any]:
     """The view and the network of the policy that a run starts from. They win over its preset."""
     if not (name := read_setting(RunSettings, "init", init)):
         return {}
-    from ..policy_file import network_keys  # Not above: `--help` should not wait for JAX.
+    from .._io.policy_file import network_keys  # Not above: `--help` should not wait for JAX.
 
     return {k: x for k, x in network_keys(name, game).items() if k in keys or "." in k}
 

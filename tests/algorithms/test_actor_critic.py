@@ -11,9 +11,9 @@ from scipy.special import log_softmax
 
 from algorithms import a2c, impala, ppo
 from algorithms._actor_critic.loss import loss, prepare
-from algorithms._core import actors
-from algorithms._core.passes import passes
-from algorithms._core.steps import by_learner, think
+from algorithms.core import actors
+from algorithms.core.passes import passes
+from algorithms.core.steps import by_learner, think
 from jaxmarl_coop import evaluate, load_policy, save_policy
 from tests.helpers import assert_same, raw, train_each
 from tests.toy_games import Counter, Exam, Recall, Steering

@@ -12,11 +12,11 @@ import pytest
 from algorithms import belief
 from algorithms._supervised.belief import per_item
 from jaxmarl_coop import Policy, UserError, load_belief, load_policy, make
-from jaxmarl_coop.belief_model import BeliefModel
+from jaxmarl_coop._io.policy_file import save_model
+from jaxmarl_coop.env.unseen import Unseen, fits
 from jaxmarl_coop.networks import build_network, unroll
-from jaxmarl_coop.policy_file import save_model
+from jaxmarl_coop.networks.belief_model import BeliefModel
 from jaxmarl_coop.runner.run import resolve
-from jaxmarl_coop.unseen import Unseen, fits
 from tests.algorithms.test_r2d2_loss import from_torch
 from tests.helpers import DATA, train_each
 
@@ -71,7 +71,7 @@ def test_draws_follow_the_models_own_likelihood_and_keep_to_hints_and_counts():
         model, obs = BeliefModel(params, network, None), jnp.arange(5) / 20
         context = network.apply(params, jnp.zeros(0), obs)[1].advantage
         drawn = model.draw(KEY, jnp.tile(context, (count, 1)), unseen(hands[[0] * count]))
-        surprise = model.surprise(jnp.tile(context, (len(hands), 1)), unseen(hands))
+        surprise = model.nll(jnp.tile(context, (len(hands), 1)), unseen(hands))
         return drawn, jnp.exp(-surprise.sum(axis=1)), fits(unseen(drawn), drawn)
 
     drawn, chance, fitting = jax.device_get(run())

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from algorithms import best_response
-from algorithms._core.steps import moves
+from algorithms.core.steps import moves
 from jaxmarl_coop import Policy, UserError, load_policy, make, registry
 from jaxmarl_coop.runner.run import resolve
 from tests.algorithms.test_every_learner import traces

@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 from algorithms import belief, clone
-from algorithms._core.steps import moves
+from algorithms.core.steps import moves
 from envs.hanabi.table import Record, exports
 from jaxmarl_coop import UserError, make, resume
+from jaxmarl_coop._io.tensor_file import load_arrays
 from jaxmarl_coop.cli import main
+from jaxmarl_coop.env.records import Records
 from jaxmarl_coop.losses import legal_surprise
-from jaxmarl_coop.records import Records
-from jaxmarl_coop.tensor_file import load_arrays
 from tests.envs.hanabi.test_records import deals, dealt, with_moves
 from tests.helpers import DATA, raw, train_each
 

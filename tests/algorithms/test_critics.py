@@ -11,7 +11,7 @@ from algorithms import ppo
 from algorithms._actor_critic import loss as losses
 from algorithms._actor_critic.table_critic import Table
 from algorithms._actor_critic.value_units import ValueUnits
-from algorithms._core.steps import by_learner
+from algorithms.core.steps import by_learner
 from jaxmarl_coop import UserError, evaluate, make
 from jaxmarl_coop.capabilities import Graph
 from jaxmarl_coop.networks import graph

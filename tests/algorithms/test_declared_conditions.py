@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from jax.interpreters.partial_eval import dce_jaxpr
 
-from algorithms._core import builder
-from jaxmarl_coop import conditions, make, registry
-from jaxmarl_coop.records import Records
-from jaxmarl_coop.settings import declared, traced_values
+from algorithms.core import builder
+from jaxmarl_coop import make, registry
+from jaxmarl_coop.env.records import Records
+from jaxmarl_coop.settings import conditions, declared, traced_values
 from tests.helpers import assert_same
 from tests.toy_games import Counter
 
@@ -48,7 +48,7 @@ SWITCHES = {
     *("other_play", "hide_action", "sad", "aux_weight", "aux_labels", "calibrate", "stepping"),
     *("penalty_end", "atoms", "noisy", "state", "model_rows"),
 }
-NOT_THE_LEARNER = ("dataclasses", "jaxmarl_coop.settings", "jaxmarl_coop.conditions")
+NOT_THE_LEARNER = ("dataclasses", "jaxmarl_coop.settings", "jaxmarl_coop.settings.conditions")
 
 
 def prepared(case):

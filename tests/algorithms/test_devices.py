@@ -8,7 +8,7 @@ from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as Split
 
 from algorithms import ppo, pqn, r2d2
-from algorithms._core.steps import by_learner
+from algorithms.core.steps import by_learner
 from jaxmarl_coop.precision import products_in
 from tests.helpers import cpu_only
 from tests.toy_games import Counter

@@ -9,15 +9,16 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from algorithms._value.values import q_values
-from jaxmarl_coop import Box, UserError, conditions, load_policy, make, registry, save_policy
+from algorithms._q_learning.values import q_values
+from jaxmarl_coop import Box, UserError, load_policy, make, registry, save_policy
+from jaxmarl_coop._io.tensor_file import load_arrays, restore_tree, save_tree
 from jaxmarl_coop.capabilities import Recorded, Redraws
-from jaxmarl_coop.records import Records
+from jaxmarl_coop.env.records import Records
 from jaxmarl_coop.runner.config_file import preset_names
 from jaxmarl_coop.runner.folder import RunFolder
 from jaxmarl_coop.runner.program import AXIS, Program
 from jaxmarl_coop.runner.run import resolve
-from jaxmarl_coop.tensor_file import load_arrays, restore_tree, save_tree
+from jaxmarl_coop.settings import conditions
 from tests.helpers import DATA, SEEDS, assert_same, cpu_only, raw
 from tests.toy_games import Exam, State, Steering
 

@@ -6,7 +6,7 @@ import jax
 import pytest
 
 from algorithms import belief, best_response, modular, obl
-from algorithms._value.response import ResponseLearner
+from algorithms._q_learning.response import ResponseLearner
 from jaxmarl_coop import UserError, load_belief, load_policy
 from jaxmarl_coop.runner.checkpoint import read_field
 from jaxmarl_coop.runner.run import resolve

@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 
 from algorithms import ia2c
-from algorithms._core.steps import Window, by_learner, unmoved
 from algorithms._ia2c import filters
 from algorithms._ia2c.loss import actor_loss, critic_loss
+from algorithms.core.steps import Window, by_learner, unmoved
 from jaxmarl_coop import UserError, evaluate, make
-from jaxmarl_coop.bits import pack_bits
+from jaxmarl_coop.env.bits import pack_bits
+from jaxmarl_coop.env.unseen import pick
 from jaxmarl_coop.runner.run import resolve
-from jaxmarl_coop.unseen import pick
 from tests.helpers import DATA, raw, seeds_of
 from tests.toy_games import Constant
 

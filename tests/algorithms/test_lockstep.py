@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from algorithms import r2d2
-from algorithms._core import lockstep
+from algorithms.core import lockstep
 from tests.toy_games import Counter
 
 CAPACITY = 1237  # No other axis has this size.

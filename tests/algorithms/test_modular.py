@@ -11,11 +11,11 @@ import pytest
 
 from algorithms import modular
 from algorithms._actor_critic.loss import Samples
-from algorithms._core.steps import Sight, unmoved
 from algorithms._modular.loss import loss, marginal_gap
+from algorithms.core.steps import Sight, unmoved
 from jaxmarl_coop import UserError, evaluate, load_policy, make
-from jaxmarl_coop.bits import pack_bits
 from jaxmarl_coop.cli import main
+from jaxmarl_coop.env.bits import pack_bits
 from jaxmarl_coop.networks import Modular
 from jaxmarl_coop.networks.modular import modules_of
 from jaxmarl_coop.runner.run import resolve

@@ -8,16 +8,16 @@ import numpy as np
 import pytest
 
 from algorithms import belief, obl, pqn
-from algorithms._core.steps import Sight
-from algorithms._value.fiction import later_errors, next_value
+from algorithms._q_learning.fiction import later_errors, next_value
+from algorithms.core.steps import Sight
 from envs.tiny_hanabi.game import PAYOFFS
 from jaxmarl_coop import UserError, make
-from jaxmarl_coop.bits import pack_bits
 from jaxmarl_coop.capabilities import Redraws
-from jaxmarl_coop.crossplay import cross_play
+from jaxmarl_coop.env.bits import pack_bits
+from jaxmarl_coop.env.unseen import Unseen
+from jaxmarl_coop.evaluation.crossplay import cross_play
 from jaxmarl_coop.losses import dueling_q
 from jaxmarl_coop.runner.run import resolve
-from jaxmarl_coop.unseen import Unseen
 from tests.algorithms.test_every_learner import assert_contract, traces, trained_on
 from tests.algorithms.test_r2d2_loss import CASES, arguments
 from tests.helpers import assert_same, raw, seeds_of

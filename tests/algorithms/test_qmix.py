@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from algorithms import qmix
-from algorithms._value.loss import Objective, sequence_losses
+from algorithms._q_learning.loss import Objective, sequence_losses
 from tests.algorithms.test_value_components import other
 from tests.helpers import raw
 from tests.toy_games import Counter

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 from algorithms import r2d2
-from algorithms._core import actors
-from algorithms._core.learner import State
-from algorithms._core.steps import moves, think
-from algorithms._value.loss import Objective, sequence_losses
+from algorithms._q_learning.loss import Objective, sequence_losses
+from algorithms.core import actors
+from algorithms.core.learner import State
+from algorithms.core.steps import moves, think
 from jaxmarl_coop import make
-from jaxmarl_coop.bits import unpack_bits
+from jaxmarl_coop.env.bits import unpack_bits
 from tests.helpers import raw
 from tests.toy_games import Counter
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from algorithms import r2d2
-from algorithms._value.learner import ValueLearner
+from algorithms._q_learning.learner import ValueLearner
 from envs.tiny_hanabi import TinyHanabi
 from jaxmarl_coop import evaluate, make
 from jaxmarl_coop.losses import dueling_q

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 
 from algorithms import r2d2
-from algorithms._core.steps import Sight, Step
-from algorithms._value.loss import Objective, sequence_losses, weighted_loss
-from algorithms._value.sequences import Sequences
-from algorithms._value.setup import ReplaySetup
-from jaxmarl_coop.bits import pack_bits
+from algorithms._q_learning.loss import Objective, sequence_losses, weighted_loss
+from algorithms._q_learning.sequences import Sequences
+from algorithms._q_learning.setup import ReplaySetup
+from algorithms.core.steps import Sight, Step
+from jaxmarl_coop.env.bits import pack_bits
 from jaxmarl_coop.networks import build_network
 from jaxmarl_coop.parallel import DeviceAxis
 from tests.helpers import DATA, assert_same

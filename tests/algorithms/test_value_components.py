@@ -9,7 +9,7 @@ import pytest
 from scipy.special import log_softmax, softmax
 
 from algorithms import apex, dqn, pqn, rainbow
-from algorithms._value.loss import Objective, sequence_losses
+from algorithms._q_learning.loss import Objective, sequence_losses
 from jaxmarl_coop import UserError, evaluate, make, registry
 from jaxmarl_coop.runner.machine import tree_bytes
 from jaxmarl_coop.runner.run import resolve

@@ -13,7 +13,7 @@ import pytest
 from envs.arms import Arms
 from envs.blocks import Blocks
 from jaxmarl_coop import UserError, check_env, evaluate, make
-from jaxmarl_coop.players import players
+from jaxmarl_coop.evaluation.players import players
 from tests.helpers import DATA
 
 KEY = jax.random.key(0)

@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxmarl_coop.bits import pack_bits, unpack_bits
+from jaxmarl_coop.env.bits import pack_bits, unpack_bits
 
 
 def test_the_lowest_bit_comes_first():

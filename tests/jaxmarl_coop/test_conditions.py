@@ -8,9 +8,16 @@ import pytest
 
 from algorithms import obl, ppo, r2d2
 from jaxmarl_coop import UserError, make, registry
+from jaxmarl_coop._io.yaml_file import as_yaml
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.cli.arguments import parse
-from jaxmarl_coop.conditions import (
+from jaxmarl_coop.learner import LearnerConfig
+from jaxmarl_coop.runner import sweep
+from jaxmarl_coop.runner.config_file import preset_names, read_preset, read_settings
+from jaxmarl_coop.runner.grid import Grid
+from jaxmarl_coop.runner.run import RunSettings, resolve
+from jaxmarl_coop.settings import declared, setting
+from jaxmarl_coop.settings.conditions import (
     above,
     check_options,
     check_used,
@@ -18,13 +25,6 @@ from jaxmarl_coop.conditions import (
     offered,
     with_conditions,
 )
-from jaxmarl_coop.learner import LearnerConfig
-from jaxmarl_coop.runner import sweep
-from jaxmarl_coop.runner.config_file import preset_names, read_preset, read_settings
-from jaxmarl_coop.runner.grid import Grid
-from jaxmarl_coop.runner.run import RunSettings, resolve
-from jaxmarl_coop.settings import declared, setting
-from jaxmarl_coop.yaml_file import as_yaml
 from tests.helpers import DATA, ROOT
 
 

@@ -11,11 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxmarl_coop import Policy, UserError, crossplay, load_policy, make, plots, save_policy
+from jaxmarl_coop import Policy, UserError, load_policy, make, save_policy
+from jaxmarl_coop._display import plots
+from jaxmarl_coop._io.identity import digest_of_policy
 from jaxmarl_coop.cli import main
-from jaxmarl_coop.crossplay import cross_play, plan_seatings
-from jaxmarl_coop.evaluation import Evaluation
-from jaxmarl_coop.identity import digest_of_policy
+from jaxmarl_coop.evaluation import Evaluation, crossplay
+from jaxmarl_coop.evaluation.crossplay import cross_play, plan_seatings
 from jaxmarl_coop.report.policy_groups import group_policies
 from jaxmarl_coop.statistics import span
 from tests.helpers import DATA

@@ -5,9 +5,9 @@ import jax
 import pytest
 
 from jaxmarl_coop import registry
+from jaxmarl_coop._io.identity import digest_of, digest_of_files, digest_of_policy
+from jaxmarl_coop._io.policy_file import load_policy, save_policy
 from jaxmarl_coop.errors import UserError
-from jaxmarl_coop.identity import digest_of, digest_of_files, digest_of_policy
-from jaxmarl_coop.policy_file import load_policy, save_policy
 from tests.helpers import DATA
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from algorithms import r2d2
 from jaxmarl_coop import RandomPolicy, UserError, evaluate, load_policy, make, save_policy
-from jaxmarl_coop.policy_file import network_keys, seed_folders
+from jaxmarl_coop._io.policy_file import network_keys, seed_folders
 from jaxmarl_coop.runner.run import resolve
 from tests.helpers import DATA, assert_same
 

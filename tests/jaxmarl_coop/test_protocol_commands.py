@@ -9,7 +9,7 @@ import pytest
 
 from algorithms import modular
 from algorithms._modular.protocols import Adaptation, Transfer
-from jaxmarl_coop import plots
+from jaxmarl_coop._display import plots
 from jaxmarl_coop.cli import main
 from tests.helpers import DATA
 

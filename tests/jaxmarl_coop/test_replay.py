@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from jaxmarl_coop import replay
-from jaxmarl_coop.tensor_file import load_arrays, restore_tree, save_tree
+from jaxmarl_coop._io.tensor_file import load_arrays, restore_tree, save_tree
 from tests.helpers import assert_same
 
 add, sample = jax.jit(replay.add), jax.jit(replay.sample, static_argnums=2)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from matplotlib.axes import Axes
 
-from jaxmarl_coop import plots
+from jaxmarl_coop._display import plots
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.report import findings, runs
 from tests.helpers import DATA

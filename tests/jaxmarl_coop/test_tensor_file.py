@@ -7,7 +7,7 @@ import pytest
 import safetensors.numpy
 
 from jaxmarl_coop import UserError
-from jaxmarl_coop.tensor_file import load_arrays, load_header, restore_tree, save_tree
+from jaxmarl_coop._io.tensor_file import load_arrays, load_header, restore_tree, save_tree
 from tests.helpers import assert_same
 
 

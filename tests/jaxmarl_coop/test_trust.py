@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 import jaxmarl_coop
-from jaxmarl_coop import UserError, load_policy, registry, trust
+from jaxmarl_coop import UserError, load_policy, registry
+from jaxmarl_coop._io.tensor_file import load_arrays, save_tree
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.runner import launch
-from jaxmarl_coop.tensor_file import load_arrays, save_tree
+from jaxmarl_coop.settings import trust
 from tests.helpers import DATA
 
 GAME, OURS = "received.notes:Game", "tests.toy_games:Recall"

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 import pytest
 
-from jaxmarl_coop.unseen import Unseen, draw_grounded, first_fitting, fits, grounded_surprise
+from jaxmarl_coop.env.unseen import Unseen, draw_grounded, first_fitting, fits, grounded_nll
 
 KEY, DRAWS = jax.random.key(0), 20_000
 
@@ -50,7 +50,7 @@ def test_two_unhinted_slots_from_x_x_y():
     unseen = two_slots([True, True])
     assert enumerated(unseen) == pytest.approx({(0, 0): 1 / 3, (0, 1): 1 / 3, (1, 0): 1 / 3})
     assert assert_exact(unseen) == 1
-    np.testing.assert_allclose(grounded_surprise(unseen), -np.log([2 / 3, 1 / 2]), rtol=1e-6)
+    np.testing.assert_allclose(grounded_nll(unseen), -np.log([2 / 3, 1 / 2]), rtol=1e-6)
 
 
 def test_a_later_slots_hint_binds_the_earlier_one():

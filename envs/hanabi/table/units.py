@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from jaxmarl_coop import registry
+from jaxmarl_coop._io.yaml_file import read_yaml
 from jaxmarl_coop.errors import UserError
-from jaxmarl_coop.yaml_file import read_yaml
 
 _RUNS_POLICIES = ("policy.safetensors", "best.safetensors")
 

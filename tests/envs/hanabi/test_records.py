@@ -10,7 +10,7 @@ import pytest
 from envs.hanabi import Hanabi, record_files
 from envs.hanabi.referee import Referee
 from jaxmarl_coop import UserError
-from jaxmarl_coop.records import replay
+from jaxmarl_coop.env.records import replay
 from tests.envs.hanabi import support
 
 ENV = Hanabi()

@@ -6,7 +6,7 @@ import pytest
 
 from envs.hanabi import Hanabi
 from jaxmarl_coop import RandomPolicy, rollout
-from jaxmarl_coop.unseen import draw_grounded, grounded_surprise
+from jaxmarl_coop.env.unseen import draw_grounded, grounded_nll
 from tests.envs.hanabi import support
 from tests.jaxmarl_coop.test_unseen import assert_exact
 
@@ -29,7 +29,7 @@ def test_a_fictitious_state_keeps_the_cards_the_hints_and_what_is_seen(players):
             jax.tree.map(lambda *x: jax.numpy.stack(x), state, redrawn)
         )
         odds = env.priv_ar_v0(state, seat).reshape(env.slots, -1)
-        return unseen, items, accepted, redrawn, seen, odds, grounded_surprise(unseen)
+        return unseen, items, accepted, redrawn, seen, odds, grounded_nll(unseen)
 
     steps = np.arange(len(states.mover))
     keys, seats = jax.random.split(jax.random.key(0), len(steps)), steps // 2 % players

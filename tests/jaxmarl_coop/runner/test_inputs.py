@@ -10,7 +10,7 @@ import pytest
 
 import jaxmarl_coop
 from jaxmarl_coop import UserError, load_policy, save_policy
-from jaxmarl_coop.identity import digest_of_policy
+from jaxmarl_coop._io.identity import digest_of_policy
 from jaxmarl_coop.runner import inputs, launch, sweep
 from jaxmarl_coop.runner.folder import RunFolder
 from jaxmarl_coop.runner.run import resolve

@@ -4,10 +4,10 @@ import optax
 import pytest
 
 from algorithms import modular
+from jaxmarl_coop._io.tensor_file import load_arrays
 from jaxmarl_coop.runner.folder import RunFolder
 from jaxmarl_coop.runner.program import AXIS, Program
 from jaxmarl_coop.runner.run import resolve
-from jaxmarl_coop.tensor_file import load_arrays
 from tests.helpers import DATA
 
 OLD = "model/optimizer/1/inner_states/{}/inner_state/0/mu/params/partners/policy_2/{}"

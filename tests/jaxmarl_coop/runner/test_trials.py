@@ -2,7 +2,7 @@ import numpy as np
 
 from algorithms._supervised import belief
 from algorithms._supervised.learner import Dataset
-from jaxmarl_coop.records import Records
+from jaxmarl_coop.env.records import Records
 from jaxmarl_coop.runner.run import resolve
 from jaxmarl_coop.runner.trials import Trials
 

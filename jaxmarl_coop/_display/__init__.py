@@ -1,0 +1,1 @@
+"""Showing results to a person, as tables, plots and animations."""

@@ -1,0 +1,161 @@
+"""Pictures of a run."""
+
+import io
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..statistics import Z95, Estimate
+
+_MOST_SEATS = 24
+
+
+def learning_curve(rows: Sequence[Mapping[str, Any]], title: str) -> bytes:
+    """A PNG of score against steps, one line a seed, from the rows of `metrics.jsonl`.
+
+    A lone seed is drawn in the 95% interval over each report's games.
+    """
+    from matplotlib.figure import Figure  # Slow to load; a Figure needs no display.
+    from matplotlib.ticker import EngFormatter
+
+    figure = Figure(figsize=(6.4, 4.0), layout="constrained")
+    axes = figure.subplots()
+    seeds = sorted({row["seed"] for row in rows})
+    for seed in seeds:
+        own = [row for row in rows if row["seed"] == seed]
+        steps, scores = [row["step"] for row in own], [row["score"] for row in own]
+        axes.plot(steps, scores, marker=".", markersize=4, label=f"seed {seed}")
+    if banded := len(seeds) == 1 and all(row.get("error") is not None for row in rows):
+        reach = Z95 * np.array([row["error"] for row in rows])
+        ends = scores - reach, scores + reach
+        axes.fill_between(steps, *ends, alpha=0.18, linewidth=0, label="95% over games")
+    axes.set(xlabel="steps", ylabel="score", xlim=(0, None))
+    axes.set_title(title, parse_math=False)
+    axes.xaxis.set_major_formatter(EngFormatter())
+    axes.grid(alpha=0.3)
+    if banded or 1 < len(seeds) <= 10:
+        axes.legend()
+    return as_png(figure)
+
+
+def heat_map(matrix: Any, labels: Sequence[str], title: str, rows: str, columns: str) -> bytes:
+    """A PNG of a square matrix of scores, each written in its cell while there is room."""
+    from matplotlib.figure import Figure
+
+    values, side = np.asarray(matrix), min(3.5 + 0.45 * len(labels), 16)
+    figure = Figure(figsize=(side + 1, side), layout="constrained")
+    axes = figure.subplots()
+    image = _cells(axes, values, labels, min(values.min(), 0), values.max())
+    for (row, column), value in np.ndenumerate(values) if len(labels) <= 24 else ():
+        colour = "black" if image.norm(value) > 0.6 else "white"
+        text = f"{value:.1f}" if abs(value) < 100 else f"{value:.0f}"
+        axes.text(column, row, text, ha="center", va="center", color=colour)
+    axes.set(xlabel=columns, ylabel=rows)
+    axes.set_title(title, parse_math=False)
+    figure.colorbar(image, ax=axes, label="score", shrink=0.8)
+    return as_png(figure)
+
+
+def reply_maps(matrices: Mapping[str, Any], actions: Sequence[str]) -> bytes:
+    """A PNG with a panel of P(next move | move) for each name."""
+    from matplotlib.figure import Figure
+
+    columns, side = min(len(matrices), 3), 2.2 + 0.11 * len(actions)
+    rows = -(-len(matrices) // columns)
+    figure = Figure(figsize=(side * columns + 0.8, side * rows), layout="constrained")
+    panels = figure.subplots(rows, columns, squeeze=False).ravel()
+    for axes, (name, matrix) in zip(panels, matrices.items(), strict=False):
+        image = _cells(axes, np.asarray(matrix), actions, 0, 1)
+        axes.tick_params(labelsize=7)
+        axes.set(xlabel="next move", ylabel="move")
+        axes.set_title(name, parse_math=False)
+    for axes in panels[len(matrices) :]:
+        axes.set_visible(False)
+    figure.colorbar(image, ax=panels, label="share of replies", shrink=0.6)
+    return as_png(figure)
+
+
+def seat_panels(players: Mapping[str, Mapping[str, Any]], names: Sequence[str]) -> bytes:
+    """A PNG of float[steps, seats] items over a game: a row a seat, and a column a player."""
+    from matplotlib.figure import Figure
+
+    rows = min(len(names), _MOST_SEATS)
+    figure = Figure(figsize=(5.5 * len(players), 0.9 + 1.4 * rows), layout="constrained")
+    panels = figure.subplots(rows, len(players), sharex=True, sharey="row", squeeze=False)
+    for column, (player, items) in zip(panels.T, players.items(), strict=True):
+        for seat, axes in enumerate(column):
+            for item, values in items.items():
+                axes.step(np.arange(len(values)) + 1, values[:, seat], where="mid", label=item)
+            axes.set_title(f"{names[seat][:40]} ({player})", fontsize=10, parse_math=False)
+            axes.grid(alpha=0.3)
+        column[-1].set_xlabel("period")
+    title = f"the first {rows} of {len(names)} seats" if rows < len(names) else None
+    lines = panels[0, 0].get_legend_handles_labels()
+    figure.legend(*lines, loc="outside upper center", ncols=4, title=title)
+    return as_png(figure)
+
+
+def time_panels(series: Mapping[str, Any], actions: Any, acted: Any) -> bytes:
+    """A PNG of float[steps] series over a game, above the [steps, seats, ...] actions."""
+    from matplotlib import colormaps
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator
+
+    figure = Figure(figsize=(8, 1.6 * len(series) + 2.2), layout="constrained")
+    *panels, below = figure.subplots(len(series) + 1, sharex=True)
+    steps, seats = np.shape(acted)
+    for axes, (name, values) in zip(panels, series.items(), strict=True):
+        axes.plot(np.arange(steps) + 1, values, ".-", drawstyle="steps-mid")
+        axes.set_ylabel(name, parse_math=False)
+        axes.grid(alpha=0.3)
+    # Of a continuous action, the first entry.
+    shown = np.ma.array(np.reshape(actions, (steps, seats, -1))[..., 0], mask=~acted).T
+    style: dict[str, Any] = {"extent": (0.5, steps + 0.5, seats - 0.5, -0.5), "aspect": "auto"}
+    if discrete := shown.dtype.kind == "i":
+        count = int(shown.max()) + 1
+        style |= {"cmap": colormaps["viridis"].resampled(count), "vmin": -0.5, "vmax": count - 0.5}
+    bar = figure.colorbar(below.imshow(shown, interpolation="none", **style), label="action")
+    below.set(xlabel="step", ylabel="seat")
+    for axis in (below.xaxis, below.yaxis, *[bar.ax.yaxis] * discrete):
+        axis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
+    return as_png(figure)
+
+
+def mean_curves(panels: Mapping[str, Mapping[str, tuple[Any, Any]]]) -> bytes:
+    """A PNG of named panels of named curves: steps, and float[seeds, steps] scores.
+
+    Each is drawn as its mean, in a band of its 95% interval over seeds.
+    """
+    from matplotlib.figure import Figure
+
+    columns = min(len(panels), 3)
+    rows = -(-len(panels) // columns)
+    figure = Figure(figsize=(4.4 * columns + 0.6, 3.3 * rows + 0.5), layout="constrained")
+    labels, lines = list(dict.fromkeys(name for own in panels.values() for name in own)), {}
+    for place, (title, curves) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(rows, columns, place)
+        for label, (steps, scores) in curves.items():
+            points, colour = list(map(Estimate.of, np.transpose(scores))), f"C{labels.index(label)}"
+            (lines[label],) = axes.plot(steps, [point.mean for point in points], color=colour)
+            if len(scores) > 1:
+                low, high = np.array([point.interval for point in points]).T
+                axes.fill_between(steps, low, high, color=colour, alpha=0.15, linewidth=0)
+        axes.set(xlabel="steps", ylabel="score")
+        axes.set_title(title, parse_math=False)
+        axes.grid(alpha=0.3)
+    figure.legend(lines.values(), lines, loc="outside upper center", ncols=3 * columns)
+    return as_png(figure)
+
+
+def _cells(axes: Any, values: np.ndarray, labels: Sequence[str], low: float, high: float) -> Any:
+    axes.set_xticks(range(len(labels)), labels, rotation=90, parse_math=False)
+    axes.set_yticks(range(len(labels)), labels, parse_math=False)
+    return axes.imshow(values, vmin=low, vmax=high)
+
+
+def as_png(figure: Any) -> bytes:
+    """A Matplotlib figure as a file's content."""
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=120)
+    return picture.getvalue()

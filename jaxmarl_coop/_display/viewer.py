@@ -1,0 +1,90 @@
+"""One game of any kind, as files for a person: an animation or plots over time, and its text."""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from PIL import Image, ImageDraw, ImageFont
+
+from ..capabilities import Itemised, Sketch, Sketched
+from ..env import Env
+from ..evaluation import Rollout, rollout
+from ..policy import Policy
+from . import plots
+
+_COLOURS = {"floor": "#f1efe8", "wall": "#59636e", "red": "#d1362f", "blue": "#2166c4"}
+_SIDE = 320  # Pixels of a board's longer side.
+_CAPTION = 22
+_MOST_STEPS = 5000  # In the text.
+
+
+def show(
+    env: Env[Any], policies: Sequence[Policy], key: Array, frames: int = 600
+) -> tuple[float, dict[str, bytes]]:
+    """The score of one game, and files by name. The first is the one to look at."""
+    game, after = jax.device_get(jax.jit(lambda key: _played(env, policies, key))(key))
+    length = int(game.live.sum())
+    states = [jax.tree.map(lambda x: x[0], game.states)]
+    states += [
+        jax.tree.map(lambda x, i=i: x[i], after["state"]) for i in range(min(length, _MOST_STEPS))
+    ]
+    over_time = jax.tree.map(lambda x: x[:length], after | {"actions": game.actions})
+    if isinstance(env, Sketched):
+        files = {"game.gif": animation([env.sketch(state) for state in states[: frames + 1]])}
+    elif isinstance(env, Itemised):
+        files = {"game.png": plots.seat_panels({"policy": over_time["items"]}, env.seat_names())}
+    else:
+        acted = np.asarray(over_time["acting"])
+        files = {"game.png": plots.time_panels(over_time["series"], over_time["actions"], acted)}
+    text = "\n\n".join(f"step {i}\n{env.render(state)}" for i, state in enumerate(states))
+    return float(game.score), files | {"game.txt": (text + "\n").encode()}
+
+
+def animation(sketches: Sequence[Sketch]) -> bytes:
+    """A looping GIF. A short game is shown slowly, and the last frame stays for two seconds."""
+    first, *rest = map(_draw, sketches)
+    pace, file = 60 if len(sketches) > 40 else 800, io.BytesIO()
+    durations = [pace] * len(rest) + [2000]
+    first.save(
+        file, "GIF", save_all=True, append_images=rest, duration=durations if rest else 2000, loop=0
+    )
+    return file.getvalue()
+
+
+def _played(env: Env[Any], policies: Sequence[Policy], key: Array) -> tuple[Rollout, Any]:
+    game = rollout(env, policies, key)
+    reached = jax.tree.map(lambda x, end: jnp.append(x[1:], end[None], 0), game.states, game.final)
+    series = {"reward": game.outcomes.team_reward, **jax.vmap(env.metrics)(reached)}
+    after = {"state": reached, "series": series, "acting": jax.vmap(env.acting)(game.states)}
+    if isinstance(env, Itemised):
+        items = jax.vmap(env.items)(reached)
+        after["items"] = {name: items[name] for name in env.plotted_items()}
+    return game, after
+
+
+def _draw(sketch: Sketch) -> Image.Image:
+    cell = max(_SIDE // max(sketch.walls.shape), 8)
+    width, height = (cell * side for side in sketch.walls.shape)
+    image = Image.new("P", (width, height + _CAPTION), "white")
+    pen = ImageDraw.Draw(image)
+    pen.text((4, _CAPTION // 2), sketch.caption, "black", ImageFont.load_default(14), "lm")
+
+    def box(x: int, y: int, margin: int) -> tuple[int, ...]:
+        left, top = x * cell + margin, y * cell + margin + _CAPTION
+        return left, top, left + cell - 2 * margin - 1, top + cell - 2 * margin - 1
+
+    for (x, y), wall in np.ndenumerate(sketch.walls):
+        pen.rectangle(
+            box(x, y, 0), _COLOURS["wall" if wall else "floor"], None if wall else "white"
+        )
+    font = ImageFont.load_default(cell * 0.6)
+    for x, y, colour, label in sketch.pieces:
+        # The shape follows the colour, so that neither is needed to tell the pieces apart.
+        shape, margin = (pen.ellipse, cell // 6) if colour == "red" else (pen.rectangle, cell // 12)
+        shape(box(x, y, margin), _COLOURS[colour])
+        pen.text(((x + 0.5) * cell, (y + 0.5) * cell + _CAPTION), label, "white", font, "mm")
+    return image

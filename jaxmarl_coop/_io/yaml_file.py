@@ -1,0 +1,61 @@
+"""Reading YAML as text, lists and dicts. Values stay text until their declared type is known."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ..errors import UserError
+from .text_file import read_text
+
+MAX_BYTES = 2**20
+_MAX_ENTRIES = 100_000
+
+
+def read_yaml(path: Path, depth: int, what: str) -> dict[str, Any]:
+    """The mapping in a file, nested at most `depth` deep. `what` names its kind in an error."""
+    # Editors and web pages leave tabs and no-break spaces where YAML wants plain ones.
+    text = read_text(path, MAX_BYTES, what).replace("\t", "    ").replace("\xa0", " ")
+    try:
+        root = yaml.compose(text, yaml.BaseLoader)
+        content = {} if root is None else _plain(path, root, depth, [_MAX_ENTRIES])
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{path}, line {mark.line + 1}," if mark else str(path)
+        reason = getattr(error, "problem", None) or getattr(error, "reason", "nested too deeply")
+        raise UserError(f"{place} is not valid YAML: {reason}.") from None
+    if not isinstance(content, dict):
+        raise UserError(f"{path} must hold lines of the form 'key: value'.")
+    return content
+
+
+def as_yaml(content: dict[str, Any]) -> str:
+    """The text of a mapping, in its own order."""
+    return yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
+
+
+def _plain(path: Path, node: yaml.Node, depth: int, budget: list[int]) -> Any:
+    """The budget stops aliases from multiplying a small file."""
+    budget[0] -= 1
+    if isinstance(node, yaml.ScalarNode):
+        return node.value if node.value or node.style else None
+    if depth <= 0 or budget[0] < 0:
+        raise UserError(f"{path}, line {node.start_mark.line + 1}: too deep or too many entries.")
+    if isinstance(node, yaml.SequenceNode):
+        return [_plain(path, item, depth - 1, budget) for item in node.value]
+    content = {}
+    for key, value in node.value:
+        name = _plain(path, key, 0, budget) or ""
+        if name in content:
+            raise UserError(f"{path}, line {key.start_mark.line + 1}: {name!r} is set twice.")
+        content[name] = _plain(path, value, depth - 1, budget)
+    return _merged(content)
+
+
+def _merged(content: dict[str, Any]) -> dict[str, Any]:
+    """`<<: *anchor` brings in another mapping's keys, or those of a list of them."""
+    bases = content["<<"] if isinstance(content.get("<<"), list) else [content.get("<<")]
+    if not all(isinstance(base, dict) for base in bases):
+        return content
+    del content["<<"]
+    return {key: value for base in reversed(bases) for key, value in base.items()} | content

@@ -1,0 +1,261 @@
+"""Cross-play: every seating of several policies, on the same deals."""
+
+import collections
+import dataclasses
+import functools
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from .._io.identity import digest_of_policy
+from ..capabilities import Diagnosed
+from ..env import Discrete, Env
+from ..errors import UserError
+from ..policy import Policy
+from ..statistics import error_of_games, interval, jackknife_error
+from . import (
+    Evaluation,
+    Rollout,
+    check_seating,
+    games_at_once,
+    joined,
+    measure_score,
+    play_batches,
+    summarize,
+)
+
+MAX_TABLES = 4096
+_ROUNDING = 1e-9  # An error below this share of the scores is no spread at all.
+_REPLIES, _KIND = "replies", "kind: "
+
+Seating = tuple[int, ...]  # the policy in each seat, by its number
+
+
+@dataclasses.dataclass(frozen=True)
+class Mean:
+    """A mean over tables. Its error is over policies, taken as independent training seeds.
+
+    There is no error or interval if the policies score alike, or are too few: self-play needs two,
+    and cross-play within a group needs three.
+    """
+
+    score: float
+    error: float | None
+    interval: tuple[float, float] | None  # 95%
+    metrics: dict[str, float]
+
+
+@dataclasses.dataclass(frozen=True)
+class Conventions:
+    """One policy's habits in self-play."""
+
+    replies: list[list[float]]  # [move][next move], shares; zeros for a move that is never made
+    kinds: dict[str, float]  # the shares of the game's kinds of move
+
+
+@dataclasses.dataclass(frozen=True)
+class Played:
+    """What one table gave. It has conventions if it is self-play in a game that offers them."""
+
+    result: Evaluation
+    conventions: Conventions | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Group:
+    """The seeds of one method, and their means at the tables that seat nobody else."""
+
+    name: str
+    policies: list[int]  # without those that repeat an earlier one
+    self_play: Mean
+    cross_play: Mean | None  # over the tables with two or more of them
+    by_distinct: dict[int, float]  # the mean score by the number of distinct policies at a table
+
+
+@dataclasses.dataclass(frozen=True)
+class CrossPlay:
+    """The results of `cross_play`."""
+
+    tables: dict[Seating, Evaluation]
+    matrix: list[list[float]]  # [i][j]: policy i in seat 0, and policy j in every other seat
+    same_as: list[int]  # for each policy, the first that has its weights: itself, as a rule
+    groups: list[Group]
+    between: dict[tuple[str, str], Mean]  # over the tables that seat just these two groups
+    conventions: list[Conventions]  # for each policy, in a game that offers them
+
+    @property
+    def self_play(self) -> Mean | None:
+        """Return the only group's self-play, or None if there are several groups."""
+        return None if self.between else self.groups[0].self_play
+
+    @property
+    def cross_play(self) -> Mean | None:
+        """Return the only group's cross-play, or None if there are several groups or one policy."""
+        return None if self.between else self.groups[0].cross_play
+
+    @property
+    def by_distinct(self) -> dict[int, float] | None:
+        """Return the only group's means by the number of distinct policies, or None."""
+        return None if self.between else self.groups[0].by_distinct
+
+
+def cross_play(
+    env: Env[Any],
+    policies: Sequence[Policy],
+    key: Array,
+    games: int = 1000,
+    every_seating: bool = True,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+    groups: Sequence[str] | None = None,
+    played: dict[Seating, Played] | None = None,
+) -> CrossPlay:
+    """Play `games` games at every table. Game i has the same deal and deck at all of them.
+
+    Policies with the same weights are one policy, which is played and counted once.
+
+    Args:
+        env: the game.
+        policies: two or more.
+        key: decides the games.
+        games: at each table.
+        every_seating: if false, only the matrix is played. For two seats that is every table.
+        progress: is told the finished tables and their total, before each batch of games.
+        groups: the name of each policy's method. By default they are all seeds of one.
+        played: tables of an earlier call that need no playing. Each new one is added to it.
+    """
+    seatings = plan_seatings(env, policies, every_seating)
+    if groups is not None and len(groups) != len(policies):
+        raise UserError(f"name a group for each of {len(policies)} policies, not {len(groups)}.")
+    contents = [(type(policy), digest_of_policy(policy)) for policy in policies]
+    same_as = list(map(contents.index, contents))
+    plain = {seating: tuple(same_as[number] for number in seating) for seating in seatings}
+    needed, played = list(dict.fromkeys(plain.values())), {} if played is None else played
+    left = [seating for seating in needed if seating not in played]
+    for done, seating in enumerate(left, len(needed) - len(left)):
+        tell = functools.partial(progress, done, len(needed))
+        table = [policies[number] for number in seating]
+        played[seating] = _play(env, table, key, games, len(set(seating)) == 1, tell)
+
+    members: dict[str, list[int]] = {}
+    for number in dict.fromkeys(same_as):
+        members.setdefault(groups[number] if groups else "all", []).append(number)
+    names = {number: name for name, own in members.items() for number in own}
+    by_groups: dict[frozenset[str], dict[Seating, Evaluation]] = collections.defaultdict(dict)
+    for seating in needed:
+        by_groups[frozenset(map(names.__getitem__, seating))][seating] = played[seating].result
+    tables = {seating: played[plain[seating]].result for seating in seatings}
+    numbers, rest = range(len(policies)), env.num_agents - 1
+    return CrossPlay(
+        tables=tables,
+        matrix=[[tables[i, *[j] * rest].score for j in numbers] for i in numbers],
+        same_as=same_as,
+        groups=[_group(name, own, by_groups[frozenset([name])]) for name, own in members.items()],
+        between={
+            (a, b): _mean(by_groups[frozenset([a, b])], [members[a], members[b]])
+            for a, b in itertools.combinations(members, 2)
+        },
+        conventions=[x for i in same_as if (x := played[(i,) * env.num_agents].conventions)],
+    )
+
+
+def plan_seatings(env: Env[Any], policies: Sequence[Policy], every_seating: bool) -> list[Seating]:
+    """The tables that `cross_play` plays, or the error that it would raise."""
+    count, seats = len(policies), env.num_agents
+    if count < 2 or seats < 2:
+        raise UserError(
+            f"cross-play needs two policies and two seats or more, not {count} and {seats}. "
+            "Try eval."
+        )
+    for policy in policies:
+        check_seating(env, [policy])
+    if (tables := count ** (seats if every_seating else 2)) > MAX_TABLES:
+        way = "Set seatings=matrix" if count**2 <= MAX_TABLES else "Name fewer"
+        raise UserError(
+            f"{count} policies in {seats} seats make {tables:,} tables, and the limit is "
+            f"{MAX_TABLES:,}. {way}."
+        )
+    if every_seating:
+        return list(itertools.product(range(count), repeat=seats))
+    return [(i, *[j] * (seats - 1)) for i in range(count) for j in range(count)]
+
+
+def _play(
+    env: Env[Any],
+    table: Sequence[Policy],
+    key: Array,
+    games: int,
+    self_play: bool,
+    before_batch: Callable[[], None],
+) -> Played:
+    # Every table is measured alike, so that one compiled program serves them all.
+    coming, batches = play_batches(env, table, key, games, _measure, common_deck=True), []
+    counts: dict[str, Any] = {}
+    for _ in range(0, max(games, 1), games_at_once()):
+        before_batch()
+        batches.append(batch := next(coming))
+        for name in [name for name in batch if name == _REPLIES or name.startswith(_KIND)]:
+            counts[name] = counts.get(name, 0) + batch.pop(name).sum(axis=0, dtype=np.int64)
+    habits = _conventions(counts) if counts and self_play else None
+    return Played(summarize(joined(batches)), habits)
+
+
+def _measure(env: Env[Any], game: Rollout) -> dict[str, Array]:
+    results = measure_score(env, game)
+    if isinstance(env, Diagnosed) and isinstance(env.action_spec, Discrete) and env.turn_based:
+        movers = jax.vmap(env.mover)(game.states)
+        moves = jnp.take_along_axis(game.actions, movers[:, None], axis=1)[:, 0]
+        made = jax.nn.one_hot(moves, env.action_spec.n) * game.live[:, None]
+        results[_REPLIES] = (made[:-1].T @ made[1:]).astype(jnp.int32)
+        for name, happened in jax.vmap(env.diagnose)(game.states, game.actions).items():
+            results[_KIND + name] = jnp.sum(happened & game.live)
+    return results
+
+
+def _conventions(counts: dict[str, Any]) -> Conventions:
+    replies = counts.pop(_REPLIES)
+    total = max(sum(counts.values()), 1)
+    return Conventions(
+        replies=(replies / np.maximum(replies.sum(axis=1, keepdims=True), 1)).tolist(),
+        kinds={name.removeprefix(_KIND): float(count / total) for name, count in counts.items()},
+    )
+
+
+def _group(name: str, policies: list[int], tables: dict[Seating, Evaluation]) -> Group:
+    by_count: dict[int, dict[Seating, Evaluation]] = collections.defaultdict(dict)
+    for seating, result in tables.items():
+        by_count[len(set(seating))][seating] = result
+    mixed = {seating: result for seating, result in tables.items() if seating not in by_count[1]}
+    return Group(
+        name=name,
+        policies=policies,
+        self_play=_mean(by_count[1], [policies]),
+        cross_play=_mean(mixed, [policies]) if mixed else None,
+        by_distinct={count: _mean(by_count[count], []).score for count in sorted(by_count)},
+    )
+
+
+def _mean(tables: dict[Seating, Evaluation], groups: Sequence[Sequence[int]]) -> Mean:
+    """Tables that share a policy are not independent, so the error leaves one policy out at a time.
+
+    For self-play that is the plain standard error over policies. The variances of two groups add
+    up, and a group of one policy is taken as given.
+    """
+    results = list(tables.values())
+    score = float(np.mean([result.score for result in results]))
+    metrics = {k: float(np.mean([r.metrics[k] for r in results])) for k in results[0].metrics}
+    varied, errors = [own for own in groups if len(own) > 1], []
+    for own in varied:
+        without = [[r.score for s, r in tables.items() if one not in s] for one in own]
+        if not all(without):
+            return Mean(score, None, None, metrics)
+        errors.append(jackknife_error([float(np.mean(scores)) for scores in without]))
+    if (error := math.hypot(*errors)) <= _ROUNDING * max(abs(r.score) for r in results):
+        return Mean(score, None, None, metrics)
+    error = max(error, error_of_games([result.error for result in results]))
+    return Mean(score, error, interval(score, error, min(map(len, varied))), metrics)

@@ -1,0 +1,66 @@
+"""Finding the policies that a user names: run folders, policy files and scripted players."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from .. import registry
+from .._io.policy_file import load_policy, seed_folders
+from ..capabilities import Conventional, require
+from ..env import Env
+from ..errors import unknown
+from ..policy import Policy
+from ..settings import user_path
+from . import check_seating, made_for
+
+_HAND_MADE, _TABLE = ("hand-made", "hand-made-test"), "table-"
+
+
+def each_seed(names: Sequence[str]) -> list[str]:
+    """`names`, with every run of several seeds replaced by its seeds' folders."""
+    return [one for name in names for one in [*map(str, seed_folders(user_path(name)))] or [name]]
+
+
+def trained(name: str) -> Policy | None:
+    """The trained policy at `name`, or None if that names a scripted player."""
+    known = {player for game in registry.GAMES for player in registry.players(game)}
+    scripted = [*sorted(known), *_HAND_MADE]
+    path = registry.run_path(name)
+    if name and path.exists():
+        return load_policy(path)
+    if name in scripted or name.startswith(_TABLE):
+        return None
+    runs = sorted(str(config.parent) for config in path.parent.glob("*/config.yaml"))
+    raise unknown("run folder, policy file or player", name, [*runs, *registry.POLICIES, *scripted])
+
+
+def scripted_players(name: str, env: Env[Any]) -> list[Policy]:
+    """One of the game's scripted players, a partner with a table, or a set of hand-made ones."""
+    if name.startswith(_TABLE):
+        return [require(env, Conventional, name).table_partner(name.removeprefix(_TABLE))]
+    if name in _HAND_MADE:
+        return require(env, Conventional, f"partners={name}").hand_made(name != _HAND_MADE[0])
+    return [registry.make_player(name, env)]
+
+
+def default_partners(env: Env[Any]) -> list[str]:
+    """The hand-made partners of a game that has them, or else its scripted players."""
+    if isinstance(env, Conventional):
+        return [_HAND_MADE[0]]
+    return list(registry.players(registry.describe(env)[0]))
+
+
+def default_partner(env: Env[Any]) -> str:
+    """For a person: the shipped policy without private conventions, or else a scripted player."""
+    name, (game, _) = registry.PERSONS_PARTNER, registry.describe(env)
+    fits = game == registry.POLICIES[name][0] and made_for(env, load_policy(name))
+    return name if fits else list(registry.players(game))[-1]
+
+
+def players(names: Sequence[str], env: Env[Any]) -> list[Policy]:
+    """The policies of `names`, one for each seed, checked to fit `env`."""
+    found = []
+    for name in each_seed(names):
+        found += [policy] if (policy := trained(name)) else scripted_players(name, env)
+    for policy in found:
+        check_seating(env, [policy])
+    return found

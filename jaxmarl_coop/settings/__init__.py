@@ -1,0 +1,231 @@
+"""Declared settings: dataclass fields with a meaning and limits, read from text and checked once.
+
+Games, learners and the runner all declare their keys this way, so one parser, one set of error
+messages and one `--help` serve them all.
+"""
+
+import copy
+import dataclasses
+import functools
+import math
+import numbers
+import os
+import types
+import typing
+from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal, InvalidOperation
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ..errors import UserError, unknown
+
+if TYPE_CHECKING:
+    from .conditions import Condition
+
+T = TypeVar("T")
+
+_BOOLEANS = {"true": True, "yes": True, "on": True, "1": True}
+_BOOLEANS |= {"false": False, "no": False, "off": False, "0": False}
+_LARGEST = 10**18
+
+
+def setting(
+    default: T,
+    meaning: str,
+    *,
+    low: float | None = None,
+    high: float | None = None,
+    choices: Sequence[str] = (),
+    traced: bool = False,
+    path: bool = False,
+    applies: "Condition | Sequence[Condition]" = (),
+    common: bool = False,
+) -> T:
+    """A dataclass field with inclusive limits.
+
+    `traced` marks a value that fixes no shape, and `path` one that may name files. `applies`
+    says what the key needs in order to have an effect. `--help` shows the `common` keys first.
+    """
+    facts = {"meaning": meaning, "low": low, "high": high, "choices": choices, "traced": traced}
+    more = {"path": path, "applies": applies, "common": common, "plain_default": default}
+    return dataclasses.field(default=default, metadata={**facts, **more})
+
+
+def with_defaults(**defaults: Any) -> Callable[[type[T]], type[T]]:
+    """Decorate a subclass of a record of settings, to give some of them other defaults."""
+
+    def decorate(kind: type[T]) -> type[T]:
+        inherited = {field.name: field for field in declared(kind)}
+        for name, default in defaults.items():
+            field = copy.copy(inherited[name])
+            field.default = default
+            setattr(kind, name, field)
+        kind.__annotations__ = {name: inherited[name].type for name in defaults}
+        return dataclasses.dataclass(frozen=True, kw_only=True)(kind)
+
+    return decorate
+
+
+def check_settings(record: Any) -> None:
+    """Convert a frozen dataclass's fields to their declared types and check their limits.
+
+    Call it from `__post_init__`.
+    """
+    for field in declared(record):
+        value = read_setting(type(record), field.name, getattr(record, field.name))
+        object.__setattr__(record, field.name, value)
+
+
+def from_values(kind: type[T], values: Mapping[str, Any], what: str = "key") -> T:
+    """Build the dataclass `kind` from values that may still be text."""
+    read = {name: read_setting(kind, name, value, what) for name, value in values.items()}
+    for field in declared(kind):
+        if field.name not in read and field.default is field.default_factory is dataclasses.MISSING:
+            raise UserError(f"the {what} {field.name!r} has no default, so it must be given.")
+    return kind(**read)
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """A path as the user typed it, with `~` expanded."""
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        raise UserError(f"{path} begins with an unknown home folder. Is a / missing?") from None
+
+
+def with_absolute_paths(record: T) -> T:
+    """`record` with each file that it names spelt in full, so that it is found from any folder."""
+
+    def spell(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(spell, value))
+        return str(user_path(value).resolve()) if value and user_path(value).exists() else value
+
+    names = [field.name for field in declared(record) if field.metadata.get("path")]
+    changes = {name: spell(getattr(record, name)) for name in names}
+    return dataclasses.replace(record, **changes) if changes else record  # type: ignore[type-var]
+
+
+def read_setting(kind: type, name: str, value: Any, what: str = "key") -> Any:
+    """`value` in the type of the field `name` of `kind`, or a `UserError` that names the field."""
+    fields = {field.name: field for field in declared(kind)}
+    if name not in fields:
+        raise unknown(what, name, fields)
+    value = _convert(name, value, _types(kind).get(name, Any))
+    facts = fields[name].metadata
+    if facts.get("choices") and value is not None:
+        several = isinstance(value, tuple)
+        value = tuple(x.lower() for x in value if x.lower() != "none") if several else value.lower()
+        for item in value if several else (value,):
+            if item not in facts["choices"]:
+                raise unknown(name, item, facts["choices"])
+    for item in value if isinstance(value, tuple) else (value,):
+        _check_limits(name, item, facts.get("low"), facts.get("high"))
+    return value
+
+
+def declared(record: Any) -> list[dataclasses.Field[Any]]:
+    """The fields that a caller may set; none if `record` is no dataclass."""
+    if not dataclasses.is_dataclass(record):
+        return []
+    return [field for field in dataclasses.fields(record) if field.init]
+
+
+def values_of(record: Any) -> dict[str, Any]:
+    """A record's settings by name."""
+    return {field.name: getattr(record, field.name) for field in declared(record)}
+
+
+def spell(value: Any) -> str:
+    """A value as it would be typed."""
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(spell, value))}]"
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+
+
+def traced_values(record: Any) -> dict[str, float]:
+    """The settings that fix no shape, by name."""
+    traced = (field.name for field in declared(record) if field.metadata.get("traced"))
+    return {name: getattr(record, name) for name in traced}
+
+
+@functools.cache
+def _types(kind: type) -> dict[str, Any]:
+    try:
+        return typing.get_type_hints(kind)
+    except NameError:  # A user's annotation names something imported only for type checkers.
+        return {field.name: type(field.default) for field in declared(kind)}
+
+
+def _convert(name: str, value: Any, kind: Any) -> Any:
+    word = value.strip().lower() if isinstance(value, str) else None
+    if typing.get_origin(kind) in (types.UnionType, typing.Union):
+        options = typing.get_args(kind)
+        if type(None) in options and (value is None or word in ("none", "null", "~")):
+            return None
+        *earlier, last = (option for option in options if option is not type(None))
+        for option in earlier:
+            try:
+                return _convert(name, value, option)
+            except UserError:
+                continue
+        return _convert(name, value, last)
+    if typing.get_origin(kind) is tuple:
+        item_kind = typing.get_args(kind)[0]
+        return tuple(_convert(name, item, item_kind) for item in _items(name, value))
+    if kind is bool:
+        if (spelt := word or str(value).lower()) not in _BOOLEANS:
+            raise UserError(f"{name} must be true or false, not {value!r}.")
+        return _BOOLEANS[spelt]
+    if kind in (int, float):
+        return _number(name, value, kind)
+    if kind is str:
+        value = os.fspath(value) if isinstance(value, os.PathLike) else value
+        if not isinstance(value, str):
+            raise UserError(f"{name} must be text, not {value!r}.")
+        return value.strip()
+    return value
+
+
+def _items(name: str, value: Any) -> Sequence[Any]:
+    if isinstance(value, list | tuple):
+        return value
+    text = str(value).strip()
+    if text.startswith("[") and text.endswith("]"):
+        return [item for item in text[1:-1].split(",") if item.strip()]
+    if "," in text:
+        raise UserError(f"{name} is a list, which goes in brackets: {name}=[{text}].")
+    return [value]
+
+
+def _number(name: str, value: Any, kind: type) -> int | float:
+    wanted = "a whole number" if kind is int else "a number"
+    refusal = f"{name} must be {wanted}, not {value!r}."
+    if isinstance(value, bool) or not isinstance(value, str | numbers.Real):
+        raise UserError(refusal)
+    try:
+        number = Decimal(str(value))  # Exact, so that 1e10 and large seeds stay whole.
+    except InvalidOperation:
+        if "," in str(value):
+            refusal += " Give one value, with a decimal point and no commas."
+        raise UserError(refusal) from None
+    if not number.is_finite() or not math.isfinite(float(number)):
+        raise UserError(refusal)
+    if kind is float:
+        return float(number)
+    if abs(number) > _LARGEST:
+        raise UserError(f"{name} must be at most {_LARGEST:.0e} in size, not {value!r}.")
+    if number != number.to_integral_value():
+        raise UserError(refusal)
+    return int(number)
+
+
+def _check_limits(name: str, value: Any, low: float | None, high: float | None) -> None:
+    if not isinstance(value, int | float):
+        return
+    if low is not None and high is not None and not low <= value <= high:
+        raise UserError(f"{name} must be from {low} to {high}, not {value}.")
+    if low is not None and value < low:
+        raise UserError(f"{name} must be at least {low}, not {value}.")
+    if high is not None and value > high:
+        raise UserError(f"{name} must be at most {high}, not {value}.")

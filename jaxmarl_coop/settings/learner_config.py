@@ -1,0 +1,41 @@
+"""The settings of every learner. They import no JAX, so that `--help` answers at once."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from . import check_settings, setting
+
+
+class Stage(NamedTuple):
+    """One run of a chain.
+
+    Another learner's stage starts from its own preset, and one of the same learner from all the
+    settings of the chain. `values` are keys as on the command line, and win over those.
+    """
+
+    name: str  # of its folder
+    values: Mapping[str, Any]
+    algorithm: str | None = None
+    time_share: float = 1.0  # against the other stages', where `minutes` sets the length
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class LearnerConfig:
+    """The settings of every learner. Sizes are totals over all devices."""
+
+    steps: int = setting(
+        1_000_000,
+        "Game steps to train for, rounded up to whole updates; schedules span them",
+        low=1,
+        traced=True,
+        common=True,
+    )
+
+    def __post_init__(self) -> None:
+        check_settings(self)
+
+    def stages(self, home: Path) -> list[Stage]:
+        """The runs in `home` that these settings stand for, in order; none for a single run."""
+        return []
