@@ -44,7 +44,7 @@ class Game:
 
 def _hanabi(summary: str, **options: int) -> Game:
     players = {"rule-based": "envs.hanabi.rule_based:RuleBased"}
-    return Game("envs.hanabi:Hanabi", summary, options, players, "envs.hanabi.table")
+    return Game("envs.hanabi:Hanabi", summary, options, players, "envs.hanabi.play")
 
 
 _SMALL = {"hand_size": 2, "max_information_tokens": 3, "max_life_tokens": 1}

@@ -14,8 +14,8 @@ from jaxmarl_coop.policy import Policy
 from jaxmarl_coop.settings import check_settings, setting
 from jaxmarl_coop.settings.conditions import one_of
 
-from ..table_partner import TableGame
-from ..tiny_game import one_hot
+from .._shared.table_partner import TableGame
+from .._shared.tiny_game import one_hot
 
 # The training and test partners of four contexts, by the number of rule contexts.
 _TABLES = {

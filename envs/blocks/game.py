@@ -16,8 +16,8 @@ from jaxmarl_coop.policy import Policy
 from jaxmarl_coop.settings import check_settings, setting
 from jaxmarl_coop.settings.conditions import Condition, one_of
 
-from ..table_partner import TableGame
-from ..tiny_game import one_hot
+from .._shared.table_partner import TableGame
+from .._shared.tiny_game import one_hot
 
 EMPTY, HIDDEN, RED, BLUE = range(4)
 _SIGHTS = ("all", "half", "none", "either")

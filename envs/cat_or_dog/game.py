@@ -13,7 +13,7 @@ from jaxmarl_coop.capabilities import PublicPart, Redraws, Symmetric
 from jaxmarl_coop.env import Box, Discrete, Draws
 from jaxmarl_coop.env.unseen import Unseen
 
-from ..tiny_game import TinyGame, one_hot, or_wait
+from .._shared.tiny_game import TinyGame, one_hot, or_wait
 
 PETS = ("cat", "dog")
 ACTIONS = ("light on", "light off", "remove barrier", "bail out", "guess cat", "guess dog", "wait")

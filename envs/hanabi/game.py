@@ -30,10 +30,12 @@ from jaxmarl_coop.env.records import Records
 from jaxmarl_coop.env.unseen import Unseen
 from jaxmarl_coop.errors import UserError, unknown
 
-from . import beliefs, deck, digest, record_files, rules, text, unseen, views
+from . import deck, rules, text, unseen
 from . import symmetry as colour_symmetry
-from .layout import layout_of
+from .observations import beliefs, digest, views
+from .observations.layout import layout_of
 from .options import Options, View
+from .records import files as record_files
 from .state import State, face_of
 
 

@@ -15,9 +15,9 @@ from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.policy import Policy
 from jaxmarl_coop.statistics import standard_error
 
-from . import views
 from .game import Hanabi
-from .layout import layout_of
+from .observations import views
+from .observations.layout import layout_of
 from .options import View
 
 _SIZES = ("players", "colors", "ranks", "hand_size", "max_information_tokens", "max_life_tokens")

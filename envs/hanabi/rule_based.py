@@ -13,7 +13,7 @@ from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.policy import Policy
 
 from .game import Hanabi
-from .layout import layout_of
+from .observations.layout import layout_of
 from .options import View
 
 # Every action gets one of these ranks, plus less than 1 to break ties. The best legal one is made.

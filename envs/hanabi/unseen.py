@@ -7,7 +7,8 @@ from jax.typing import ArrayLike
 
 from jaxmarl_coop.env.unseen import Unseen
 
-from . import beliefs, deck
+from . import deck
+from .observations import beliefs
 from .options import Options
 from .state import (
     FACE,

@@ -18,9 +18,10 @@ from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import check_settings, setting
 from jaxmarl_coop.settings.conditions import Condition, one_of
 
-from . import search, sources
+from . import search
 from .books import as_actions
 from .calibrate import calibration
+from .files import sources
 from .flows import margins
 from .groups import pick
 from .network import OUTSIDE, Network

@@ -12,7 +12,7 @@ from jax.typing import ArrayLike
 from jaxmarl_coop.capabilities import Symmetric
 from jaxmarl_coop.env import Box, Discrete, Draws
 
-from ..tiny_game import TinyGame
+from .._shared.tiny_game import TinyGame
 
 LEVERS = 10
 ODD_LEVER = LEVERS - 1

@@ -14,7 +14,7 @@ from jaxmarl_coop.env import Box, Discrete, Draws
 from jaxmarl_coop.env.unseen import Unseen
 from jaxmarl_coop.errors import unknown
 
-from ..tiny_game import TinyGame, one_hot, or_wait
+from .._shared.tiny_game import TinyGame, one_hot, or_wait
 
 CARDS, MOVES = 2, 3
 WAIT = MOVES

@@ -10,7 +10,7 @@ from jax import Array
 from jaxmarl_coop.env import Box, Discrete, Draws
 from jaxmarl_coop.settings import check_settings, setting
 
-from ..tiny_game import TinyGame, one_hot
+from .._shared.tiny_game import TinyGame, one_hot
 
 A, B = range(2)
 PAYOFFS_IN_B = np.array([[0, 1], [1, 8]], np.float32)  # [seat 0's action, seat 1's]

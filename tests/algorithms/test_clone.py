@@ -9,7 +9,7 @@ import pytest
 
 from algorithms import belief, clone
 from algorithms.core.steps import moves
-from envs.hanabi.table import Record, exports
+from envs.hanabi.play import Record, exports
 from jaxmarl_coop import UserError, make, resume
 from jaxmarl_coop._io.tensor_file import load_arrays
 from jaxmarl_coop.cli import main

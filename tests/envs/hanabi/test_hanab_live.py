@@ -5,7 +5,7 @@ import json
 import pytest
 
 from envs.hanabi import Hanabi
-from envs.hanabi.table import Record, exports, read_record
+from envs.hanabi.play import Record, exports, read_record
 from jaxmarl_coop import UserError
 from tests.envs.hanabi import support
 from tests.envs.hanabi.test_records import live, ours

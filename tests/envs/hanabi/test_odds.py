@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from envs.hanabi import Hanabi, views
-from envs.hanabi.layout import layout_of
+from envs.hanabi import Hanabi
+from envs.hanabi.observations import views
+from envs.hanabi.observations.layout import layout_of
 from envs.hanabi.options import View
 from jaxmarl_coop import UserError
 

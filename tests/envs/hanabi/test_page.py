@@ -12,7 +12,7 @@ from urllib.request import url2pathname
 import pytest
 
 from envs.hanabi import Hanabi
-from envs.hanabi.table import Match, Sitting, deal, exports, read_record, replay_page, unit_of
+from envs.hanabi.play import Match, Sitting, deal, exports, read_record, replay_page, unit_of
 from jaxmarl_coop import RandomPolicy, load_policy
 from tests.envs.hanabi.test_table import ENV, cautious_game
 from tests.helpers import ROOT
@@ -40,7 +40,7 @@ CAREFUL = {players: Careful(Hanabi(players=players)) for players in (2, 3, 5)}
 @pytest.fixture
 def sit(page):
     """Serve a game, make `rounds` careful moves in it, and open it in `page`."""
-    from envs.hanabi.table.server import listen
+    from envs.hanabi.play.server import listen
 
     servers = []
 

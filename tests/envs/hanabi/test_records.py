@@ -7,8 +7,9 @@ import jax
 import numpy as np
 import pytest
 
-from envs.hanabi import Hanabi, record_files
-from envs.hanabi.referee import Referee
+from envs.hanabi import Hanabi
+from envs.hanabi.records import files as record_files
+from envs.hanabi.records.referee import Referee
 from jaxmarl_coop import UserError
 from jaxmarl_coop.env.records import replay
 from tests.envs.hanabi import support

@@ -14,10 +14,10 @@ import numpy as np
 import pytest
 
 from envs.hanabi import Hanabi
-from envs.hanabi.referee import Referee
-from envs.hanabi.table import Match, Sitting, deal, exports, play_in_terminal, read_record
-from envs.hanabi.table.story import story
-from envs.hanabi.table.units import Unit, unit_of
+from envs.hanabi.play import Match, Sitting, deal, exports, play_in_terminal, read_record
+from envs.hanabi.play.story import story
+from envs.hanabi.play.units import Unit, unit_of
+from envs.hanabi.records.referee import Referee
 from jaxmarl_coop import RandomPolicy, UserError
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.runner.run import resolve
@@ -54,7 +54,7 @@ def sitting(saved):
 @pytest.fixture
 def client(sitting):
     pytest.importorskip("flask")
-    from envs.hanabi.table.server import application
+    from envs.hanabi.play.server import application
 
     return application(sitting, "secret").test_client()
 
@@ -140,7 +140,7 @@ def test_every_request_needs_the_token(client, sitting):
 
 
 def test_it_listens_on_loopback_with_a_new_token_and_names_a_port_that_is_taken(sitting, client):
-    from envs.hanabi.table.server import listen
+    from envs.hanabi.play.server import listen
 
     (server, address), (other, other_address) = listen(sitting, 0), listen(sitting, 0)
     with server, other:

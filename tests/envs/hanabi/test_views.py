@@ -8,7 +8,7 @@ import pytest
 
 import jaxmarl_coop
 from envs.hanabi import Hanabi
-from envs.hanabi.layout import layout_of
+from envs.hanabi.observations.layout import layout_of
 from envs.hanabi.options import View
 from jaxmarl_coop import UserError
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from envs.inventory import Inventory
-from envs.inventory.history_file import MAX_ROWS, read_columns
+from envs.inventory.files.history import MAX_ROWS, read_columns
 from jaxmarl_coop import UserError
 from tests.envs.inventory.support import episodes, static
 from tests.helpers import ROOT

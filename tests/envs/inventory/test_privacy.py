@@ -7,7 +7,7 @@ import jax
 import numpy as np
 import pytest
 
-from envs.inventory.network_data import as_data
+from envs.inventory.files.network_file import as_data
 from jaxmarl_coop import UserError, evaluate, load_policy, make, save_policy
 from jaxmarl_coop.baseline import fixed_policy
 from jaxmarl_coop.cli import main

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from ..options import Options
 from .beliefs import copies_left, reciprocal
 from .layout import Layout
-from .options import Options
 
 KINDS = ("playable", "dead", "critical")
 

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from jaxmarl_coop.errors import UserError
 
-from .demand import MAX_QUANTITY
+from ..demand import MAX_QUANTITY
 
 _MARKS = {"point": (".", ","), "comma": (",", ".")}  # the decimal mark, and that of thousands
 

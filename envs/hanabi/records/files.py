@@ -11,9 +11,9 @@ from jaxmarl_coop._io.text_file import read_text
 from jaxmarl_coop.env.records import Records
 from jaxmarl_coop.errors import UserError
 
-from .options import Options
-from .record_fields import BadMove
-from .record_formats import follow
+from ..options import Options
+from .fields import BadMove
+from .formats import follow
 from .referee import Referee
 
 MAX_BYTES = 2**28

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .options import Options, View
+from ..options import Options, View
 
 
 class Feature(NamedTuple):

@@ -10,13 +10,8 @@ from jax.typing import ArrayLike
 
 from jaxmarl_coop.env.bits import pack_bits, unpack_bits
 
-from . import beliefs, digest
-from .flat_v0 import unpack_v0
-from .layout import Feature, Layout, layout_of
-from .odds import odds, odds_size
-from .options import Options, View
-from .read_back import state_of
-from .state import (
+from ..options import Options, View
+from ..state import (
     COLOUR_HINT,
     HINTED_AT,
     KIND_AT,
@@ -35,6 +30,11 @@ from .state import (
     union,
     word,
 )
+from . import beliefs, digest
+from .flat_v0 import unpack_v0
+from .layout import Feature, Layout, layout_of
+from .odds import odds, odds_size
+from .read_back import state_of
 from .words import Piece, join_words, word_count
 
 

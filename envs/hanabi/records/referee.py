@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from jaxmarl_coop.errors import UserError
 
-from .options import Options
-from .text import COLOUR_NAMES
+from ..options import Options
+from ..text import COLOUR_NAMES
 
 
 class Referee:

@@ -18,9 +18,9 @@ from jax.typing import ArrayLike
 
 from jaxmarl_coop.env.bits import unpack_bits
 
-from . import deck, rules
-from .options import Options, View
-from .state import (
+from .. import deck, rules
+from ..options import Options, View
+from ..state import (
     COLOUR_HINT,
     COLOURS,
     FACE,

@@ -13,7 +13,7 @@ from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.policy import Policy, as_pytree, from_pytree
 
 from ..game import Hanabi
-from ..referee import Referee
+from ..records.referee import Referee
 from ..state import State
 
 _IDLE_RULES = {

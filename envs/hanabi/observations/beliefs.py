@@ -11,10 +11,10 @@ from jax.typing import ArrayLike
 
 from jaxmarl_coop.env.bits import unpack_bits
 
-from . import rules
+from .. import rules
+from ..options import Options
+from ..state import HINTED_AT, POSSIBLE_AT, RANKS_AT, State, bit, hands_from
 from .layout import Layout
-from .options import Options
-from .state import HINTED_AT, POSSIBLE_AT, RANKS_AT, State, bit, hands_from
 
 
 def grouped_v0(game: Options, layout: Layout, rows: Array) -> Array:

@@ -7,11 +7,11 @@ from typing import Any
 
 from jaxmarl_coop.errors import UserError
 
-from .. import hanab_live
 from ..game import Hanabi
-from ..record_files import MAX_GAMES, fault_at, placed_games
-from ..record_formats import RULES, follow, player_names, stated_rules
-from ..referee import Referee
+from ..records import hanab_live
+from ..records.files import MAX_GAMES, fault_at, placed_games
+from ..records.formats import RULES, follow, player_names, stated_rules
+from ..records.referee import Referee
 from .match import Record
 
 _LONGEST_NAME = 40

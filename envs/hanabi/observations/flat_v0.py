@@ -10,11 +10,11 @@ import numpy as np
 from jax import Array
 from jax.lax import population_count
 
+from ..deck import copies_in
+from ..options import Options
+from ..state import union
 from .beliefs import reciprocal
-from .deck import copies_in
 from .layout import Layout
-from .options import Options
-from .state import union
 from .words import Piece, join_words, read_pieces
 
 _SHIFTS = np.arange(32, dtype=np.uint32)

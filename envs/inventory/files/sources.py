@@ -11,13 +11,13 @@ from jaxmarl_coop._io.csv_file import as_csv
 from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.settings import user_path
 
-from .built_in import CHILDREN, built_in
-from .flows import shortages
-from .network import Network
-from .network_data import as_data, from_data
+from ..built_in import CHILDREN, built_in
+from ..flows import shortages
+from ..network import Network
+from .network_file import as_data, from_data
 
 COPY = Path("network.yaml")
-EXAMPLES = Path(__file__).parent / "examples"
+EXAMPLES = Path(__file__).parent.parent / "examples"
 _DEPTH, _MOST_WARNINGS = 6, 5
 
 

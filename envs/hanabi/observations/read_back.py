@@ -4,8 +4,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from .options import Options
-from .state import (
+from ..options import Options
+from ..state import (
     HINTED_AT,
     KIND_AT,
     POSSIBLE_AT,

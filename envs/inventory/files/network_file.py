@@ -12,9 +12,9 @@ import numpy as np
 from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.settings import from_values, read_setting, setting, user_path, values_of
 
-from .demand import MAX_QUANTITY, Distribution, History
-from .history_file import plain_name, read_columns
-from .network import OUTSIDE, Link, Network, Node, check_size
+from ..demand import MAX_QUANTITY, Distribution, History
+from ..network import OUTSIDE, Link, Network, Node, check_size
+from .history import plain_name, read_columns
 
 VERSION = 1
 _NODE_KEYS = [field.name for field in dataclasses.fields(Node)][1:]

@@ -12,8 +12,8 @@ from typing import Any
 from jaxmarl_coop._io.json_file import plain_key
 from jaxmarl_coop.errors import UserError
 
-from .options import Options
-from .record_fields import Fields, each_move, whole
+from ..options import Options
+from .fields import Fields, each_move, whole
 from .referee import Referee
 
 # The kinds of action by their numbers in version 3, where 5 is an ending by vote.

@@ -1,0 +1,1 @@
+"""Reading and writing recorded games, in our own format and in Hanab Live's."""

@@ -1,0 +1,1 @@
+"""Reading a supply network and its sales history from files."""
