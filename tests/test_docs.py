@@ -3,11 +3,13 @@
 import dataclasses
 import importlib.util
 import json
+import operator
 import re
 import runpy
 import shlex
 
 import pytest
+import yaml
 
 import jaxmarl_coop
 from jaxmarl_coop import registry
@@ -16,7 +18,7 @@ from jaxmarl_coop.cli.arguments import parse
 from jaxmarl_coop.runner.grid import Grid
 from jaxmarl_coop.runner.host_settings import HostSettings
 from jaxmarl_coop.runner.run import RunSettings, resolve
-from tests.helpers import ROOT
+from tests.helpers import DATA, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -123,6 +125,16 @@ def test_the_reference_is_what_the_code_says():
         "python docs/make_reference.py"
     )
     assert all(re.search(f"`{name}[`(]", made) for name in jaxmarl_coop.__all__)
+
+
+RELEASED_NAMES = yaml.safe_load((DATA / "names-v1.yaml").read_text())
+
+
+@pytest.mark.parametrize("module", RELEASED_NAMES)
+def test_the_names_of_the_released_reference_still_import(module):
+    if (peer := module.removeprefix("jaxmarl_coop.adapters.")) in ("jaxmarl", "pettingzoo"):
+        pytest.importorskip(peer)
+    assert operator.attrgetter(*RELEASED_NAMES[module].split())(importlib.import_module(module))
 
 
 @pytest.mark.peers
