@@ -47,7 +47,7 @@ def leftovers(folder: Path) -> list[Path]:
 def save_tree(path: Path, tree: Any, kind: str, version: int, header: Mapping[str, Any]) -> None:
     """Write the leaves of `tree` under their paths."""
     # The writer scrambles an array that is not in C order.
-    arrays = {name: np.asarray(_raw(leaf), order="C") for name, leaf in _named(tree).items()}
+    arrays = {name: np.asarray(_raw(leaf), order="C") for name, leaf in named_leaves(tree).items()}
     facts = {"kind": kind, "format_version": version, **header}
     facts["checksum"] = _checksum(facts, arrays)
     metadata = {_HEADER: json.dumps(facts)}
@@ -64,18 +64,18 @@ def load_header(path: Path, kind: str, newest: int) -> dict[str, Any]:
 
 
 def load_arrays(
-    path: Path, kind: str, newest: int, rows: slice | None = None
+    path: Path, kind: str, newest: int, rows: Callable[[int], slice] | None = None
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """Return the header and arrays of a file that `save_tree` wrote in a version up to `newest`.
 
-    With `rows`, only those of each array's first axis are kept.
+    `rows` maps the length of an array's first axis to the slice of it that is kept.
     """
     with _opened(path, kind, newest) as (header, file):
         stored, arrays = header.pop("checksum", None), {}
         total = _checksum(header, {})
         for name in sorted(file.keys()):
             total = _add_to_checksum(total, array := file.get_tensor(name))
-            arrays[name] = array if rows is None else array[rows].copy()
+            arrays[name] = array if rows is None else array[rows(len(array))].copy()
     if stored != total:
         raise UserError(f"{path} is damaged: its content does not match its checksum.")
     return header, arrays
@@ -83,7 +83,7 @@ def load_arrays(
 
 def restore_tree(path: Path, arrays: Mapping[str, np.ndarray], like: Any) -> Any:
     """`arrays` in the structure of `like`. Any missing, extra or misshapen array is refused."""
-    wanted = _named(like)
+    wanted = named_leaves(like)
     for name in sorted(wanted.keys() ^ arrays.keys()):
         fault = "lacks the array" if name in wanted else "has the unexpected array"
         raise UserError(f"{path} does not fit these settings: it {fault} {name}.")
@@ -118,7 +118,8 @@ def _opened(path: Path, kind: str, newest: int) -> Iterator[tuple[dict[str, Any]
         raise UserError(f"{path} is damaged, or is not a {kind} file: {error}.") from error
 
 
-def _named(tree: Any) -> dict[str, Any]:
+def named_leaves(tree: Any) -> dict[str, Any]:
+    """Return the leaves of `tree` by the names that a file gives them."""
     leaves = jax.tree.leaves_with_path(tree)
     return {jax.tree_util.keystr(path, simple=True, separator="/"): leaf for path, leaf in leaves}
 

@@ -8,18 +8,14 @@ import functools
 import math
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from .. import registry
 from .._io.policy_file import load_model
 from ..conformance import check_shapes
 from ..errors import UserError
 from ..evaluation import made_for
-from ..settings import traced_values
-from . import checkpoint, hosts, logs, machine
+from . import hosts, logs, machine
+from .checkpoint import Checkpoint
 from .display import Display, short
 from .folder import RunFolder
 from .job import Job, Part
@@ -33,7 +29,7 @@ from .trials import Trials
 _HEADROOM = 0.85  # What is free changes while a run trains.
 
 
-def plan(run: Run, fresh: bool, saved: Path | None = None) -> tuple[Run, Program]:
+def plan(run: Run, fresh: bool, saved: Checkpoint | None = None) -> tuple[Run, Program]:
     """The run with its devices chosen, and the program of its first part, traced for shapes.
 
     `saved` is a checkpoint that the run goes on from, if that exists.
@@ -44,7 +40,7 @@ def plan(run: Run, fresh: bool, saved: Path | None = None) -> tuple[Run, Program
         check_shapes(run.env)
     learner = registry.learner_module(run.algorithm).build(run.env, run.config, AXIS)
     if saved and saved.exists():
-        learner = learner.resumed(functools.partial(checkpoint.read_field, saved))
+        learner = learner.resumed(saved.stored)
     kind, seeds = learner.product_kind, run.seeds[: run.at_once]
     needs_start = fresh or len(seeds) < len(run.seeds)
     start = load_model(run.settings.init, kind) if needs_start and run.settings.init else None
@@ -59,7 +55,8 @@ def plan(run: Run, fresh: bool, saved: Path | None = None) -> tuple[Run, Program
     if total_updates(run, program) > MAX_UPDATES:
         most = MAX_UPDATES * learner.steps_per_update
         raise UserError(f"steps must be at most {most} with updates of this size.")
-    machine.check_memory(program.state_bytes // (len(seeds) if fresh else 1), 0, program.devices)
+    least = program.state_bytes // (len(seeds) if fresh else 1)
+    machine.check_memory(least, 0, program.devices, saved.held_bytes if saved else 0)
     return run.change(devices=program.devices), program
 
 
@@ -85,10 +82,11 @@ def train_together(
             parts = _next_batch(waiting, most)
             seeds = [seed for part in parts for seed in part.seeds]
             program = program.for_seeds(seeds)
+            held = sum(part.folder.checkpoint.held_bytes for part in parts)
             try:
-                machine.check_memory(program.state_bytes, 0, program.devices)
+                machine.check_memory(program.state_bytes, 0, program.devices, held)
                 needed = machine.check_memory(
-                    program.state_bytes, program.working_bytes, program.devices
+                    program.state_bytes, program.working_bytes, program.devices, held
                 )
             except machine.DoesNotFit as error:
                 if len(seeds) == 1 or (len(parts) == 1 and _has_begun(parts[0].job)):
@@ -101,7 +99,7 @@ def train_together(
             steps = short(parts[0].job.run.config.steps)
             display.say(f"{steps} steps; arrays need {machine.format_bytes(needed)}.")
             later = sum(job.seeds_left for job in waiting) / len(seeds) - 1
-            _sit(Loop(parts, program, trials, home, display, signals, started, later))
+            Loop(parts, program, trials, home, display, signals, started, later).finish()
             started = time.monotonic()
 
 
@@ -119,7 +117,7 @@ def _next_batch(jobs: Sequence[Job], most: int) -> list[Part]:
         if batch and sum(len(part.seeds) for part in batch) + len(job.next_seeds) > most:
             break
         part = Part(job)
-        if not batch or part.ledger.updates == batch[0].ledger.updates:
+        if not batch or part.progress.updates == batch[0].progress.updates:
             batch.append(part)
     return batch
 
@@ -142,23 +140,3 @@ def _fit_to_minutes(
     for job in jobs:
         job.change(steps=steps, minutes=None)
         job.minutes = minutes
-
-
-def _sit(loop: Loop) -> None:
-    with contextlib.ExitStack() as stack:
-        for part in loop.parts:
-            part.rewind(loop.program.learner.steps_per_update)
-            part.logs = stack.enter_context(logs.opened(part.job.run, part.folder))
-        loop.finish(lambda: _first_state(loop.parts, loop.program))
-
-
-def _first_state(parts: Sequence[Part], program: Program) -> Any:
-    # The file decides every traced value, so that it stays true if the user has edited it.
-    members = [traced_values(part.job.run.config) for part in parts for _ in part.seeds]
-    hyper = {name: np.array([own[name] for own in members], np.float32) for name in members[0]}
-    if not parts[0].ledger.updates:
-        return program.init(hyper)
-    saved = [part.folder.read_checkpoint(program.shapes_of(len(part.seeds)))[0] for part in parts]
-    state, learner = program.joined(saved), program.learner
-    # Such a learner scores with its inputs as they are today, so it must train with those too.
-    return program.place(learner.refresh(state) if learner.refreshes else state, hyper)

@@ -1,35 +1,39 @@
-"""The checkpoint: a program's state, and the ledger that the host keeps beside it.
+"""A run's checkpoint: the learner's state, and the progress that the host counts beside it.
 
 Each process writes the rows of its own devices, so a run of one process has one file. The leader's
-file holds the ledger and names the shards, which are the other processes' files. Those go into a
+file holds the progress and names the shards, which are the other processes' files. Those go into a
 new folder, and the leader's file is replaced once all are whole. So after a kill at any moment it
 names one consistent checkpoint.
 """
 
 import dataclasses
+import functools
 import secrets
 import shutil
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
-from .._io.tensor_file import load_arrays, load_header, restore_tree, save_tree
+from .._io.tensor_file import load_arrays, load_header, named_leaves, restore_tree, save_tree
 from ..errors import UserError
-from . import hosts
-from .migrations import regroup_moments
+from . import hosts, migrations
 
-FORMAT_VERSION = 2  # Version 1 has no shards, and no evaluations in its ledger.
+# Version 1 has no shards and no evaluations. Version 3 renames the progress and some arrays.
+FORMAT_VERSION = 3
 _KIND, _SHARD_KIND = "checkpoint", "checkpoint shard"
+
+Arrays = dict[str, np.ndarray]
 
 
 @dataclasses.dataclass
-class Ledger:
-    """The host's part of a checkpoint. Python numbers neither wrap nor stop growing."""
+class Progress:
+    """How far a run has come. It is kept in Python numbers, which never overflow."""
 
     updates: int = 0
-    seconds: float = 0.0  # wall time, over all sittings
+    seconds: float = 0.0  # wall time, including that before any resume
     training_seconds: float = 0.0
     reports: int = 0
     best: dict[str, float] = dataclasses.field(default_factory=dict)  # score by seed
@@ -47,96 +51,132 @@ class _Shards:
     processes: int = 1
     save: int = 0  # a random number that tells this save's shards from those of any other
 
-    def file(self, leaders: Path, process: int) -> Path:
-        """Return where `process` keeps its rows, given the leader's file."""
-        own = _shard_home(leaders) / f"{self.save:08x}" / f"process-{process}.safetensors"
-        return own if process else leaders
 
+class Checkpoint:
+    """One checkpoint file, which need not exist yet.
 
-def write(file: Path, state: Any, ledger: Ledger) -> None:
-    """Replace the checkpoint in `file`. Every process calls this with its own rows of the state."""
-    shards = _Shards()
-    if hosts.count() > 1:
-        shards = _Shards(hosts.count(), hosts.from_leader(lambda: secrets.randbits(32)))
-    hosts.in_every_process(lambda: _write_shard(file, state, shards))
-    hosts.from_leader(lambda: _commit(file, state, ledger, shards))
-
-
-def read_ledger(file: Path) -> Ledger:
-    """Return the ledger in `file`, or a fresh one if there is no such file."""
-
-    def read() -> dict[str, Any]:
-        if not file.exists():
-            return {}
-        return load_arrays(file, _KIND, FORMAT_VERSION, rows=slice(0))[0]["ledger"]
-
-    return Ledger(**hosts.from_leader(read))
-
-
-def read(file: Path, like: Any) -> tuple[Any, Ledger]:
-    """Return this process's rows of the state in `file`, on the host, and the ledger.
-
-    `like` has the shapes of the whole state. Any number of processes may have written the file.
+    Its arrays are read and checked once, by whichever method needs them first. They stay in memory
+    only until `take` hands them over. Every process calls the same methods in the same order.
     """
-    state = hosts.in_every_process(lambda: _read_own(file, like))  # The leader checks the header.
-    return state, Ledger(**load_header(file, _KIND, FORMAT_VERSION)["ledger"])
 
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        self._shard_home = file.with_suffix(".shards")
+        self._held: Arrays = {}  # this process's rows
 
-def read_field(file: Path, field: str) -> dict[str, np.ndarray]:
-    """Return the arrays within the state's `field`, as the first device and seed hold them."""
-    arrays, start = load_arrays(file, _KIND, FORMAT_VERSION, rows=slice(1))[1], f"{field}/"
-    return {k.removeprefix(start): x[0, 0] for k, x in arrays.items() if k.startswith(start)}
+    def exists(self) -> bool:
+        """Return whether the checkpoint has been written."""
+        return self.file.exists()
 
+    @functools.cached_property
+    def progress(self) -> Progress:
+        """The progress in the file's header, or a fresh one. `write` saves it as it then is."""
+        header = hosts.from_leader(lambda: self._header if self.exists() else {})
+        try:
+            return Progress(**migrations.stored_progress(header))
+        except TypeError:
+            raise UserError(f"{self.file} is damaged: its progress cannot be read.") from None
 
-def _shard_home(file: Path) -> Path:
-    return file.with_suffix(".shards")
+    @property
+    def held_bytes(self) -> int:
+        """The memory that the arrays which have been read, and not yet taken, occupy."""
+        return sum(array.nbytes for array in self._held.values())
 
+    def stored(self, field: str) -> Arrays:
+        """Return the first device's and seed's arrays within `field`, by their paths from there."""
+        if hosts.leads():
+            arrays = self._own_rows()
+        else:  # The first device is not among this process's own.
+            arrays = load_arrays(self.file, _KIND, FORMAT_VERSION, lambda _: slice(1))[1]
+        named, start = self._renamed(arrays, [field]), f"{field}/"
+        # Copies, or a learner that keeps them would keep every other row alive.
+        return {
+            k.removeprefix(start): x[0, 0].copy() for k, x in named.items() if k.startswith(start)
+        }
 
-def _write_shard(file: Path, state: Any, shards: _Shards) -> None:
-    if not hosts.leads() and file.parent.is_dir():  # `_commit` explains a missing one.
-        (own := shards.file(file, hosts.index())).parent.mkdir(parents=True, exist_ok=True)
-        save_tree(own, state, _SHARD_KIND, FORMAT_VERSION, _mark(shards, hosts.index()))
+    def state(self, like: Any) -> Any:
+        """Return this process's rows of the state, on the host, or refuse a file that does not fit.
 
+        `like` has the shapes of the whole state. Any number of processes may have written the file.
+        """
+        return hosts.in_every_process(lambda: self._fitted(like))
 
-def _commit(file: Path, state: Any, ledger: Ledger, shards: _Shards) -> None:
-    """Make the new shards the checkpoint, and then remove those of all other saves."""
-    others = [shards.file(file, process) for process in range(1, shards.processes)]
-    if not all(other.is_file() for other in others):
-        raise UserError(
-            f"the processes do not all see the same {file.parent}, so the run cannot be saved. "
-            "Choose an out= on a file system that they share."
-        )
-    header = {"ledger": dataclasses.asdict(ledger), "shards": dataclasses.asdict(shards)}
-    save_tree(file, state, _KIND, FORMAT_VERSION, header)
-    home = _shard_home(file)
-    for stale in set(home.iterdir()) - {others[0].parent} if others else [home]:
-        shutil.rmtree(stale, ignore_errors=True)
+    def take(self, like: Any) -> Any:
+        """Return `state(like)` and forget the arrays, so that the caller alone holds them."""
+        state, self._held = self.state(like), {}
+        return state
 
+    def write(self, state: Any) -> None:
+        """Replace the checkpoint with `progress` and with each process's own rows of `state`."""
+        progress, shards = self.progress, _Shards()
+        if hosts.count() > 1:
+            shards = _Shards(hosts.count(), hosts.from_leader(lambda: secrets.randbits(32)))
+        hosts.in_every_process(lambda: self._write_shard(state, shards))
+        hosts.from_leader(lambda: self._commit(state, progress, shards))
+        self._held = {}
+        vars(self).pop("_header", None)
 
-def _mark(shards: _Shards, process: int) -> dict[str, int]:
-    return {"save": shards.save, "process": process}
+    @functools.cached_property
+    def _header(self) -> dict[str, Any]:
+        return load_header(self.file, _KIND, FORMAT_VERSION)
 
+    def _shard_file(self, shards: _Shards, process: int) -> Path:
+        return self._shard_home / f"{shards.save:08x}" / f"process-{process}.safetensors"
 
-def _read_own(file: Path, like: Any) -> Any:
-    devices = jax.tree.leaves(like)[0].shape[0]
-    own, parts = hosts.own_rows(devices), list[dict[str, np.ndarray]]()
-    shards = _Shards(**load_header(file, _KIND, FORMAT_VERSION).get("shards", {}))
-    each, spare = divmod(devices, shards.processes)
-    if spare:
-        raise UserError(f"{file} does not fit these settings: it is not of devices={devices}.")
-    for process in range(own.start // each, (own.stop - 1) // each + 1):
-        # A slice that is open at the end shows a file of more devices to be misshapen.
-        first, last = own.start - process * each, own.stop - process * each
-        rows = slice(max(first, 0), last if last < each else None)
-        path = shards.file(file, process)
-        header, arrays = load_arrays(path, _SHARD_KIND if process else _KIND, FORMAT_VERSION, rows)
-        if process and not _mark(shards, process).items() <= header.items():
-            raise UserError(f"{path} belongs to another checkpoint than {file}.")
-        parts.append(arrays)
-    arrays = parts[0]
-    if parts[1:]:
-        arrays = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(arrays)}
-    like = jax.tree.map(lambda x: jax.ShapeDtypeStruct((len(own), *x.shape[1:]), x.dtype), like)
-    # The runner sets every traced value from config.yaml, so a newer setting may be missing.
-    blanks = {f"hyper/{k}": np.zeros(x.shape, x.dtype) for k, x in like.hyper.items()}
-    return restore_tree(file, regroup_moments(blanks | arrays, like), like)
+    def _write_shard(self, state: Any, shards: _Shards) -> None:
+        if not hosts.leads() and self.file.parent.is_dir():  # `_commit` explains a missing one.
+            file = self._shard_file(shards, hosts.index())
+            file.parent.mkdir(parents=True, exist_ok=True)
+            header = {"save": shards.save, "process": hosts.index()}
+            save_tree(file, state, _SHARD_KIND, FORMAT_VERSION, header)
+
+    def _commit(self, state: Any, progress: Progress, shards: _Shards) -> None:
+        """Make the new shards the checkpoint, and then remove those of all other saves."""
+        others = [self._shard_file(shards, process) for process in range(1, shards.processes)]
+        if not all(other.is_file() for other in others):
+            raise UserError(
+                f"the processes do not all see the same {self.file.parent}, so the run cannot be "
+                "saved. Choose an out= on a file system that they share."
+            )
+        header = {"progress": dataclasses.asdict(progress), "shards": dataclasses.asdict(shards)}
+        save_tree(self.file, state, _KIND, FORMAT_VERSION, header)
+        home = self._shard_home
+        for stale in set(home.iterdir()) - {others[0].parent} if others else [home]:
+            shutil.rmtree(stale, ignore_errors=True)
+
+    def _fitted(self, like: Any) -> Any:
+        rows = len(hosts.own_rows(jax.tree.leaves(like)[0].shape[0]))
+        like = jax.tree.map(lambda x: jax.ShapeDtypeStruct((rows, *x.shape[1:]), x.dtype), like)
+        arrays = self._renamed(self._own_rows(), named_leaves(like))
+        # The runner sets every traced value from config.yaml, so a newer setting may be missing.
+        blanks = {f"hyper/{k}": np.zeros(x.shape, x.dtype) for k, x in like.hyper.items()}
+        return restore_tree(self.file, migrations.regroup_moments(blanks | arrays, like), like)
+
+    def _own_rows(self) -> Arrays:
+        """Return this process's rows of every array, reading them unless they are held."""
+        if not self._held:
+            shards = _Shards(**self._header.get("shards", {}))
+            first = hosts.index() * shards.processes // hosts.count()
+            last = ((hosts.index() + 1) * shards.processes - 1) // hosts.count()
+            arrays, *later = (self._read_shard(shards, i) for i in range(first, last + 1))
+            for name in arrays if later else ():
+                arrays[name] = np.concatenate([arrays[name], *(part.pop(name) for part in later)])
+            self._held = arrays
+        return self._held
+
+    def _read_shard(self, shards: _Shards, writer: int) -> Arrays:
+        """Return those of this process's rows that the process `writer` has saved."""
+
+        def rows(each: int) -> slice:
+            own, before = hosts.own_rows(each * shards.processes), writer * each
+            return slice(max(own.start - before, 0), max(own.stop - before, 0))
+
+        file = self._shard_file(shards, writer) if writer else self.file
+        header, arrays = load_arrays(file, _SHARD_KIND if writer else _KIND, FORMAT_VERSION, rows)
+        if writer and (header.get("save"), header.get("process")) != (shards.save, writer):
+            raise UserError(f"{file} belongs to another checkpoint than {self.file}.")
+        return arrays
+
+    def _renamed(self, arrays: Arrays, wanted: Collection[str]) -> Arrays:
+        names = migrations.current_names(arrays, self._header["format_version"], wanted)
+        return {names[name]: array for name, array in arrays.items()}

@@ -22,8 +22,8 @@ from ..capabilities import ReadsFiles
 from ..errors import UserError
 from ..policy import Policy
 from ..settings import trust, user_path
-from . import checkpoint, hosts, inputs
-from .checkpoint import Ledger
+from . import hosts, inputs
+from .checkpoint import Checkpoint
 from .run import Run
 from .stopping import deferred_signals
 
@@ -39,7 +39,7 @@ class RunFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.checkpoint = path / "checkpoint.safetensors"
+        self.checkpoint = Checkpoint(path / "checkpoint.safetensors")
         self.summary = path / "summary.json"
         self._metrics = path / "metrics.jsonl"
 
@@ -68,7 +68,7 @@ class RunFolder:
     def part(self, first_seed: int) -> "RunFolder":
         """This folder, with the checkpoint of a later batch of its seeds."""
         part = copy.copy(self)
-        part.checkpoint = self.path / f"checkpoint-seed-{first_seed}.safetensors"
+        part.checkpoint = Checkpoint(self.path / f"checkpoint-seed-{first_seed}.safetensors")
         return part
 
     def check_unused(self) -> None:
@@ -79,7 +79,7 @@ class RunFolder:
         """Refuse a run that has lost its checkpoint."""
         if hosts.from_leader(lambda: not any(self.path.glob(_CHECKPOINTS)) and self.has_trained()):
             raise UserError(
-                f"{self.checkpoint} is missing, so this run cannot go on. "
+                f"{self.checkpoint.file} is missing, so this run cannot go on. "
                 f"Start a new run from its policy with init={self.path}."
             )
 
@@ -195,18 +195,6 @@ class RunFolder:
             file.unlink(missing_ok=True)
         for name in (inputs.FOLDER, "tensorboard", "wandb"):
             shutil.rmtree(self.path / name, ignore_errors=True)
-
-    def write_checkpoint(self, state: Any, ledger: Ledger) -> None:
-        """Replace the checkpoint."""
-        checkpoint.write(self.checkpoint, state, ledger)
-
-    def read_ledger(self) -> Ledger:
-        """Return the checkpoint's ledger, or a fresh one if there is no checkpoint."""
-        return checkpoint.read_ledger(self.checkpoint)
-
-    def read_checkpoint(self, like: Any) -> tuple[Any, Ledger]:
-        """Return the saved state in the structure of `like`, and its ledger."""
-        return checkpoint.read(self.checkpoint, like)
 
     @hosts.leader_only
     def write_policy(self, run: Run, seed: int, name: str, policy: Policy, kind: str) -> None:

@@ -64,9 +64,9 @@ class Job:
             self.summary = hosts.from_leader(lambda: self._summarize(trials))
             return
         self.folder.write_file(ALL_DIVERGED, json.dumps({"diverged": [*self.run.seeds]}).encode())
-        saved = self.folder.checkpoint
+        saved = self.folder.checkpoint.file
         kept = f"{saved} is the last good checkpoint" if saved.exists() else "It has no checkpoint"
-        cause = next(iter(self.ended[0].ledger.diverged.values()))
+        cause = next(iter(self.ended[0].progress.diverged.values()))
         self.failure = f"{cause}, so training has stopped. {kept}. Try a lower lr."
 
     def _results(self, trial: Trial) -> dict[int, Evaluation]:
@@ -78,17 +78,18 @@ class Job:
         return over_seeds(scores, [_error(result) if result else None for result in results])
 
     def _summarize(self, trials: Trials) -> dict[str, Any]:
-        run, ledgers = self.run, [part.ledger for part in self.ended]
+        run, parts_progress = self.run, [part.progress for part in self.ended]
         learner, results = trials.final.learner, self._results(trials.final)
         first = next(iter(results.values()))
-        steps = max(ledger.updates for ledger in ledgers) * learner.steps_per_update
+        steps = max(progress.updates for progress in parts_progress) * learner.steps_per_update
         self.folder.write_curve(run)
         summary = {
             "algorithm": run.algorithm,
             "env": run.settings.env,
             "steps": steps,
-            "seconds": sum(ledger.seconds for ledger in ledgers),
-            "steps_per_second": steps / sum(ledger.training_seconds for ledger in ledgers),
+            "seconds": sum(progress.seconds for progress in parts_progress),
+            "steps_per_second": steps
+            / sum(progress.training_seconds for progress in parts_progress),
             "minutes": self.minutes,
             **self._scores(trials.final),
             "games": first.games,
@@ -111,7 +112,7 @@ class Job:
 
 
 class Part:
-    """The seeds of a job that train together, with one ledger and one checkpoint.
+    """The seeds of a job that train together, with one progress and one checkpoint.
 
     Its methods take values for these seeds alone, in their order.
     """
@@ -119,50 +120,50 @@ class Part:
     def __init__(self, job: Job) -> None:
         self.job, self.seeds = job, job.next_seeds
         self.folder = job.folder.part(self.seeds[0]) if job.ended else job.folder
-        self.ledger = self.folder.read_ledger()
+        self.progress = self.folder.checkpoint.progress
         self.logs = Logs()
 
     @property
     def alive(self) -> list[int]:
         """The seeds that have not diverged."""
-        return [seed for seed in self.seeds if str(seed) not in self.ledger.diverged]
+        return [seed for seed in self.seeds if str(seed) not in self.progress.diverged]
 
     def rewind(self, steps_per_update: int) -> None:
-        """Remove from the folder what came after the ledger, as training is about to repeat it."""
-        reported = self.ledger.updates - self.ledger.unreported_updates
+        """Remove what was logged after the checkpoint, as training is about to repeat it."""
+        reported = self.progress.updates - self.progress.unreported_updates
         self.folder.rewind(reported * steps_per_update, self.seeds)
         if hosts.leads():
             (self.folder.path / ALL_DIVERGED).unlink(missing_ok=True)
 
     def count(self, updates: int, seconds: float, sums: dict[str, np.ndarray]) -> None:
-        """Add one compiled call to the ledger."""
-        ledger = self.ledger
-        ledger.updates += updates
-        ledger.training_seconds += seconds
-        ledger.unreported_updates += updates
-        ledger.evaluations = {}
+        """Add one compiled call to the progress."""
+        progress = self.progress
+        progress.updates += updates
+        progress.training_seconds += seconds
+        progress.unreported_updates += updates
+        progress.evaluations = {}
         for name, values in sums.items():
-            total = np.where(np.isfinite(values), values, 0) + ledger.unreported.get(name, 0.0)
-            ledger.unreported[name] = total.tolist()
+            total = np.where(np.isfinite(values), values, 0) + progress.unreported.get(name, 0.0)
+            progress.unreported[name] = total.tolist()
 
     def drop(self, what: str, step: int, finite: np.ndarray) -> list[str]:
         """Give up the seeds for which `what` is not `finite`, and return a line for each."""
         causes = {
             str(seed): f"{what} is not finite by step {step:,} (seed {seed})"
             for seed, fine in zip(self.seeds, finite, strict=True)
-            if not fine and str(seed) not in self.ledger.diverged
+            if not fine and str(seed) not in self.progress.diverged
         }
-        self.ledger.diverged |= causes
+        self.progress.diverged |= causes
         return list(causes.values())
 
     def results(self, trial: Trial) -> dict[int, Evaluation]:
         """Return what the living seeds have scored in `trial` since the last update."""
-        made = self.ledger.evaluations.get(trial.name, {})
+        made = self.progress.evaluations.get(trial.name, {})
         return {seed: Evaluation(**made[str(seed)]) for seed in self.alive if str(seed) in made}
 
     def has_result(self, trial: Trial, seed: int) -> bool:
         """Whether `seed` has been scored in `trial` since the last update."""
-        return str(seed) in self.ledger.evaluations.get(trial.name, {})
+        return str(seed) in self.progress.evaluations.get(trial.name, {})
 
     def evaluate(self, trial: Trial, seed: int, policy: Policy | None) -> str | None:
         """Have the leader score `policy`, or without one the seed's best, and note the result.
@@ -173,47 +174,50 @@ class Part:
         def score() -> dict[str, Any] | str:
             chosen = self._best(trial.learner, seed) if policy is None else policy
             try:
-                return dataclasses.asdict(trial.score(chosen, seed, self.ledger.updates))
+                return dataclasses.asdict(trial.score(chosen, seed, self.progress.updates))
             except NotFinite as error:
                 return error.what
 
         outcome = hosts.from_leader(lambda: unless_signalled(score))
         if not isinstance(outcome, dict):
             return outcome
-        self.ledger.evaluations.setdefault(trial.name, {})[str(seed)] = outcome
+        self.progress.evaluations.setdefault(trial.name, {})[str(seed)] = outcome
         return None
 
     def report(self, trial: Trial, policies: Sequence[Policy]) -> None:
         """Log each seed's result in `trial`, and keep a policy that is the best or a snapshot."""
-        ledger, learner, rows = self.ledger, trial.learner, []
+        progress, learner, rows = self.progress, trial.learner, []
         step, every = (
-            ledger.updates * learner.steps_per_update,
+            progress.updates * learner.steps_per_update,
             self.job.run.settings.snapshot_every,
         )
         for seed, result in self.results(trial).items():
             policy = policies[i := self.seeds.index(seed)]
             rows.append(
-                {"step": step, "seconds": round(ledger.seconds, 3), "seed": seed}
+                {"step": step, "seconds": round(progress.seconds, 3), "seed": seed}
                 | {"score": result.score, "error": _error(result)}
-                | {k: sums[i] / ledger.unreported_updates for k, sums in ledger.unreported.items()}
+                | {
+                    k: sums[i] / progress.unreported_updates
+                    for k, sums in progress.unreported.items()
+                }
                 | {f"eval_{name}": value for name, value in result.metrics.items()}
             )
-            if result.score > ledger.best.get(str(seed), -math.inf):
-                ledger.best[str(seed)] = result.score
+            if result.score > progress.best.get(str(seed), -math.inf):
+                progress.best[str(seed)] = result.score
                 self._write(learner, seed, "best", policy)
-            if every and ledger.reports and ledger.reports % every == 0:
+            if every and progress.reports and progress.reports % every == 0:
                 self._write(learner, seed, f"snapshot-{step}", policy)
         self.folder.append_metrics(rows)
         self.logs.write(rows)
-        ledger.reports += 1
-        ledger.unreported, ledger.unreported_updates = {}, 0
+        progress.reports += 1
+        progress.unreported, progress.unreported_updates = {}, 0
 
     def save(self, learner: Learner[Any], policies: Sequence[Policy], state: Any) -> None:
         """Once all of its seeds have diverged, the last good checkpoint stays."""
         for seed in self.alive:
             self._write(learner, seed, learner.product_kind, policies[self.seeds.index(seed)])
         if self.alive:
-            self.folder.write_checkpoint(state, self.ledger)
+            self.folder.checkpoint.write(state)
 
     def keep_best(self, learner: Learner[Any]) -> None:
         """Make each seed's best policy the one that `policy.safetensors` holds."""

@@ -176,10 +176,10 @@ def _resume(
         display.say("This run has finished. To train it further, give a larger steps=.")
         return summary
     folder.check_resumable()
-    updates = folder.read_ledger().updates
+    updates = folder.checkpoint.progress.updates
     run, program = plan(run, fresh=not updates, saved=folder.checkpoint)
     if updates:
-        folder.read_checkpoint(program.shapes)  # Before anything is changed.
+        folder.checkpoint.state(program.shapes)  # Before anything is changed.
     done = updates * program.learner.steps_per_update
     if total_updates(run, program) < updates:
         raise UserError(f"steps={run.config.steps} is below the {done} already trained.")

@@ -4,16 +4,18 @@ How many updates a call holds depends on the clock, but the state after update n
 that is stopped and resumed ends bit-equal to one that is not, even if it stops in an evaluation.
 """
 
+import contextlib
 import itertools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
 from ..policy import Policy
-from . import hosts
+from ..settings import traced_values
+from . import hosts, logs
 from .display import Display
 from .folder import RunFolder
 from .forecast import Forecast
@@ -57,14 +59,14 @@ class Loop:
     ) -> None:
         self.parts, self.program, self.trials, self.home = parts, program, trials, home
         self.display, self.signals = display, signals
-        self.ledger, self.settings = parts[0].ledger, parts[0].job.run.settings
+        self.progress, self.settings = parts[0].progress, parts[0].job.run.settings
         self.total = total_updates(parts[0].job.run, program)
         ends = list(itertools.accumulate((len(part.seeds) for part in parts), initial=0))
         spans = itertools.starmap(slice, itertools.pairwise(ends))
         self._members, self._size = dict(zip(parts, spans, strict=True)), ends[-1]
-        self._origins = [started - part.ledger.seconds for part in parts]
+        self._origins = [started - part.progress.seconds for part in parts]
         wait = self.settings.checkpoint_seconds
-        self._save_due = time.monotonic() + wait if self.ledger.updates else 0
+        self._save_due = time.monotonic() + wait if self.progress.updates else 0
         self._forecast = Forecast(trials, self.settings.reports, self.total, later_batches)
         self._score: float | tuple[float, float] | None = None
         self._pace = 1  # The updates that the next call should hold.
@@ -74,18 +76,39 @@ class Loop:
     @property
     def step(self) -> int:
         """Steps trained so far, by each seed."""
-        return self.ledger.updates * self.program.learner.steps_per_update
+        return self.progress.updates * self.program.learner.steps_per_update
 
-    def finish(self, first_state: Callable[[], Any]) -> None:
-        """Train to the end, and end each part. Only the loop may hold the state, to free it."""
-        ledger, learner, self._state = self.ledger, self.program.learner, first_state()
-        while self._alive() and (self._unreported() or ledger.updates < self.total):
+    def finish(self) -> None:
+        """Train to the end and end each part, or save and raise `Interrupted` on a signal."""
+        self._state = self._first_state()  # First, so that a damaged checkpoint changes nothing.
+        with contextlib.ExitStack() as stack:
+            for part in self.parts:
+                part.rewind(self.program.learner.steps_per_update)
+                part.logs = stack.enter_context(logs.opened(part.job.run, part.folder))
+            self._run()
+
+    def _first_state(self) -> Any:
+        parts, program, learner = self.parts, self.program, self.program.learner
+        # The settings decide every traced value, so that an edit of config.yaml takes effect.
+        members = [traced_values(part.job.run.config) for part in parts for _ in part.seeds]
+        hyper = {name: np.array([own[name] for own in members], np.float32) for name in members[0]}
+        if not self.progress.updates:
+            return program.init(hyper)
+        state = program.joined(
+            [part.folder.checkpoint.take(program.shapes_of(len(part.seeds))) for part in parts]
+        )
+        # Such a learner scores with its inputs as they are today, so it must train with those too.
+        return program.place(learner.refresh(state) if learner.refreshes else state, hyper)
+
+    def _run(self) -> None:
+        progress, learner = self.progress, self.program.learner
+        while self._alive() and (self._unreported() or progress.updates < self.total):
             if not self._unreported():  # Otherwise the last sitting was stopped in a report.
                 self._train()
             if reporting := self._unreported():
                 self._report(reporting)
             self._show(bool(reporting))
-            if ledger.updates < self.total:
+            if progress.updates < self.total:
                 self._pause()
         policies = None if self.trials.keeps_best else self._policies()
         for trial in self.trials.of_kept:
@@ -99,7 +122,7 @@ class Loop:
 
     def _train(self) -> None:
         """Make one compiled call, which goes no further than the next report."""
-        done, began = self.ledger.updates, time.monotonic()
+        done, began = self.progress.updates, time.monotonic()
         updates = min(self._pace, next_report(done, self.total, self.settings.reports) - done)
         self._state, sums = self.program.advance(self._state, updates)
         seconds, self._saved = max(time.monotonic() - began, 1e-6), False
@@ -127,12 +150,12 @@ class Loop:
 
     def _unreported(self) -> list[Part]:
         """Return the parts that owe a report on the latest update."""
-        done = self.ledger.updates
+        done = self.progress.updates
         due = done and next_report(done - 1, self.total, self.settings.reports) == done
-        return [part for part in self.parts if due and part.ledger.unreported_updates]
+        return [part for part in self.parts if due and part.progress.unreported_updates]
 
     def _report(self, parts: Sequence[Part]) -> None:
-        learner, end = self.program.learner, self.ledger.updates == self.total
+        learner, end = self.program.learner, self.progress.updates == self.total
         trial, policies = self.trials.of_report(end), self._policies()
         self._evaluate(parts, trial, policies)
         self._clock()
@@ -169,7 +192,7 @@ class Loop:
     def _show(self, new: bool) -> None:
         size, speed = self.program.learner.steps_per_update, self._forecast.updates_per_second
         alive = sum(len(part.alive) for part in self.parts)
-        others = self._forecast.other_seconds(self.ledger.updates, alive)
+        others = self._forecast.other_seconds(self.progress.updates, alive)
         steps, speed, lost = self.total * size, speed and speed * size, self._size - alive
         self.display.progress(self.step, steps, self._score, speed, new, others, lost)
 
@@ -202,11 +225,11 @@ class Loop:
 
     def _clock(self) -> None:
         for part, origin in zip(self.parts, self._origins, strict=True):
-            part.ledger.seconds = time.monotonic() - origin
+            part.progress.seconds = time.monotonic() - origin
 
     def _interruption(self, signal: int) -> Interrupted:
         for part in self.parts:
-            if part.ledger.reports:
+            if part.progress.reports:
                 part.folder.write_curve(part.job.run)
         command = self.home.resume_command
         return Interrupted(f"Stopped and saved at step {self.step:,}. To go on: {command}", signal)

@@ -85,19 +85,24 @@ def tree_bytes(tree: Any) -> int:
     return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
 
 
-def check_memory(state_bytes: int, working_bytes: int, devices: int) -> int:
-    """Refuse a run that cannot fit; return the bytes that it needs. Sizes are over all devices."""
+def check_memory(state_bytes: int, working_bytes: int, devices: int, held_bytes: int = 0) -> int:
+    """Refuse a run that cannot fit, and return the bytes that it needs over all devices.
+
+    `held_bytes` is what this process has already read of a checkpoint, which counts as free.
+    """
     # Saving copies the state once; loading holds the file and the arrays read from it.
     on_devices, on_host = state_bytes + working_bytes, 2 * state_bytes
     # Each process holds its own rows alone, but those of one host share its memory.
     here = hosts.count_here() / hosts.count()
+    free = _free_host_bytes()
+    free = free and free + held_bytes * hosts.count() * here
     if jax.default_backend() == "cpu":
         needed = state_bytes + max(working_bytes, on_host)
-        _refuse_over(needed * here, _free_host_bytes(), "memory")
+        _refuse_over(needed * here, free, "memory")
         return needed
     limit = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
     _refuse_over(on_devices // devices, limit, "memory on each device")
-    _refuse_over(on_host * here, _free_host_bytes(), "host memory for its checkpoints")
+    _refuse_over(on_host * here, free, "host memory for its checkpoints")
     return on_devices
 
 
@@ -128,7 +133,7 @@ def versions() -> dict[str, str]:
     return {"jaxmarl_coop": __version__, "python": platform.python_version(), **found}
 
 
-def _refuse_over(needed: float, free: int | None, what: str) -> None:
+def _refuse_over(needed: float, free: float | None, what: str) -> None:
     """Every process refuses if one lacks the room, and names the figures of the tightest."""
     pairs = hosts.gathered([max(needed, 1), math.inf if free is None else float(free)]).tolist()
     needed, least = min(pairs, key=lambda pair: pair[1] / pair[0])

@@ -1,16 +1,31 @@
 """Fitting the arrays of an older checkpoint to today's state."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-import jax
 import numpy as np
+
+from .._io.tensor_file import named_leaves
 
 # A parameter's first moment is named <optimiser>/inner_states/<adam or muon>/.../mu/<parameter>.
 _MOMENT = re.compile(r"(.*/inner_states)/(adam|muon)/(inner_state/0)/mu(/.*)")
 _ADAM_SQUARES_DECAY = 0.999
 _MUON_DECAY = 0.95
+
+
+def stored_progress(header: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the progress in a checkpoint's header. Before version 3 it had another name."""
+    return header.get("progress", header.get("ledger", {}))
+
+
+def current_names(names: Iterable[str], version: int, wanted: Collection[str]) -> dict[str, str]:
+    """Map each of the array `names` in a checkpoint of format `version` to its name today.
+
+    `wanted` holds today's paths that the reader asks for: every leaf of the state, or one field.
+    A file that already has them, as that of a user's own learner does, keeps its names.
+    """
+    return {name: name for name in names}
 
 
 def regroup_moments(arrays: Mapping[str, np.ndarray], like: Any) -> dict[str, np.ndarray]:
@@ -20,8 +35,7 @@ def regroup_moments(arrays: Mapping[str, np.ndarray], like: Any) -> dict[str, np
     changes sides keeps its momentum. Arrays that already fit stay as they are.
     """
     moved = dict(arrays)
-    for path, leaf in jax.tree.leaves_with_path(like):
-        name = jax.tree_util.keystr(path, simple=True, separator="/")
+    for name, leaf in named_leaves(like).items():
         if name in arrays or not (found := _MOMENT.fullmatch(name)):
             continue
         owner, side, inner, parameter = found.groups()

@@ -136,7 +136,9 @@ def _finish(
             if (first := jobs[0]).run.config.stages(first.folder.path):
                 first.summary = finish_chain(first.run, first.folder)
             else:
-                saved = next(filter(Path.exists, (job.folder.checkpoint for job in jobs)), None)
+                saved = next(
+                    (x.folder.checkpoint for x in jobs if x.folder.checkpoint.exists()), None
+                )
                 train_together(jobs, plan(first.run, True, saved)[1], home, display, began)
         except (Diverged, DoesNotFit) as error:
             for job in (job for job in jobs if job.summary is None):

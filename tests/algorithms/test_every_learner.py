@@ -267,8 +267,8 @@ def test_a_checkpoint_of_format_1_fits_its_learner(name):
     folder = RunFolder(DATA / f"run-v1-{name}")
     run = resolve(name, {"config": str(folder.path / "config.yaml")})
     learner = registry.learner_module(name).build(run.env, run.config, AXIS)
-    state, ledger = folder.read_checkpoint(Program(learner, run.seeds, 1).shapes)
-    assert state.updates == ledger.updates == 2
+    state = folder.checkpoint.take(Program(learner, run.seeds, 1).shapes)
+    assert state.updates == folder.checkpoint.progress.updates == 2
     assert_same(
         load_policy(folder.path).params, jax.tree.map(lambda x: x[0, 0], state.model.params)
     )

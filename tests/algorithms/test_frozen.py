@@ -1,14 +1,12 @@
 """A learner trains and is scored beside the same frozen weights, also after it resumes."""
 
-import functools
-
 import jax
 import pytest
 
 from algorithms import belief, best_response, modular, obl
 from algorithms._q_learning.response import ResponseLearner
 from jaxmarl_coop import UserError, load_belief, load_policy
-from jaxmarl_coop.runner.checkpoint import read_field
+from jaxmarl_coop.runner.checkpoint import Checkpoint
 from jaxmarl_coop.runner.run import resolve
 from tests.helpers import DATA
 
@@ -16,7 +14,7 @@ CHAIN = DATA / "run-v1-obl"
 
 
 def stored(folder):
-    return functools.partial(read_field, folder / "checkpoint.safetensors")
+    return Checkpoint(folder / "checkpoint.safetensors").stored
 
 
 def retrained(model):

@@ -28,7 +28,7 @@ def test_three_levels_of_tiny_hanabi_earn_eight_nine_and_ten_across_a_kill(tmp_p
     report = Loop._report
 
     def die_in_level_2(loop, parts):
-        if parts[0].folder.path.name == "level-2" and loop.ledger.updates > 1:
+        if parts[0].folder.path.name == "level-2" and loop.progress.updates > 1:
             raise KeyboardInterrupt
         report(loop, parts)
 
@@ -112,7 +112,7 @@ def test_a_refreshed_partner_is_read_again_after_each_report(tmp_path, monkeypat
     values |= {"steps": 5000, "reports": 1, "eval_games": 1000, "out": str(tmp_path / "run")}
     jaxmarl_coop.train("best_response", values)
     run, program = batches.plan(resolve("best_response", values), fresh=False)
-    state, _ = RunFolder(tmp_path / "run").read_checkpoint(program.shapes)
+    state = RunFolder(tmp_path / "run").checkpoint.take(program.shapes)
     for device in range(run.settings.devices):
         held = jax.tree.map(lambda x, i=device: x[i, 0, 0], state.actors.others[0].policies)
         assert_same(held.params, newer.params)
@@ -128,7 +128,7 @@ def test_a_chain_of_format_1_opens():
     for name, (stage, values) in inputs.items():
         run = resolve(name, {"config": str(home / stage / "config.yaml"), **values})
         learner = jaxmarl_coop.registry.learner_module(name).build(run.env, run.config, "devices")
-        state, _ = RunFolder(home / stage).read_checkpoint(Program(learner, run.seeds, 1).shapes)
+        state = RunFolder(home / stage).checkpoint.take(Program(learner, run.seeds, 1).shapes)
     held = jax.tree.map(lambda x: x[0, 0], state.belief.model.params)
     assert_same(held, load_belief(home / "belief-1").params)
     assert_same(load_policy(home).params, jax.tree.map(lambda x: x[0, 0], state.model.params))

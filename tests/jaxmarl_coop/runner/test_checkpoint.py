@@ -10,7 +10,7 @@ import pytest
 
 from jaxmarl_coop import UserError, load_policy, resume
 from jaxmarl_coop.runner import checkpoint, hosts
-from jaxmarl_coop.runner.checkpoint import Ledger
+from jaxmarl_coop.runner.checkpoint import Checkpoint
 from jaxmarl_coop.runner.folder import RunFolder
 from tests.helpers import DATA, assert_same, cpu_only
 
@@ -50,17 +50,20 @@ def write(file, updates, processes, only=None):
         with acting_as(process, processes) as patch:
             patch.setattr(checkpoint.secrets, "randbits", lambda _: updates)
             if process:
-                patch.setattr(checkpoint, "_commit", lambda *_: None)
-            checkpoint.write(file, own(state_after(updates), process, processes), Ledger(updates))
+                patch.setattr(Checkpoint, "_commit", lambda *_: None)
+            (saved := Checkpoint(file)).progress.updates = updates
+            saved.write(own(state_after(updates), process, processes))
 
 
 def check(file, processes=1):
     """Returns the updates of the checkpoint, after seeing that all of its rows are of those."""
     for process in range(processes):
         with acting_as(process, processes):
-            state, ledger = checkpoint.read(file, state_after(0))
-        assert_same(state, own(state_after(ledger.updates), process, processes))
-    return ledger.updates
+            saved = Checkpoint(file)
+            state, updates = saved.take(state_after(0)), saved.progress.updates
+            assert saved.stored("hyper") == {"lr": updates}
+        assert_same(state, own(state_after(updates), process, processes))
+    return updates
 
 
 @pytest.fixture
@@ -116,7 +119,25 @@ def test_a_missing_or_misplaced_shard_is_named(file):
 def test_another_number_of_devices_is_refused(file, writers, devices):
     write(file, 1, writers)
     with pytest.raises(UserError, match="does not fit these settings"):
-        checkpoint.read(file, state_after(0, devices))
+        Checkpoint(file).take(state_after(0, devices))
+
+
+def test_the_arrays_are_held_only_until_they_are_taken(file):
+    write(file, 1, processes=1)
+    saved = Checkpoint(file)
+    assert (saved.progress.updates, saved.held_bytes) == (1, 0)
+    saved.stored("hyper")
+    assert saved.held_bytes == sum(x.nbytes for x in jax.tree.leaves(state_after(1)))
+    file.unlink()
+    assert_same(saved.take(state_after(0)), state_after(1))
+    assert saved.held_bytes == 0
+
+
+def test_a_header_whose_progress_is_damaged_is_refused(file):
+    write(file, 1, processes=1)
+    file.write_bytes(file.read_bytes().replace(b"reports", b"repor_s"))
+    with pytest.raises(UserError, match="is damaged"):
+        _ = Checkpoint(file).progress
 
 
 @pytest.mark.slow
@@ -124,7 +145,7 @@ def test_another_number_of_devices_is_refused(file, writers, devices):
 def test_two_processes_stored_run_of_format_2_resumes_in_one(tmp_path):
     """It was stopped in its last report, after the first of two seeds."""
     folder = shutil.copytree(DATA / "run-v2", tmp_path / "run")
-    (scored,) = RunFolder(folder).read_ledger().evaluations.values()
+    (scored,) = RunFolder(folder).checkpoint.progress.evaluations.values()
     summary = resume(folder, trust=["tests.toy_games"])
     assert (list(scored), summary["scores"][0]) == (["0"], scored["0"]["score"])
     assert [row["step"] for row in RunFolder(folder).read_metrics()][-3:] == [480, 640, 640]

@@ -68,7 +68,7 @@ def kill_and_hear(pair, folder, victim):
 
 
 def finish(pair, folder, **how):
-    steps = 32 * (RunFolder(folder).read_ledger().updates + 3)
+    steps = 32 * (RunFolder(folder).checkpoint.progress.updates + 3)
     processes = pair("resume", folder, f"steps={steps}", TRUST, "--json", **how)
     outputs = [process.communicate(timeout=300) for process in processes]
     assert [process.returncode for process in processes] == [0, 0], outputs

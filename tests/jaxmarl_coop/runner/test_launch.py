@@ -110,7 +110,7 @@ def test_more_steps_stretch_the_run_and_it_says_so(copy):
     assert "schedules are stretched" in said.getvalue()
     assert [row["step"] for row in rows(copy)][4:] == [640, 960, 1280]
     assert yaml.safe_load((copy / "config.yaml").read_text())["steps"] == 1280
-    assert RunFolder(copy).read_checkpoint(planned().shapes)[0].hyper["steps"] == 1280
+    assert RunFolder(copy).checkpoint.take(planned().shapes).hyper["steps"] == 1280
 
 
 def test_an_edited_rate_applies_on_resuming(copy):
@@ -152,16 +152,16 @@ def test_a_signal_saves_and_resuming_continues_bit_for_bit(original, tmp_path, m
         run(tmp_path)
     resume(tmp_path)
     shapes = planned().shapes
-    assert_same(*(RunFolder(path).read_checkpoint(shapes)[0] for path in (tmp_path, original)))
+    assert_same(*(RunFolder(path).checkpoint.take(shapes) for path in (tmp_path, original)))
 
 
 def test_steps_pass_two_to_the_31(copy):
     folder, updates = RunFolder(copy), 2**31 // 32 - 2
-    state, ledger = folder.read_checkpoint(planned().shapes)
-    ledger.updates = updates
-    folder.write_checkpoint(state._replace(updates=np.full((1, 1), updates, np.int32)), ledger)
+    state = folder.checkpoint.take(planned().shapes)
+    folder.checkpoint.progress.updates = updates
+    folder.checkpoint.write(state._replace(updates=np.full((1, 1), updates, np.int32)))
     assert resume(copy, 2**31 + 64)["steps"] == rows(copy)[-1]["step"] == 2**31 + 64
-    later, _ = folder.read_checkpoint(planned().shapes)
+    later = folder.checkpoint.take(planned().shapes)
     assert later.updates == updates + 4
     assert later.model.gradient_steps == state.model.gradient_steps + 4
     # The rate has fallen to its floor, a hundredth, and has not jumped back.
@@ -174,7 +174,7 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(tmp_pa
     poisoned = {"env": "tests.toy_games:Poisoned", "steps": 100_000, "checkpoint_seconds": 0}
     with pytest.raises(Diverged, match="last good checkpoint"):
         run(tmp_path, **poisoned)
-    state, _ = RunFolder(tmp_path).read_checkpoint(planned(**poisoned).shapes)
+    state = RunFolder(tmp_path).checkpoint.take(planned(**poisoned).shapes)
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state.model))
     assert_same(load_policy(tmp_path).params, jax.tree.map(lambda x: x[0, 0], state.model.params))
     assert not (tmp_path / "summary.json").exists()

@@ -6,6 +6,7 @@ import functools
 import io
 import json
 import signal
+from collections import Counter
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from jaxmarl_coop.evaluation import Evaluation, games_at_once
 from jaxmarl_coop.learner import LearnerConfig
 from jaxmarl_coop.network_policy import NetworkPolicy
 from jaxmarl_coop.networks import Mlp
-from jaxmarl_coop.runner import loop
+from jaxmarl_coop.runner import checkpoint, loop
 from jaxmarl_coop.runner.display import Display
 from jaxmarl_coop.runner.folder import RunFolder
 from jaxmarl_coop.runner.program import Program
@@ -153,6 +154,19 @@ def test_a_resumed_learner_reads_its_outside_inputs_again_before_it_trains(
     monkeypatch.setattr(Drift, "refreshes", True)
     monkeypatch.setattr(Drift, "refresh", lambda _, state: state._replace(weight=state.weight + 50))
     assert resume(tmp_path, steps=20)["score"] == 52
+
+
+def test_resuming_reads_the_header_and_the_arrays_once(tmp_path, monkeypatch):
+    def counted(function):
+        return lambda *arguments: reads.update([function.__name__]) or function(*arguments)
+
+    run(tmp_path, steps=10)
+    reads = Counter()
+    monkeypatch.setattr(Drift, "resumed", lambda learner, stored: stored("hyper") and learner)
+    for function in (checkpoint.load_header, checkpoint.load_arrays):
+        monkeypatch.setattr(checkpoint, function.__name__, counted(function))
+    assert resume(tmp_path, steps=20)["steps"] == 20
+    assert reads == {"load_header": 1, "load_arrays": 1}
 
 
 def test_a_signal_breaks_off_the_timing_for_minutes(tmp_path, judge):

@@ -17,8 +17,8 @@ def test_a_checkpoint_whose_stacked_layers_had_the_wrong_optimisers_keeps_its_mo
     folder = RunFolder(DATA / "run-v1-muon")
     run = resolve("modular", {"config": str(folder.path / "config.yaml")})
     program = Program(modular.build(run.env, run.config, AXIS), run.seeds, 1)
-    state, _ = folder.read_checkpoint(program.shapes)
-    stored = load_arrays(folder.checkpoint, "checkpoint", 1)[1]
+    state = folder.checkpoint.take(program.shapes)
+    stored = load_arrays(folder.checkpoint.file, "checkpoint", 1)[1]
     sides = state.model.optimizer[1].inner_states
 
     def layer(side, moment):

@@ -113,7 +113,7 @@ def test_a_sweep_shares_a_program_survives_a_divergence_ranks_and_resumes(
 
 @slow
 def test_seeds_that_do_not_fit_train_in_batches_and_resume(tmp_path, monkeypatch):
-    def check(state, working, devices):
+    def check(state, *_):
         sizes.append(state)
         if state > sizes[0]:
             raise machine.DoesNotFit("too large", sizes[0] / state)
