@@ -1,1 +1,1 @@
-"""Reading and writing files: text, YAML, JSON, CSV, tensors and policies."""
+"""Reading and writing files: text, YAML, CSV, tensors and policies."""

@@ -1,15 +1,23 @@
-"""Reading text as people really save it."""
+"""Reading text files in the encodings that editors and spreadsheets write."""
 
-import codecs
 import gzip
+import math
 import zlib
 from pathlib import Path
 
 from ..errors import UserError
 
+# In order of preference. UTF-16 needs its byte-order mark, and Latin-1 fits any bytes.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "latin_1"]
+
 
 def read_text(path: Path, most: int, what: str) -> str:
-    """A file in UTF-8, UTF-16 or Windows-1252, gzipped or not, of at `most` so many bytes."""
+    """Return the text of a file in UTF-8, UTF-16 or Windows-1252, which may be gzipped.
+
+    A file of more than `most` bytes is refused, with `what` as the name for its kind.
+    """
+    from charset_normalizer import from_bytes  # Not above: a game imports this module.
+
     try:
         with path.open("rb") as file:
             raw = (gzip.open(file) if file.peek(2)[:2] == b"\x1f\x8b" else file).read(most + 1)  # noqa: SIM115
@@ -18,8 +26,6 @@ def read_text(path: Path, most: int, what: str) -> str:
         raise UserError(f"cannot read {path}: {reason}.") from None
     if len(raw) > most:
         raise UserError(f"{path} is larger than {most >> 20} MiB, the limit for {what}.")
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return raw.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", errors="replace")
+    # The library's own ranking looks for prose, and takes a short UTF-8 "£5" for Windows-1252.
+    fits = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    return str(min(fits, key=lambda fit: _ENCODINGS.index(fit.encoding)))

@@ -1,11 +1,11 @@
 """The values in a recorded game's JSON, with a message for each one that is not as it should be."""
 
 import contextlib
+import re
 import reprlib
 from collections.abc import Callable
 from typing import Any
 
-from jaxmarl_coop._io.json_file import plain_key
 from jaxmarl_coop.errors import UserError
 
 
@@ -52,6 +52,11 @@ class Fields:
     def is_set(self, name: str) -> bool:
         """Whether the option `name` is there, and is neither false nor zero."""
         return str(self.get(name)).strip().lower() not in ("none", "false", "0", "0.0", "")
+
+
+def plain_key(key: str) -> str:
+    """Return a key in lower case and without spaces, hyphens or underscores."""
+    return re.sub(r"[\s_-]", "", key).lower()
 
 
 def each_move(moves: list[Any], make: Callable[[Any], None]) -> None:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from jaxmarl_coop._io.json_file import json_objects
 from jaxmarl_coop._io.text_file import read_text
 from jaxmarl_coop.env.records import Records
 from jaxmarl_coop.errors import UserError
@@ -14,6 +13,7 @@ from jaxmarl_coop.errors import UserError
 from ..options import Options
 from .fields import BadMove
 from .formats import follow
+from .json_text import json_games
 from .referee import Referee
 
 MAX_BYTES = 2**28
@@ -63,7 +63,7 @@ def placed_games(paths: Sequence[Path]) -> Iterator[tuple[str, Any]]:
     """Where each game stands, and its JSON value or else the `UserError` of a damaged one."""
     for file in files_of(paths):
         text = read_text(file, MAX_BYTES, "a file of games")
-        for number, (line, value) in enumerate(json_objects(text, "deck"), 1):
+        for number, (line, value) in enumerate(json_games(text), 1):
             yield f"{file}, game {number}" + (f" (line {line})" if line else ""), value
 
 

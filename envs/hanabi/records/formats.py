@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from jaxmarl_coop._io.json_file import plain_key
 from jaxmarl_coop.errors import UserError
 
 from ..options import Options
 from . import hanab_live
-from .fields import Fields, each_move, whole
+from .fields import Fields, each_move, plain_key, whole
 from .referee import Referee
 
 # The options that our form gives under `rules`, where they are not the standard ones.

@@ -9,11 +9,10 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from jaxmarl_coop._io.json_file import plain_key
 from jaxmarl_coop.errors import UserError
 
 from ..options import Options
-from .fields import Fields, each_move, whole
+from .fields import Fields, each_move, plain_key, whole
 from .referee import Referee
 
 # The kinds of action by their numbers in version 3, where 5 is an ending by vote.

@@ -227,6 +227,15 @@ def test_a_cut_line_costs_only_its_own_game(read):
     assert ["game 1 (line 1): it is not valid JSON" in fault for fault in skipped] == [True, False]
 
 
+def test_a_mistake_in_a_list_is_named_by_line_and_column(read):
+    with pytest.raises(UserError, match="'x' is not expected near line 4, column 15"):
+        read('// Zoë\n[\n  {"deck": [1, 2],\n   "moves": [ x]}]')
+    with pytest.raises(
+        UserError, match="a value is unfinished or malformed near line 2, column 12"
+    ):
+        read('[\n  {"deck": [1, 2')
+
+
 def test_a_folder_is_read_in_order_at_any_depth(tmp_path):
     (tmp_path / "b").mkdir()
     (tmp_path / "a.JSON").write_text(json.dumps(dealt(0, 1)))
