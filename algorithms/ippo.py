@@ -3,6 +3,8 @@
 python -m algorithms.ippo env=pursuit
 """
 
+from typing import ClassVar
+
 from jaxmarl_coop.settings import with_defaults
 
 from . import ppo
@@ -14,6 +16,9 @@ __all__ = ["Config", "build"]
 @with_defaults(critic="local")
 class Config(ppo.Config):
     """The critic sees what its seat sees."""
+
+    presets_of = "ppo"
+    fixed: ClassVar = {"critic": "local"}
 
 
 build = builder(Config, named_for="critic")

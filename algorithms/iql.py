@@ -3,6 +3,8 @@
 python -m algorithms.iql env=hanabi
 """
 
+from typing import ClassVar
+
 from jaxmarl_coop.settings import with_defaults
 
 from . import r2d2
@@ -14,6 +16,9 @@ __all__ = ["Config", "build"]
 @with_defaults(method="iql")
 class Config(r2d2.Config):
     """Each seat learns its own value."""
+
+    presets_of = "r2d2"
+    fixed: ClassVar = {"method": "iql"}
 
 
 build = builder(Config, named_for="method")

@@ -3,6 +3,8 @@
 python -m algorithms.mappo env=pursuit
 """
 
+from typing import ClassVar
+
 from jaxmarl_coop.settings import with_defaults
 
 from . import ppo
@@ -14,6 +16,9 @@ __all__ = ["Config", "build"]
 @with_defaults(critic="central")
 class Config(ppo.Config):
     """The critic sees the whole game."""
+
+    presets_of = "ppo"
+    fixed: ClassVar = {"critic": "central"}
 
 
 build = builder(Config, named_for="critic")

@@ -3,6 +3,8 @@
 python -m algorithms.qmix env=two-step
 """
 
+from typing import ClassVar
+
 from jaxmarl_coop.settings import with_defaults
 
 from . import r2d2
@@ -14,6 +16,9 @@ __all__ = ["Config", "build"]
 @with_defaults(method="qmix")
 class Config(r2d2.Config):
     """A network of the whole game mixes the seats' values."""
+
+    presets_of = "r2d2"
+    fixed: ClassVar = {"method": "qmix"}
 
 
 build = builder(Config, named_for="method")

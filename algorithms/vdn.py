@@ -3,6 +3,8 @@
 python -m algorithms.vdn env=hanabi
 """
 
+from typing import ClassVar
+
 from jaxmarl_coop.settings import with_defaults
 
 from . import r2d2
@@ -14,6 +16,9 @@ __all__ = ["Config", "build"]
 @with_defaults(method="vdn")
 class Config(r2d2.Config):
     """The seats' values are summed."""
+
+    presets_of = "r2d2"
+    fixed: ClassVar = {"method": "vdn"}
 
 
 build = builder(Config, named_for="method")

@@ -105,7 +105,8 @@ def _commands() -> Iterator[str]:
 
 def _learners() -> Iterator[str]:
     """The keys in alphabetical order, with a row for each meaning and need that a key has."""
-    learners = [name for name in registry.LEARNERS if name not in registry.ALIASES]
+    bases = {name: registry.learner_module(name).Config.presets_of for name in registry.LEARNERS}
+    learners = [name for name, base in bases.items() if not base]
     rows: dict[tuple[str, str], list[str]] = {}
     owners: dict[tuple[str, str], list[str]] = {}
     for learner in learners:
@@ -114,7 +115,7 @@ def _learners() -> Iterator[str]:
             row = _key_row(kind, field)
             rows.setdefault((field.name, row[2]), row)
             owners.setdefault((field.name, row[2]), []).append(learner)
-    aliases = ", ".join(f"`{name}` as `{of}`" for name, (of, _) in registry.ALIASES.items())
+    aliases = ", ".join(f"`{name}` as `{of}`" for name, of in bases.items() if of)
     yield (
         "A default is that of the row's first learner in `jaxmarl-coop list`, and `--help` shows "
         f"the values in force. Read {aliases}."

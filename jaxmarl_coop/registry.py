@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 from .errors import UserError, unknown
 from .settings import from_values, user_path, values_of
+from .settings.learner_config import LearnerConfig
 
 if TYPE_CHECKING:
     from .env import Env
@@ -77,17 +78,10 @@ GAMES = {
     "two-step": Game("envs.two_step:TwoStep", "Separates independent from joint values"),
     "levers": Game("envs.levers:Levers", "Match a lever without a convention"),
 }
-# Names for settings of another learner, whose presets they use.
-ALIASES = {
-    "iql": ("r2d2", {"method": "iql"}),
-    "vdn": ("r2d2", {"method": "vdn"}),
-    "qmix": ("r2d2", {"method": "qmix"}),
-    "ippo": ("ppo", {"critic": "local"}),
-    "mappo": ("ppo", {"critic": "central"}),
-}
 _SELF_PLAY = ("r2d2", "dqn", "apex", "rainbow", "pqn", "ppo", "a2c", "impala", "ia2c")
 _WITH_OTHERS = ("obl", "belief", "best_response", "clone", "modular")
-LEARNERS = {name: f"algorithms.{name}" for name in (*_SELF_PLAY, *_WITH_OTHERS, *ALIASES)}
+_VARIANTS = ("iql", "vdn", "qmix", "ippo", "mappo")
+LEARNERS = {name: f"algorithms.{name}" for name in (*_SELF_PLAY, *_WITH_OTHERS, *_VARIANTS)}
 # Trained policies that come with the package, with their games.
 POLICIES = {
     "hanabi-2p": ("hanabi", "Self-play, with conventions of its own"),
@@ -188,7 +182,8 @@ def learner_module(name: str) -> ModuleType:
     if ":" not in name or name.startswith(_JAXMARL):
         raise unknown("learner", name, LEARNERS)
     kind = _users_class(name, "learner", load("jaxmarl_coop.learner:Learner"))
-    if not dataclasses.is_dataclass(getattr(kind, "Config", None)):
+    config = getattr(kind, "Config", None)
+    if not (isinstance(config, type) and issubclass(config, LearnerConfig)):
         raise UserError(f"{name!r} needs an attribute Config, a subclass of LearnerConfig.")
     module = ModuleType(name, kind.__doc__)
     vars(module).update(Config=kind.Config, build=kind)
@@ -199,7 +194,8 @@ def preset_file(game: str, learner: str) -> Path | None:
     """The file of presets for this pair, if it has one."""
     if game not in GAMES and not game.startswith(_JAXMARL):
         return None
-    learner = ALIASES[learner][0] if learner in ALIASES else learner
+    if learner in LEARNERS:
+        learner = learner_module(learner).Config.presets_of or learner
     folder = _folder_of(game) if game in GAMES else _ROOT / "envs" / "jaxmarl_games"
     path = folder / "presets" / f"{game.removeprefix(_JAXMARL)}.{learner}.yaml"
     return path if path.is_file() else None
@@ -215,16 +211,32 @@ def load(target: str) -> Any:
     return getattr(module, attribute) if attribute else module
 
 
+def load_users(name: str, what: str) -> Any:
+    """Import and return a user's `package.module:Name`. `what` says in an error what it is for.
+
+    The name may come from a file, so the caller checks the result's type before calling it.
+    """
+    module, _, attribute = name.partition(":")
+    if not attribute or name.startswith(_JAXMARL):
+        raise UserError(f"name your own {what} as package.module:Name, not {name!r}.")
+    try:
+        return getattr(_import_users(module), attribute)
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
+        cause = str(error)
+        if module == "__main__" or "<" in attribute:
+            cause = (
+                "it was defined in a script, a notebook or a function. Define it again at the top "
+                "level of this Python program, or move it to a module"
+            )
+        raise UserError(f"cannot load the {what} {name!r}: {cause}.") from error
+
+
 def _folder_of(game: str) -> Path:
     return _ROOT.joinpath(*GAMES[game].target.partition(":")[0].split("."))
 
 
 def _users_class(name: str, what: str, base: type) -> Any:
-    module, _, attribute = name.partition(":")
-    try:
-        kind = getattr(_import_users(module), attribute)
-    except (ImportError, AttributeError, TypeError, ValueError) as error:
-        raise UserError(f"cannot load the {what} {name!r}: {error}.") from error
+    kind = load_users(name, what)
     # The name may come from a file, so nothing but a game or a learner is ever called.
     if not (isinstance(kind, type) and issubclass(kind, base)):
         raise UserError(f"{name!r} is not a subclass of jaxmarl_coop.{base.__name__}.")

@@ -10,6 +10,8 @@ from ..errors import UserError, unknown
 from ..runner.config_file import normal_key
 from ..settings import declared, from_values, spell
 from ..settings.conditions import needs_of, offered
+from ..settings.glossary import standard_term
+from ..settings.learner_config import LearnerConfig
 
 T = TypeVar("T")
 
@@ -84,6 +86,11 @@ def key_lines(
             meaning += f" ({', '.join(choices)})"
         if only is None and (needs := needs_of(kind, field.name)):
             meaning += f". Needs {needs}"
+        if issubclass(kind, LearnerConfig):
+            meaning += standard_term(field.name)
         pair = f"{prefix}{field.name}={spell(shown.get(field.name, field.default))}"
+        if head := field.metadata.get("prefix"):
+            pairs = [f"{head}.{name}={spell(x)}" for name, x in shown.get(field.name, ())]
+            pair = " ".join(pairs) or f"{head}.<field>="
         lines.append(f"  {pair:29} {meaning}".rstrip())
     return lines

@@ -71,7 +71,8 @@ def _keys(arguments: Arguments) -> list[str]:
             key_table(f"Keys of {algorithm}", registry.learner_module(algorithm).Config),
             "\nAdd env=GAME to see only the keys that apply to it, its options and its preset.",
         ]
-    grid = Grid.of({k: v for k, v in arguments.values.items() if k not in vars(HostSettings())})
+    values = {k: v for k, v in arguments.values.items() if k not in vars(HostSettings())}
+    grid = Grid.of(values, algorithm)
     return _keys_in_force(resolve(algorithm, grid.given | grid.points()[0], strict=False))
 
 

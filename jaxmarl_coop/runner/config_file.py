@@ -25,8 +25,10 @@ IN_EVERY_RECORD = frozenset(
 
 
 def normal_key(key: str) -> str:
-    """A key as the program spells it."""
-    return key.strip().lower().replace("-", "_")
+    """Return a key in lower case with underscores. The field in `net.<field>` keeps its case."""
+    head, dot, rest = key.strip().replace("-", "_").partition(".")
+    rest = {"env": str.lower, "sweep": normal_key}.get(head := head.lower(), str)(rest)
+    return head + dot + rest
 
 
 def read_settings(path: Path) -> dict[str, Any]:

@@ -8,9 +8,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .. import registry
 from .._io.yaml_file import as_yaml
 from ..errors import UserError
-from ..settings import read_setting, trust, user_path
+from ..settings import marked, read_setting, trust, user_path
 from .config_file import normal_key, read_settings
 from .inputs import files_beside
 from .run import VERSION_KEY, RunSettings, game_name, layer
@@ -31,7 +32,7 @@ class Grid:
     axes: dict[str, list[Any]]
 
     @classmethod
-    def of(cls, values: Mapping[str, Any]) -> "Grid":
+    def of(cls, values: Mapping[str, Any], algorithm: str | None = None) -> "Grid":
         """A key on the command line displaces a file's sweep of it."""
         given = {normal_key(key): value for key, value in values.items()}
         file = read_setting(RunSettings, "config", given.get("config"))
@@ -39,8 +40,9 @@ class Grid:
         listed = {key.removeprefix(PREFIX): key for key in from_file if key.startswith(PREFIX)}
         axes = {key: from_file.pop(spelt) for key, spelt in listed.items()}
         axes = {key: items for key, items in axes.items() if key not in given}
-        if isinstance(axes.get("env"), list):
-            trust.check(axes["env"], file)
+        config = registry.learner_module(algorithm).Config if algorithm else None
+        for key in ("env", *marked(config, "imports")):
+            trust.check(axes[key] if isinstance(axes.get(key), list) else (), file)
         for key, value in list(given.items()):
             if len(items := _split(key, value)) > 1:
                 axes[key] = items

@@ -48,7 +48,7 @@ def train(
     place = {key: values.pop(key) for key in values_of(HostSettings()) if key in values}
     named = algorithm, values.get("env")
     with trusting(trust, named), trusting(values.pop(TRUST, ())), hosts.watched():
-        grid = Grid.of(values)
+        grid = Grid.of(values, algorithm)
         stream = _connect(place, grid, {"algorithm": algorithm, **values}, stream)
         if grid.axes:
             return _start_sweep(algorithm, grid, stream, started)
@@ -141,7 +141,7 @@ def _recorded_grid(folder: RunFolder) -> Grid:
     games = settings.get("sweep.env")
     games = games if isinstance(games, list) else []
     check_trust([str(settings.get("algorithm")), settings.get("env"), *games], file)
-    return Grid.of({"config": str(file)})
+    return Grid.of({"config": str(file)}, str(settings.get("algorithm")))
 
 
 def _recorded(folder: RunFolder) -> Run:

@@ -12,7 +12,12 @@ from ..settings import (
     check_settings,
     conditions,
     declared,
+    field_of,
     from_values,
+    glossary,
+    import_name,
+    keys_of,
+    marked,
     read_setting,
     setting,
     traced_values,
@@ -124,9 +129,8 @@ class Run:
 
     def to_yaml(self, copies: Mapping[str, Any] = {}) -> str:
         """Return a file that repeats the run. `copies` replaces keys that name input files."""
-        return as_yaml(
-            {"algorithm": self.algorithm, **self.values(), **copies, VERSION_KEY: _VERSION}
-        )
+        values = {k: import_name(x) if callable(x) else x for k, x in self.values().items()}
+        return as_yaml({"algorithm": self.algorithm, **values, **copies, VERSION_KEY: _VERSION})
 
     def values(self) -> dict[str, Any]:
         """Return the keys that repeat the run.
@@ -138,10 +142,10 @@ class Run:
         values = {"env": settings.pop("env")}
         values |= {f"env.{name}": value for name, value in _chosen_options(self.env).items()}
         values |= {name: value for name, value in settings.items() if name not in ("config", "out")}
-        values |= values_of(self.config)
+        values |= keys_of(self.config)
         for name, condition in conditions.idle(self.config, self.env).items():
             if not conditions.is_harmless(self.config, name, condition):
-                del values[name]
+                values.pop(name, None)
         if self.settings.minutes is not None:
             del values["steps"]
         return values
@@ -166,24 +170,30 @@ def resolve(algorithm: str, given: Mapping[str, Any], strict: bool = True) -> Ru
     if from_file.keys() >= IN_EVERY_RECORD and not versioned:
         from_file = {k: v for k, v in _BEFORE_THE_KEY.items() if k in learners} | from_file
     for key in from_file | given:
-        if key not in own and key not in learners and not key.startswith("env."):
+        if key not in own and not field_of(config_class, key) and not key.startswith("env."):
             raise _unknown_key(key, [*own, *learners], (from_file | given).get("env"))
     values = layer(layer({}, from_file), given)
-    if "env" not in given:
-        trust.check([values.get("env")], file)
+    imported = ["env", *marked(config_class, "imports")]
+    trust.grant(given.get(key) for key in imported)
+    trust.check([values.get(key) for key in imported if key not in given], file)
     values["env"] = game = game_name(values.get("env"))
     if file:
         own_keys = {key: values[key] for key in from_file if key in values and key not in given}
         values |= files_beside(user_path(file).parent, algorithm, game, own_keys)
     values["preset"] = read_setting(RunSettings, "preset", values.get("preset", "fast")).lower()
     preset = read_preset(registry.preset_file(game, algorithm), values["preset"], values)
-    preset |= _network_of(values.get("init"), game, learners)
+    trust.grant(preset.get(key) for key in imported)
+    network = _network_of(values.get("init"), game, config_class)
+    trust.check([network.get(key) for key in imported if key not in values], values.get("init", ""))
+    preset = layer(preset, network)
     values = layer(preset, values | _implied(algorithm, config_class, values))
 
     settings = from_values(RunSettings, {k: v for k, v in values.items() if k in own})
     if settings.init is not None and not registry.shipped_policy(settings.init):
         settings = dataclasses.replace(settings, init=str(user_path(settings.init).resolve()))
-    config = from_values(config_class, {k: v for k, v in values.items() if k in learners})
+    config = from_values(
+        config_class, {k: v for k, v in values.items() if field_of(config_class, k)}
+    )
     env = registry.make(game, **env_options(game, values))
     run = Run(algorithm, env, with_absolute_paths(config), settings)
     config = conditions.cleared(run.config, env)
@@ -239,18 +249,20 @@ def env_options(game: str, values: Mapping[str, Any]) -> dict[str, Any]:
     return {spelling.get(name, name): value for name, value in options.items()}
 
 
-def _network_of(init: Any, game: str, keys: list[str]) -> dict[str, Any]:
+def _network_of(init: Any, game: str, kind: type) -> dict[str, Any]:
     """The view and the network of the policy that a run starts from. They win over its preset."""
     if not (name := read_setting(RunSettings, "init", init)):
         return {}
     from .._io.policy_file import network_keys  # Not above: `--help` should not wait for JAX.
 
-    return {k: x for k, x in network_keys(name, game).items() if k in keys or "." in k}
+    return {k: x for k, x in network_keys(name, game).items() if field_of(kind, k) or "env." in k}
 
 
-def _implied(algorithm: str, config_class: type, values: Mapping[str, Any]) -> dict[str, Any]:
+def _implied(
+    algorithm: str, config_class: type[LearnerConfig], values: Mapping[str, Any]
+) -> dict[str, Any]:
     """The settings that a learner's name stands for. They win over its presets."""
-    learner, implied = registry.ALIASES.get(algorithm, (algorithm, {}))
+    learner, implied = config_class.presets_of, config_class.fixed
     for key, value in implied.items():
         if read_setting(config_class, key, values.get(key, value)) != value:
             raise UserError(
@@ -299,11 +311,16 @@ def layer(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
     if timed and "steps" in above:
         raise UserError("steps and minutes both set the length of the run: give one of them.")
     displaced = "steps" if timed else "minutes" if "steps" in above else None
-    return {key: value for key, value in below.items() if key != displaced} | dict(above)
+    # The fields `net.<field>` of one network mean nothing to another.
+    changed = tuple(f"{k}." for k, v in above.items() if k != "env" and below.get(k, v) != v)
+    kept = {k: v for k, v in below.items() if k != displaced and not k.startswith(changed)}
+    return kept | dict(above)
 
 
 def _unknown_key(key: str, keys: list[str], game: Any) -> UserError:
     """A game's option without its `env.` is a likely slip, so those are offered too."""
+    if ours := glossary.translation(key, keys):
+        return UserError(f"unknown key {key!r}. {ours}")
     if isinstance(game, str) and game in registry.GAMES:
         keys = keys + [f"env.{field.name}" for field in declared(registry.game_class(game))]
     return unknown("key", key, keys, nearest=f"env.{key}")

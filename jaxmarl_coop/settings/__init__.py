@@ -40,14 +40,29 @@ def setting(
     path: bool = False,
     applies: "Condition | Sequence[Condition]" = (),
     common: bool = False,
+    imports: bool = False,
+    prefix: str = "",
 ) -> T:
-    """A dataclass field with inclusive limits.
+    """Declare a dataclass field that users set as a key, with its help line and its limits.
 
-    `traced` marks a value that fixes no shape, and `path` one that may name files. `applies`
-    says what the key needs in order to have an effect. `--help` shows the `common` keys first.
+    Args:
+        default: the value that the key has if nothing sets it.
+        meaning: the key's line in `--help`.
+        low: the smallest value allowed.
+        high: the largest value allowed.
+        choices: the words allowed, in lower case.
+        traced: whether the value fixes no shape, so that one compiled program serves any value.
+        path: whether the value may name files, which a run folder then keeps copies of.
+        applies: what the key needs in order to have an effect.
+        common: whether `--help` shows the key among the first.
+        imports: whether the value may be `package.module:Name`, or from Python the object itself.
+            A file that names such a module needs `trust=`.
+        prefix: makes the field a tuple of (name, value) pairs, which gathers the keys
+            `<prefix>.<name>=`. The values are left as they came.
     """
     facts = {"meaning": meaning, "low": low, "high": high, "choices": choices, "traced": traced}
     more = {"path": path, "applies": applies, "common": common, "plain_default": default}
+    more |= {"imports": imports, "prefix": prefix}
     return dataclasses.field(default=default, metadata={**facts, **more})
 
 
@@ -78,7 +93,12 @@ def check_settings(record: Any) -> None:
 
 def from_values(kind: type[T], values: Mapping[str, Any], what: str = "key") -> T:
     """Build the dataclass `kind` from values that may still be text."""
-    read = {name: read_setting(kind, name, value, what) for name, value in values.items()}
+    read: dict[str, Any] = {}
+    for key, value in values.items():
+        if (name := field_of(kind, key)) in (key, None):
+            read[key] = read_setting(kind, key, value, what)
+        else:
+            read[name] = (*read.get(name, ()), (key.partition(".")[2], value))
     for field in declared(kind):
         if field.name not in read and field.default is field.default_factory is dataclasses.MISSING:
             raise UserError(f"the {what} {field.name!r} has no default, so it must be given.")
@@ -101,8 +121,7 @@ def with_absolute_paths(record: T) -> T:
             return tuple(map(spell, value))
         return str(user_path(value).resolve()) if value and user_path(value).exists() else value
 
-    names = [field.name for field in declared(record) if field.metadata.get("path")]
-    changes = {name: spell(getattr(record, name)) for name in names}
+    changes = {name: spell(getattr(record, name)) for name in marked(record, "path")}
     return dataclasses.replace(record, **changes) if changes else record  # type: ignore[type-var]
 
 
@@ -110,9 +129,19 @@ def read_setting(kind: type, name: str, value: Any, what: str = "key") -> Any:
     """`value` in the type of the field `name` of `kind`, or a `UserError` that names the field."""
     fields = {field.name: field for field in declared(kind)}
     if name not in fields:
+        if field_of(kind, name):
+            return value
         raise unknown(what, name, fields)
-    value = _convert(name, value, _types(kind).get(name, Any))
-    facts = fields[name].metadata
+    facts, hint = fields[name].metadata, _types(kind).get(name, Any)
+    if facts.get("prefix"):
+        return tuple(sorted(dict(value).items()))
+    if facts.get("imports"):
+        if not isinstance(value, str | list | dict | numbers.Number | None):
+            return value
+        hint = str | None if fields[name].default is None else str
+    value = _convert(name, value, hint)
+    if facts.get("imports") and ":" in (value or ""):
+        return value
     if facts.get("choices") and value is not None:
         several = isinstance(value, tuple)
         value = tuple(x.lower() for x in value if x.lower() != "none") if several else value.lower()
@@ -136,8 +165,40 @@ def values_of(record: Any) -> dict[str, Any]:
     return {field.name: getattr(record, field.name) for field in declared(record)}
 
 
+def field_of(kind: type, key: str) -> str | None:
+    """Return the name of the field that `key` sets: its own, or the one that gathers its prefix."""
+    head, dot, _ = key.partition(".")
+    for field in declared(kind):
+        prefix = field.metadata.get("prefix")
+        if (dot and head == prefix) if prefix else key == field.name:
+            return field.name
+    return None
+
+
+def keys_of(record: Any) -> dict[str, Any]:
+    """Return a record's settings as users write them, with a key for each gathered pair."""
+    keys: dict[str, Any] = {}
+    for field in declared(record):
+        value, prefix = getattr(record, field.name), field.metadata.get("prefix")
+        keys |= {f"{prefix}.{name}": x for name, x in value} if prefix else {field.name: value}
+    return keys
+
+
+def marked(record: Any, mark: str) -> list[str]:
+    """Return the names of the settings declared with `mark`, such as "path" or "imports"."""
+    return [field.name for field in declared(record) if field.metadata.get(mark)]
+
+
+def import_name(value: Any) -> str:
+    """Return `package.module:Name` for a class or a function, to stand for it in a file."""
+    name = getattr(value, "__qualname__", f"<{type(value).__name__} object>")
+    return f"{getattr(value, '__module__', type(value).__module__)}:{name}"
+
+
 def spell(value: Any) -> str:
-    """A value as it would be typed."""
+    """Return a value as a user would type it on the command line."""
+    if callable(value):
+        return import_name(value)
     if isinstance(value, list | tuple):
         return f"[{','.join(map(spell, value))}]"
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
@@ -145,8 +206,7 @@ def spell(value: Any) -> str:
 
 def traced_values(record: Any) -> dict[str, float]:
     """The settings that fix no shape, by name."""
-    traced = (field.name for field in declared(record) if field.metadata.get("traced"))
-    return {name: getattr(record, name) for name in traced}
+    return {name: getattr(record, name) for name in marked(record, "traced")}
 
 
 @functools.cache

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from . import check_settings, setting
 
@@ -23,7 +23,16 @@ class Stage(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class LearnerConfig:
-    """The settings of every learner. Sizes are totals over all devices."""
+    """A learner's settings, of which every learner has `steps`. Sizes count all devices together.
+
+    Attributes:
+        presets_of: the name of another learner whose presets this one takes, such as "r2d2".
+        fixed: values that this learner's name stands for. They win over its presets, and a run
+            that asks for other values is refused.
+    """
+
+    presets_of: ClassVar[str] = ""
+    fixed: ClassVar[dict[str, Any]] = {}
 
     steps: int = setting(
         1_000_000,

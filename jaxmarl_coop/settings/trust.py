@@ -16,7 +16,9 @@ from typing import Any, NamedTuple
 from ..errors import UserError
 
 KEY = "trust"
-MEANING = "Modules that a file may import for its game or learner, which runs their code"
+MEANING = (
+    "Modules that a file may import for its game, learner, network or loss, which runs their code"
+)
 _MODULE = re.compile(r"[\w-]+(\.[\w-]+)*")
 
 
@@ -53,6 +55,12 @@ def trusting(
     finally:
         _scope.reset(token)
         outer.modules.difference_update(added)
+
+
+def grant(names: Iterable[Any]) -> None:
+    """Trust the modules in these `package.module:Name` values until the command ends."""
+    if scope := _scope.get():
+        scope.modules.update({_module_of(x.strip()) for x in names if isinstance(x, str)} - {""})
 
 
 def check(names: Iterable[Any], file: str | os.PathLike[str]) -> None:

@@ -23,7 +23,8 @@ from tests.helpers import DATA, SEEDS, assert_same, cpu_only, raw
 from tests.toy_games import Exam, State, Steering
 
 KEY, UPDATES = jax.random.key(0), 600
-EVERY = [name for name in registry.LEARNERS if name not in registry.ALIASES]
+ALIASES = [name for name in registry.LEARNERS if registry.learner_module(name).Config.fixed]
+EVERY = [name for name in registry.LEARNERS if name not in ALIASES]
 NEEDS = {"obl": Redraws, "belief": Redraws, "clone": Recorded}  # Their own tests train them.
 LEARNERS = [name for name in EVERY if name not in (*NEEDS, "modular")]
 ACTOR_CRITICS = ("ppo", "a2c", "impala")
@@ -281,9 +282,10 @@ def test_pursuits_observations_reach_a_network_as_counts_unless_told_otherwise(g
     assert built("ppo", "pursuit", net="mlp", **given).setup.network.input_scale == scale
 
 
-@pytest.mark.parametrize("alias", registry.ALIASES)
+@pytest.mark.parametrize("alias", ALIASES)
 def test_an_alias_is_its_learner_with_one_setting(alias):
-    name, implied = registry.ALIASES[alias]
+    kind = registry.learner_module(alias).Config
+    name, implied = kind.presets_of, kind.fixed
     given = {"env": "hanabi", "preset": "paper" if name == "r2d2" else "fast"}
     ours, theirs = resolve(alias, given), resolve(name, given | implied)
     assert dataclasses.asdict(ours.config) == dataclasses.asdict(theirs.config)
