@@ -37,13 +37,7 @@ class Policy(In32Bits, abc.ABC):
 
     @abc.abstractmethod
     def act(
-        self,
-        key: Array,
-        memory: Any,
-        obs: Array,
-        legal: Array,
-        acting: ArrayLike,
-        seat: ArrayLike,
+        self, key: Array, memory: Any, obs: Array, legal: Array, acting: ArrayLike, seat: ArrayLike
     ) -> tuple[Any, Array]:
         """The next memory and an action. Call it on every step, on turn or not.
 
@@ -65,13 +59,7 @@ class RandomPolicy(Policy):
     env: Env[Any]
 
     def act(
-        self,
-        key: Array,
-        memory: Any,
-        obs: Array,
-        legal: Array,
-        acting: ArrayLike,
-        seat: ArrayLike,
+        self, key: Array, memory: Any, obs: Array, legal: Array, acting: ArrayLike, seat: ArrayLike
     ) -> tuple[Any, Array]:
         spec = self.env.action_spec
         if isinstance(spec, Box):

@@ -12,8 +12,8 @@ from jax.typing import ArrayLike
 
 from jaxmarl_coop.capabilities import Conventional
 from jaxmarl_coop.errors import UserError
-from jaxmarl_coop.policy import Policy
 
+from .scripted import Scripted
 from .tiny_game import State, TinyGame
 
 
@@ -55,19 +55,12 @@ class TableGame(TinyGame[State], Conventional):
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
-class TablePartner(Policy):
+class TablePartner(Scripted):
     """The table is a leaf, so any number of these run as one."""
 
     table: Any  # int32[entries]
     env: TableGame[Any] = dataclasses.field(metadata={"static": True})
+    plays = TableGame
 
-    def act(
-        self,
-        key: Array,
-        memory: Any,
-        obs: Array,
-        legal: Array,
-        acting: ArrayLike,
-        seat: ArrayLike,
-    ) -> tuple[Any, Array]:
-        return memory, self.env.table_action(jnp.asarray(self.table), obs)
+    def choose(self, obs: Array, legal: Array, seat: ArrayLike) -> Array:
+        return self.env.table_action(jnp.asarray(self.table), obs)

@@ -34,9 +34,7 @@ class TinyGame(Env[State]):
     a finished game stays as it is. Every ending is a termination.
     """
 
-    @property
-    def num_agents(self) -> int:
-        return 2
+    num_agents = 2
 
     @abc.abstractmethod
     def _advance(self, state: State, actions: Array) -> State:
@@ -49,7 +47,7 @@ class TinyGame(Env[State]):
         return self.step_with({}, state, actions)
 
     def step_with(self, draws: Draws, state: State, actions: ArrayLike) -> tuple[State, Outcome]:
-        played, allowed = self._legalise(state, actions)
+        played, allowed = legalise(jnp.asarray(actions, jnp.int32), self.legal_actions(state))
         reached = select(self._over(state), state, self._advance(state, played))
         reward = reached.score - state.score
         return reached, Outcome(
@@ -71,18 +69,20 @@ class TinyGame(Env[State]):
     def _over(self, state: State) -> Array:
         return state.stage == self.max_steps
 
-    def _legalise(self, state: State, actions: ArrayLike) -> tuple[Array, Array]:
-        """int32[2], the actions to play, and bool[2], whether they are the ones given."""
-        actions = jnp.asarray(actions, jnp.int32)
-        legal = self.legal_actions(state)
-        # A comparison, since indexing would wrap or clamp an action that is out of range.
-        allowed = jnp.any(legal & (jnp.arange(legal.shape[1]) == actions[:, None]), axis=1)
-        return jnp.where(allowed, actions, jnp.argmax(legal, axis=1).astype(jnp.int32)), allowed
-
     def _public(self, state: State, *features: Array) -> Array:
         """f32[2, ...]: each seat's number and the stage, one-hot, then the common `features`."""
         common = jnp.concatenate([one_hot(state.stage, self.max_steps + 1), *features])
         return jnp.hstack([one_hot(jnp.arange(2), 2), jnp.tile(common, (2, 1))])
+
+
+def legalise(actions: Array, legal: Array) -> tuple[Array, Array]:
+    """Replace each illegal one of int[agents] `actions` by the agent's lowest legal action.
+
+    Return the int32[agents] actions to play, and bool[agents], true where the given one was legal.
+    """
+    # A comparison, since indexing would wrap or clamp an action that is out of range.
+    allowed = jnp.any(legal & (jnp.arange(legal.shape[1]) == actions[:, None]), axis=1)
+    return jnp.where(allowed, actions, jnp.argmax(legal, axis=1)).astype(jnp.int32), allowed
 
 
 def one_hot(index: ArrayLike, size: int) -> Array:

@@ -1,5 +1,5 @@
 """Arms: a one-step game with rules and conventions."""
 
-from .game import Arms as Arms
+from .game import Arms
 
 __all__ = ["Arms"]

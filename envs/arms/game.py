@@ -66,6 +66,8 @@ class Arms(TableGame[ArmsState]):
     human: bool = setting(False, "the human study's game: 3 contexts and 4 arms")
     optimal_mask: bool = setting(False, "an oracle: seat 0 may pull only good arms")
 
+    max_steps = 1
+
     def __post_init__(self) -> None:
         check_settings(self)
         if self.rules > self.contexts:
@@ -89,10 +91,6 @@ class Arms(TableGame[ArmsState]):
     @property
     def action_spec(self) -> Discrete:
         return Discrete(self.good.shape[1])
-
-    @property
-    def max_steps(self) -> int:
-        return 1
 
     def reset(self, key: Array) -> ArmsState:
         return self.reset_with({"context": jax.random.randint(key, (), 0, len(self.good))})

@@ -1,5 +1,5 @@
 """Blocks: one seat sees the goal, and must signal the other's part of it."""
 
-from .game import Blocks as Blocks
+from .game import Blocks
 
 __all__ = ["Blocks"]

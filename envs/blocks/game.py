@@ -20,7 +20,7 @@ from .._shared.table_partner import TableGame
 from .._shared.tiny_game import one_hot
 
 EMPTY, HIDDEN, RED, BLUE = range(4)
-_SIGHTS = ("all", "half", "none", "either")
+_VISIBLE = ("all", "half", "none", "either")
 _TABLES = "1302 2031 3210", "1032 2310 3201 1230 2301 3012"  # the nine derangements of four cells
 
 
@@ -58,15 +58,17 @@ class Blocks(TableGame[BlocksState], Sketched):
     red_sees: str = setting(
         "all",
         "the goal's cells; either: all or none",
-        choices=_SIGHTS,
+        choices=_VISIBLE,
         applies=Condition(
             "blue_sees other than complement", lambda game: game.blue_sees != "complement"
         ),
     )
     blue_sees: str = setting(
-        "none", "the same; complement: each sees one half", choices=(*_SIGHTS, "complement")
+        "none", "the same; complement: each sees one half", choices=(*_VISIBLE, "complement")
     )
     optimal_mask: bool = setting(False, "an oracle: seat 0 may make only moves that can be optimal")
+
+    turn_based = True
 
     def __post_init__(self) -> None:
         check_settings(self)
@@ -77,10 +79,6 @@ class Blocks(TableGame[BlocksState], Sketched):
     def cells(self) -> int:
         """On the board."""
         return self.side**2
-
-    @property
-    def turn_based(self) -> bool:
-        return True
 
     @property
     def observation_spec(self) -> Box:
@@ -192,9 +190,9 @@ class Blocks(TableGame[BlocksState], Sketched):
         cells = jnp.arange(self.cells)
         return jnp.where(cells == places[0], RED, jnp.where(cells == places[1], BLUE, EMPTY))
 
-    def _hide(self, key: Array, sight: str) -> Array:
-        if sight == "half":
+    def _hide(self, key: Array, visible: str) -> Array:
+        if visible == "half":
             return jax.random.permutation(key, self.cells) < self.cells // 2
         return jnp.full(
-            self.cells, jax.random.bernoulli(key) if sight == "either" else sight == "none"
+            self.cells, jax.random.bernoulli(key) if visible == "either" else visible == "none"
         )

@@ -50,21 +50,10 @@ class CatOrDog(TinyGame[CatOrDogState], Symmetric, PublicPart, Redraws):
     Unseen: the pet, for Bob while the barrier stands.
     """
 
-    @property
-    def observation_spec(self) -> Box:
-        return Box((13,), 0.0, 1.0)
-
-    @property
-    def action_spec(self) -> Discrete:
-        return Discrete(len(ACTIONS))
-
-    @property
-    def max_steps(self) -> int:
-        return 2
-
-    @property
-    def turn_based(self) -> bool:
-        return True
+    observation_spec = Box((13,), 0.0, 1.0)
+    action_spec = Discrete(len(ACTIONS))
+    max_steps = 2
+    turn_based = True
 
     def reset(self, key: Array) -> CatOrDogState:
         return self.reset_with({"pet": jax.random.bernoulli(key)})

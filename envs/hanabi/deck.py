@@ -11,8 +11,9 @@ from jax.core import Tracer
 
 from jaxmarl_coop.errors import UserError
 
+from .._shared.bits import bit, count, keep, union, word
+from .faces import face_of, rank_of
 from .options import Options
-from .state import bit, count, face_of, keep, rank_of, union, word
 
 
 def below(noise: Array, limit: Array | np.ndarray | int) -> Array:

@@ -32,11 +32,12 @@ from jaxmarl_coop.errors import UserError, unknown
 
 from . import deck, rules, text, unseen
 from . import symmetry as colour_symmetry
+from .faces import face_of
 from .observations import beliefs, digest, views
 from .observations.layout import layout_of
 from .options import Options, View
 from .records import files as record_files
-from .state import State, face_of
+from .state import State
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,6 +77,8 @@ class Hanabi(
         (3, 1013)
     """
 
+    turn_based = True
+
     @property
     def num_agents(self) -> int:
         return self.players
@@ -91,10 +94,6 @@ class Hanabi(
     @property
     def max_steps(self) -> int:
         return self.move_limit or self.longest_game
-
-    @property
-    def turn_based(self) -> bool:
-        return True
 
     @property
     def default_view(self) -> str:

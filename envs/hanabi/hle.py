@@ -12,7 +12,7 @@ from jax import Array
 
 import jaxmarl_coop
 from jaxmarl_coop.errors import UserError
-from jaxmarl_coop.policy import Policy
+from jaxmarl_coop.policy import Policy, as_pytree, from_pytree
 from jaxmarl_coop.statistics import standard_error
 
 from .game import Hanabi
@@ -44,11 +44,7 @@ class Agent:
         self.policy, self.env = policy, env
         self._view = View.parse(policy.view or env.default_view)
         self._layout = layout_of(env, View(self._view.base))
-        self._decide: Callable[..., tuple[Array, Any, Array]]
-        if jax.tree_util.all_leaves([policy]):  # A user's scripted player need not be a pytree.
-            self._decide = jax.jit(functools.partial(_decide, self._view, policy))
-        else:
-            self._decide = functools.partial(_compiled_decide, self._view, jax.device_put(policy))
+        self._decide = functools.partial(_decide, self._view, jax.device_put(as_pytree(policy)))
         self._key = jax.random.key(seed)
         self._first_memory = policy.init_memory()
         self._memories: dict[int, Any] = {}
@@ -135,13 +131,13 @@ def engine_score(policy: PolicyLike, games: int = 1000, seed: int = 0) -> tuple[
     scores: list[int] = []
     for first in range(seed, seed + games, batch):
         seeds = range(first, min(first + batch, seed + games))
-        tables = [_Table(pyhanabi, {**agent.config, "seed": number}) for number in seeds]
-        _play(agent, decide, tables, batch)
-        scores += [table.state.score() for table in tables]
+        played = [_EngineGame(pyhanabi, {**agent.config, "seed": number}) for number in seeds]
+        _play(agent, decide, played, batch)
+        scores += [game.state.score() for game in played]
     return float(np.mean(scores)), standard_error(scores) if games > 1 else 0.0
 
 
-class _Table:
+class _EngineGame:
     """One game in the engine, without the dictionaries that take most of `rl_env`'s time."""
 
     def __init__(self, pyhanabi: Any, config: dict[str, int]) -> None:
@@ -171,21 +167,21 @@ class _Table:
             self.state.deal_random_card()
 
 
-def _play(agent: Agent, decide: Callable[..., Any], tables: list[_Table], batch: int) -> None:
+def _play(agent: Agent, decide: Callable[..., Any], played: list[_EngineGame], batch: int) -> None:
     """Play up to `batch` games to their end, in step."""
     shape = (batch, agent.env.players)
     bits = np.zeros((*shape, agent._layout.size), np.uint8)
     legal = np.ones((*shape, agent.env.no_op + 1), bool)
     seats = np.broadcast_to(np.arange(agent.env.players), shape)
-    keys = jax.random.split(jax.random.key(tables[0].seed), shape)
+    keys = jax.random.split(jax.random.key(played[0].seed), shape)
     memory = jax.tree.map(lambda x: jnp.broadcast_to(x, shape + jnp.shape(x)), agent._first_memory)
-    while live := [(i, table) for i, table in enumerate(tables) if not table.state.is_terminal()]:
-        for i, table in live:
-            table.show(bits[i], legal[i])
+    while live := [(i, game) for i, game in enumerate(played) if not game.state.is_terminal()]:
+        for i, game in live:
+            game.show(bits[i], legal[i])
         keys, memory, actions = decide(keys, memory, bits, legal, seats)
         actions = np.asarray(actions)
-        for i, table in live:
-            table.move(actions[i], legal[i])
+        for i, game in live:
+            game.move(actions[i], legal[i])
 
 
 def _as_array(bits: Iterable[int]) -> np.ndarray:
@@ -198,14 +194,13 @@ def _check_legal(action: int, moves: list[int]) -> None:
         raise ValueError(f"the policy chose action {action}, but only {moves} are legal.")
 
 
+@functools.partial(jax.jit, static_argnums=0)
 def _decide(
-    view: View, policy: Any, key: Array, memory: Any, bits: Array, legal: Array, seat: Array
+    view: View, tree: Any, key: Array, memory: Any, bits: Array, legal: Array, seat: Array
 ) -> tuple[Array, Any, Array]:
     """The next key, the next memory and an action, for one seat."""
+    policy: Any = from_pytree(tree)
     key, act_key = jax.random.split(key)
     obs = views.from_engine(policy.env, bits.astype(jnp.float32), view)
     acting = ~legal[-1]
     return key, *policy.act(jax.random.fold_in(act_key, seat), memory, obs, legal, acting, seat)
-
-
-_compiled_decide = jax.jit(_decide, static_argnums=0)

@@ -1,7 +1,7 @@
 """A scripted player: play what is known to fit, point out what fits, and save last copies."""
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,9 +9,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxmarl_coop.errors import UserError
-from jaxmarl_coop.policy import Policy
-
+from .._shared.scripted import Scripted
 from .game import Hanabi
 from .observations.layout import layout_of
 from .options import View
@@ -20,7 +18,7 @@ from .options import View
 _MISLEAD, _GUESS, _STALL, _DISCARD, _INFORM, _GAMBLE, _POINT, _SAVE, _PLAY = range(9)
 
 
-class _Table(NamedTuple):
+class _Features(NamedTuple):
     """An observation taken apart. Seats count from the observer; K is the number of card ids."""
 
     cards: Array  # f32[P - 1, H, K], the other hands
@@ -42,7 +40,7 @@ class _Table(NamedTuple):
 
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
-class RuleBased(Policy):
+class RuleBased(Scripted):
     """A deterministic player without memory, for any options.
 
     It has one convention: a colour hint to the next seat asks it to play the newest touched card
@@ -51,33 +49,22 @@ class RuleBased(Policy):
 
     env: Hanabi
     view: str = dataclasses.field(default="canonical", init=False)
+    plays = Hanabi
 
-    def __post_init__(self) -> None:
-        if not isinstance(self.env, Hanabi):
-            raise UserError(f"the rule-based player plays Hanabi, not {type(self.env).__name__}.")
-
-    def act(
-        self,
-        key: Array,
-        memory: Any,
-        obs: Array,
-        legal: Array,
-        acting: ArrayLike,
-        seat: ArrayLike,
-    ) -> tuple[Any, Array]:
-        table = _read(self.env, jnp.asarray(obs))
-        belief = table.possible[0] * (table.left - table.cards.sum((0, 1)))
+    def choose(self, obs: Array, legal: Array, seat: ArrayLike) -> Array:
+        seen = _read(self.env, jnp.asarray(obs))
+        belief = seen.possible[0] * (seen.left - seen.cards.sum((0, 1)))
         ranks = [
-            _DISCARD + _expendable(table, belief, table.hinted[0]),
-            _rank_plays(table, belief),
-            *_rank_hints(self.env, table),
+            _DISCARD + _expendable(seen, belief, seen.hinted[0]),
+            _rank_plays(seen, belief),
+            *_rank_hints(self.env, seen),
             jnp.zeros(1),
         ]
         best = jnp.argmax(jnp.where(legal, jnp.concatenate(ranks), -1))
-        return memory, best.astype(jnp.int32)
+        return best.astype(jnp.int32)
 
 
-def _read(env: Hanabi, obs: Array) -> _Table:
+def _read(env: Hanabi, obs: Array) -> _Features:
     layout = layout_of(env, View("canonical"))
 
     def feature(name: str) -> Array:
@@ -91,7 +78,7 @@ def _read(env: Hanabi, obs: Array) -> _Table:
     blocked = jnp.cumsum((left == 0) & ~played, axis=1) > 0
     hinted = feature("hinted_colour").any((1, 2)) | feature("hinted_rank").any((1, 2))
     to_me = feature("last_colour").any() & (feature("last_target")[0, 0, 0] > 0)
-    return _Table(
+    return _Features(
         cards=feature("cards").reshape(seats),
         possible=feature("possible").reshape(seats),
         hinted=hinted.reshape(env.players, env.slots),
@@ -119,53 +106,53 @@ def _newest(slots: Array) -> Array:
     return slots & (jnp.cumsum(slots, -1) == slots.sum(-1, keepdims=True))
 
 
-def _expendable(table: _Table, belief: Array, hinted: Array) -> Array:
+def _expendable(seen: _Features, belief: Array, hinted: Array) -> Array:
     """f32[H] below 1. Highest is a useless card, then the oldest unhinted, then the safest."""
     age = np.linspace(0.1, 0, len(hinted))
-    by_hints = jnp.where(hinted, 0.4 * (1 - _chance(belief, table.critical)), 0.5 + age)
-    return jnp.where(_surely(belief, table.useless), 0.9, by_hints)
+    by_hints = jnp.where(hinted, 0.4 * (1 - _chance(belief, seen.critical)), 0.5 + age)
+    return jnp.where(_surely(belief, seen.useless), 0.9, by_hints)
 
 
-def _rank_plays(table: _Table, belief: Array) -> Array:
-    chance = _chance(belief, table.playable)
-    could_fit = _chance(table.possible[0] * table.left, table.playable) > 0
-    asked = _newest(table.signalled & could_fit) & (chance > 0)
-    gambles = (table.lives > 1) & (chance > jnp.where(table.deck > 0, 0.7, 0))
+def _rank_plays(seen: _Features, belief: Array) -> Array:
+    chance = _chance(belief, seen.playable)
+    could_fit = _chance(seen.possible[0] * seen.left, seen.playable) > 0
+    asked = _newest(seen.signalled & could_fit) & (chance > 0)
+    gambles = (seen.lives > 1) & (chance > jnp.where(seen.deck > 0, 0.7, 0))
     # A signal is forgotten after one move, so it goes before a card that is known to fit.
     return jnp.select(
-        [asked, _surely(belief, table.playable), gambles],
+        [asked, _surely(belief, seen.playable), gambles],
         [_PLAY + 0.5, _PLAY, _GAMBLE + chance / 2],
         _GUESS + chance / 2,
     )
 
 
-def _rank_hints(env: Hanabi, table: _Table) -> tuple[Array, Array]:
+def _rank_hints(env: Hanabi, seen: _Features) -> tuple[Array, Array]:
     """The ranks of the colour hints and of the rank hints. Axes are target, hint, slot, card."""
     colour, rank = np.divmod(np.arange(env.max_score), env.ranks)
     names = np.vstack([np.eye(env.colors)[colour].T, np.eye(env.ranks)[rank].T])[:, None] > 0
     is_colour = np.arange(len(names)) < env.colors
     is_next = np.arange(env.players - 1)[:, None] == 0
 
-    cards, before = table.cards[:, None], (table.possible[1:] * table.left)[:, None]
+    cards, before = seen.cards[:, None], (seen.possible[1:] * seen.left)[:, None]
     touched = _surely(cards, names)
     after = before * (touched[..., None] == names)
-    knew = _surely(before, table.playable)
-    asked = _newest(touched & (_chance(after, table.playable) > 0))
+    knew = _surely(before, seen.playable)
+    asked = _newest(touched & (_chance(after, seen.playable) > 0))
     asked &= (is_next & is_colour)[..., None]
-    misleads = (asked & ~_surely(cards, table.playable)).any(-1)
+    misleads = (asked & ~_surely(cards, seen.playable)).any(-1)
 
     # A card counts once, and not at all if somebody already knows to play a copy of it.
-    will_play = asked | _surely(after, table.playable)
+    will_play = asked | _surely(after, seen.playable)
     promised = (cards * knew[..., None]).any((0, 1, 2))
     new_plays = ((cards * will_play[..., None]).any(-2) & ~promised).sum(-1)
 
-    next_discard = jnp.argmax(_expendable(table, before[0, 0], table.hinted[1]))
-    at_risk = _surely(cards[0, 0], table.critical) & ~table.hinted[1] & ~knew[0].any()
-    at_risk &= (np.arange(env.slots) == next_discard) & (table.deck > 0)
+    next_discard = jnp.argmax(_expendable(seen, before[0, 0], seen.hinted[1]))
+    at_risk = _surely(cards[0, 0], seen.critical) & ~seen.hinted[1] & ~knew[0].any()
+    at_risk &= (np.arange(env.slots) == next_discard) & (seen.deck > 0)
     saves = is_next & at_risk.any() & ((touched & at_risk).any(-1) | (new_plays > 0))
 
     news = 1 - after.sum((-2, -1)) / before.sum((-2, -1)).clip(1)
-    has_time = (table.tokens > env.max_information_tokens / 2) | (table.deck <= 1)
+    has_time = (seen.tokens > env.max_information_tokens / 2) | (seen.deck <= 1)
     ranks = jnp.select(
         [misleads, saves, new_plays > 0, has_time], [_MISLEAD, _SAVE, _POINT, _INFORM], _STALL
     )

@@ -4,34 +4,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from .._shared.bits import bit, count, field, keep, union, word
 from . import deck
+from .faces import COLOURS, FACE, HINTED_AT, POSSIBLE_AT, RANKS, RANKS_AT, colour_of, rank_of
+from .moves import COLOUR_HINT, DISCARD, GAINED_TOKEN, PLAY, RANK_HINT, SCORED, SLOTS_AT, TARGET_AT
 from .options import Options
-from .state import (
-    COLOUR_HINT,
-    COLOURS,
-    DISCARD,
-    FACE,
-    GAINED_TOKEN,
-    HINTED_AT,
-    PLAY,
-    POSSIBLE_AT,
-    RANK_HINT,
-    RANKS,
-    RANKS_AT,
-    SCORED,
-    SLOTS_AT,
-    TARGET_AT,
-    State,
-    bit,
-    colour_of,
-    count,
-    field,
-    keep,
-    rank_of,
-    rotate,
-    union,
-    word,
-)
+from .state import State, rotate
 
 
 def deal(game: Options, positions: Array, first_seat: Array | None) -> State:

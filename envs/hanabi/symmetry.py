@@ -4,8 +4,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from .._shared.bits import field, keep, union, word
+from .faces import COLOURS, HINTED_AT, POSSIBLE_AT
 from .options import Options
-from .state import COLOURS, HINTED_AT, POSSIBLE_AT, State, field, keep, union, word
+from .state import State
 
 _SLOT_FACES = 1 | 1 << POSSIBLE_AT | 1 << HINTED_AT
 

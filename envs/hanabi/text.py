@@ -4,18 +4,10 @@ import jax
 import numpy as np
 
 from . import rules
+from .faces import POSSIBLE_AT, RANKS_AT
+from .moves import COLOUR_HINT, DISCARD, PLAY, RANK_HINT, SCORED, TARGET_AT
 from .options import Options
-from .state import (
-    COLOUR_HINT,
-    DISCARD,
-    PLAY,
-    POSSIBLE_AT,
-    RANK_HINT,
-    RANKS_AT,
-    SCORED,
-    TARGET_AT,
-    State,
-)
+from .state import State
 
 COLOUR_NAMES = "RYGWB"
 _RANK_NAMES = "12345"

@@ -7,19 +7,12 @@ from jax.typing import ArrayLike
 
 from jaxmarl_coop.env.unseen import Unseen
 
+from .._shared.bits import keep, union
 from . import deck
+from .faces import FACE, POSSIBLE_AT, face_of
 from .observations import beliefs
 from .options import Options
-from .state import (
-    FACE,
-    POSSIBLE_AT,
-    State,
-    face_of,
-    hands_from,
-    keep,
-    places_after_mover,
-    union,
-)
+from .state import State, hands_from, places_after_mover
 
 
 def own_hand(game: Options, state: State, seat: ArrayLike) -> Unseen:

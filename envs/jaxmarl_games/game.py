@@ -18,6 +18,8 @@ from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.precision import in_32_bits
 from jaxmarl_coop.settings import check_settings, setting, values_of
 
+from .._shared.tiny_game import legalise
+
 _UNKNOWN_LENGTH = 1000
 _RENAMED = {"max_steps": "horizon"}  # The contract has a `max_steps` of its own.
 
@@ -152,10 +154,8 @@ class JaxMarlGame(Env[State]):
         """An illegal choice becomes the first legal one, and a continuous action is clipped."""
         illegal = jnp.zeros(self.num_agents, bool)
         if isinstance(self.action_spec, Discrete):
-            legal = self.legal_actions(state)
-            fine = jnp.any(legal & (jnp.arange(legal.shape[1]) == actions[:, None]), axis=1)
-            chosen = list(jnp.where(fine, actions, jnp.argmax(legal, axis=1)).astype(jnp.int32))
-            illegal = self.acting(state) & ~fine
+            played, allowed = legalise(actions, self.legal_actions(state))
+            chosen, illegal = list(played), self.acting(state) & ~allowed
         else:
             chosen = [
                 jnp.clip(own[: math.prod(space.shape)].reshape(space.shape), space.low, space.high)

@@ -41,17 +41,9 @@ class Levers(TinyGame[LeversState], Symmetric):
     Symmetry: int32[10], the real lever behind each label; the odd one stays in place.
     """
 
-    @property
-    def observation_spec(self) -> Box:
-        return Box((4,), 0.0, 1.0)
-
-    @property
-    def action_spec(self) -> Discrete:
-        return Discrete(LEVERS)
-
-    @property
-    def max_steps(self) -> int:
-        return 1
+    observation_spec = Box((4,), 0.0, 1.0)
+    action_spec = Discrete(LEVERS)
+    max_steps = 1
 
     def reset_with(self, draws: Draws) -> LeversState:
         return LeversState(jnp.full(2, -1, jnp.int32), jnp.int32(0), jnp.float32(0))

@@ -43,6 +43,9 @@ class Org(Env[State], Solved):
         choices=("default", "many-agent"),
     )
 
+    action_spec = Discrete(len(rules.ACTIONS))
+    max_steps = rules.STEPS
+
     def __post_init__(self) -> None:
         check_settings(self)
 
@@ -58,14 +61,6 @@ class Org(Env[State], Solved):
     @property
     def observation_spec(self) -> Box:
         return Box((1,), 0.0, rules.LEVELS - 1.0) if self.many else Box((6,), 0.0, 1.0)
-
-    @property
-    def action_spec(self) -> Discrete:
-        return Discrete(len(rules.ACTIONS))
-
-    @property
-    def max_steps(self) -> int:
-        return rules.STEPS
 
     def reset(self, key: Array) -> State:
         return self.reset_with({})

@@ -11,6 +11,7 @@ from jax import Array
 
 from jaxmarl_coop.env import select
 
+from .._shared.bits import count
 from .board import SIDES, STAY, look_up
 from .options import Options
 
@@ -32,15 +33,15 @@ def spawn(game: Options, key: Array) -> tuple[Array, Array]:
     return cells[: game.n_pursuers], cells[game.n_pursuers :]
 
 
-def _uniform(key: Array, count: int, n: int) -> Array:
-    """int32[count] below `n`: the leading base-n digits of random fractions.
+def _uniform(key: Array, size: int, n: int) -> Array:
+    """int32[size] below `n`: the leading base-n digits of random fractions.
 
     A word gives up at most 16 of its 32 bits, so no chance is off by more than 1 part in 65,536.
     """
     digits = int(16 / math.log2(n))
-    words = jax.random.bits(key, (math.ceil(count / digits),), jnp.uint32)
+    words = jax.random.bits(key, (math.ceil(size / digits),), jnp.uint32)
     shifted = words[:, None] * n ** np.arange(digits, dtype=np.uint32)  # Overflow drops digits.
-    return _below(shifted, n).ravel()[:count]
+    return _below(shifted, n).ravel()[:size]
 
 
 def _below(noise: Array, n: Array | int) -> Array:
@@ -69,19 +70,15 @@ def _bit_sets(members: np.ndarray) -> np.ndarray:
 def _random_member(words: Array, noise: Array) -> Array:
     """int32[]: a uniformly chosen set bit of uint32[words]."""
     # Written out word by word, this is one kernel across all games: 4 times faster than cumsum.
-    *starts, total = itertools.accumulate(map(_count, words), initial=jnp.int32(0))
+    *starts, total = itertools.accumulate(map(count, words), initial=jnp.int32(0))
     rank = _below(noise, total)
     found: tuple[Any, ...] = words[0], starts[0], jnp.int32(0)
     for index in range(1, len(words)):
         found = select(starts[index] <= rank, (words[index], starts[index], 32 * index), found)
     word, rank, bit = found[0], rank - found[1], found[2]
     for half in (16, 8, 4, 2, 1):
-        lower = _count(word & (2**half - 1))
+        lower = count(word & (2**half - 1))
         word, rank, bit = select(
             rank >= lower, (word >> half, rank - lower, bit + half), (word, rank, bit)
         )
     return bit
-
-
-def _count(word: Array) -> Array:
-    return jax.lax.population_count(word).astype(jnp.int32)

@@ -1,7 +1,6 @@
 """A scripted player: stand in pairs beside the map's corners, and let evaders wander in."""
 
 import dataclasses
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,9 +8,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxmarl_coop.errors import UserError
-from jaxmarl_coop.policy import Policy
-
+from .._shared.scripted import Scripted
 from .board import SIDES, STAY, Board, cell_at, coordinates
 from .game import Pursuit
 from .views import POSITION
@@ -19,7 +16,7 @@ from .views import POSITION
 
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
-class CornerPosts(Policy):
+class CornerPosts(Scripted):
     """Each seat walks to one of the eight cells beside a corner, and stays there.
 
     It reads its own position, which a learner's window does not give. Seat i takes post i % 8.
@@ -27,24 +24,13 @@ class CornerPosts(Policy):
 
     env: Pursuit
     view: str = dataclasses.field(default=POSITION, init=False)
+    plays = Pursuit
 
-    def __post_init__(self) -> None:
-        if not isinstance(self.env, Pursuit):
-            raise UserError(f"the corner-post player plays Pursuit, not {type(self.env).__name__}.")
-
-    def act(
-        self,
-        key: Array,
-        memory: Any,
-        obs: Array,
-        legal: Array,
-        acting: ArrayLike,
-        seat: ArrayLike,
-    ) -> tuple[Any, Array]:
+    def choose(self, obs: Array, legal: Array, seat: ArrayLike) -> Array:
         board = self.env.board
         routes = jnp.asarray(np.stack([_route(board, post) for post in _posts(board)]))
         x, y = jnp.asarray(obs).astype(jnp.int32)
-        return memory, routes[jnp.mod(seat, len(routes)), x, y]
+        return routes[jnp.mod(seat, len(routes)), x, y]
 
 
 def _posts(board: Board) -> list[int]:

@@ -9,7 +9,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxmarl_coop.capabilities import FeatureGroups, GlobalState, Grouped, Sketch, Sketched
-from jaxmarl_coop.env import Box, Discrete, Draws, Env, Outcome, select
+from jaxmarl_coop.env import Box, Discrete, Draws, Env, Outcome, check_draws, select, shaped
 from jaxmarl_coop.errors import UserError, unknown
 
 from . import chance, inputs, rules, text, views
@@ -41,6 +41,9 @@ class Pursuit(Options, Env[State], GlobalState, Grouped, Sketched):  # type: ign
         (8, 7, 7, 3)
     """
 
+    action_spec = Discrete(STAY + 1)
+    default_view = views.WINDOW
+
     @property
     def num_agents(self) -> int:
         return self.n_pursuers
@@ -48,14 +51,6 @@ class Pursuit(Options, Env[State], GlobalState, Grouped, Sketched):  # type: ign
     @property
     def observation_spec(self) -> Box:
         return self.view_spec()
-
-    @property
-    def action_spec(self) -> Discrete:
-        return Discrete(STAY + 1)
-
-    @property
-    def default_view(self) -> str:
-        return views.WINDOW
 
     # Playing
 
@@ -67,7 +62,7 @@ class Pursuit(Options, Env[State], GlobalState, Grouped, Sketched):  # type: ign
         return rules.start(self, *chance.spawn(self, key), previous.windows)
 
     def reset_with(self, draws: Draws) -> State:
-        inputs.check_names(draws, ("pursuers", "evaders"), ("memory",))
+        check_draws(draws, ("pursuers", "evaders"), ("memory",))
         pursuers = inputs.cells(self, "pursuers", draws["pursuers"], self.n_pursuers)
         evaders = inputs.cells(self, "evaders", draws["evaders"], self.n_evaders)
         if draws.get("memory") is None:
@@ -79,11 +74,11 @@ class Pursuit(Options, Env[State], GlobalState, Grouped, Sketched):  # type: ign
         return self.step_with({"evader_actions": chance.evader_actions(self, key)}, state, actions)
 
     def step_with(self, draws: Draws, state: State, actions: ArrayLike) -> tuple[State, Outcome]:
-        inputs.check_names(draws, ("evader_actions",))
-        evader_actions = inputs.integers("evader_actions", draws["evader_actions"], self.n_evaders)
-        actions = inputs.integers("actions", actions, self.n_pursuers)
+        check_draws(draws, ("evader_actions",))
+        drawn = shaped("evader_actions", draws["evader_actions"], jnp.int32, (self.n_evaders,))
+        actions = shaped("actions", actions, jnp.int32, (self.n_pursuers,))
         over = rules.is_over(self, state)
-        reached, own = rules.advance(self, state, actions, evader_actions)
+        reached, own = rules.advance(self, state, actions, drawn)
         reached, own = select(over, state, reached), jnp.where(over, 0, own)
         terminated, truncated = rules.ending(self, reached)
         return reached, Outcome(

@@ -7,23 +7,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmarl_coop.env import check_draws, shaped
+from jaxmarl_coop.env import shaped
 from jaxmarl_coop.errors import UserError
 
 from .board import cell_at
 from .options import MAX_TEAM, Options
 
-check_names = check_draws
-
-
-def integers(name: str, value: Any, *shape: int) -> Array:
-    """`value` as int32[*shape]."""
-    return shaped(name, value, jnp.int32, shape)
-
 
 def cells(game: Options, name: str, value: Any, count: int) -> Array:
     """int32[count], from the coordinates int[count, 2] of free cells."""
-    places, free = integers(name, value, count, 2), game.board.free
+    places, free = shaped(name, value, jnp.int32, (count, 2)), game.board.free
     for x, y in _known(value).reshape(-1, 2):
         if not (0 <= x < game.width and 0 <= y < game.height and free[x, y]):
             raise UserError(f"{name} has ({x}, {y}), which is off the map or in the building.")
@@ -32,7 +25,8 @@ def cells(game: Options, name: str, value: Any, count: int) -> Array:
 
 def memory(game: Options, value: Any) -> Array:
     """uint8[N, 2, R, R]."""
-    counts = integers("memory", value, game.n_pursuers, 2, game.obs_range, game.obs_range)
+    shape = game.n_pursuers, 2, game.obs_range, game.obs_range
+    counts = shaped("memory", value, jnp.int32, shape)
     known = _known(value)
     if np.any((known < 0) | (known > MAX_TEAM)):
         raise UserError(f"memory holds counts, which must be from 0 to {MAX_TEAM}.")

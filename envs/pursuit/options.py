@@ -1,6 +1,7 @@
 """Pursuit's options, and the defaults that follow from the variant."""
 
 import dataclasses
+import functools
 
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import check_settings, setting
@@ -9,7 +10,7 @@ from jaxmarl_coop.settings.conditions import one_of
 from .board import MAX_SIDE, Board
 
 MAX_TEAM = 254  # A cell's count is one byte, and 255 marks a cell off the map.
-_MAX_REWARD = 10**6
+_reward = functools.partial(setting, low=-(10**6), high=10**6)
 _DEFAULTS = {
     "sisl": {"urgency_reward": 0.0, "shared_reward": False, "max_steps": 501, "stale_cells": True},
     "pettingzoo": {
@@ -41,17 +42,10 @@ class Options:
         high=MAX_TEAM,
         applies=one_of("surround", False),
     )
-    tag_reward: float = setting(
-        0.01, "paid for each evader next to a pursuer", low=-_MAX_REWARD, high=_MAX_REWARD
-    )
-    catch_reward: float = setting(
-        5.0, "paid to each pursuer that takes part in a capture", low=-_MAX_REWARD, high=_MAX_REWARD
-    )
-    urgency_reward: float | None = setting(
-        None,
-        "paid to each pursuer on every step; none gives 0 in sisl, -0.1 in pettingzoo",
-        low=-_MAX_REWARD,
-        high=_MAX_REWARD,
+    tag_reward: float = _reward(0.01, "paid for each evader next to a pursuer")
+    catch_reward: float = _reward(5.0, "paid to each pursuer that takes part in a capture")
+    urgency_reward: float | None = _reward(
+        None, "paid to each pursuer on every step; none gives 0 in sisl, -0.1 in pettingzoo"
     )
     shared_reward: bool | None = setting(
         None, "pay every pursuer the mean; none gives false in sisl, true in pettingzoo"

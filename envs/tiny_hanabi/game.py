@@ -14,7 +14,7 @@ from jaxmarl_coop.env import Box, Discrete, Draws
 from jaxmarl_coop.env.unseen import Unseen
 from jaxmarl_coop.errors import unknown
 
-from .._shared.tiny_game import TinyGame, one_hot, or_wait
+from .._shared.tiny_game import TinyGame, legalise, one_hot, or_wait
 
 CARDS, MOVES = 2, 3
 WAIT = MOVES
@@ -58,25 +58,11 @@ class TinyHanabi(TinyGame[TinyHanabiState], PublicPart, ShowsSecondMove, Labelle
     Labels: "partner_card", which is also what a seat cannot see.
     """
 
-    @property
-    def observation_spec(self) -> Box:
-        return self.view_spec()
-
-    @property
-    def action_spec(self) -> Discrete:
-        return Discrete(MOVES + 1)
-
-    @property
-    def max_steps(self) -> int:
-        return 2
-
-    @property
-    def turn_based(self) -> bool:
-        return True
-
-    @property
-    def default_view(self) -> str:
-        return "plain"
+    observation_spec = Box((_VIEW_SIZES["plain"],), 0.0, 1.0)
+    action_spec = Discrete(MOVES + 1)
+    max_steps = 2
+    turn_based = True
+    default_view = "plain"
 
     def view_spec(self, view: str | None = None) -> Box:
         view = self.default_view if view is None else view
@@ -127,7 +113,7 @@ class TinyHanabi(TinyGame[TinyHanabiState], PublicPart, ShowsSecondMove, Labelle
         self, before: TinyHanabiState, after: TinyHanabiState, actions: ArrayLike
     ) -> TinyHanabiState:
         # Only the opening is shown: nobody acts on what follows the reply.
-        shown, _ = self._legalise(before, actions)
+        shown, _ = legalise(jnp.asarray(actions, jnp.int32), self.legal_actions(before))
         return after._replace(shown_move=jnp.where(before.stage == 0, shown[0], after.shown_move))
 
     def label_shapes(self) -> dict[str, tuple[int, int]]:

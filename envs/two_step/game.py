@@ -41,20 +41,12 @@ class TwoStep(TinyGame[TwoStepState]):
 
     x: float = setting(5.5, "what branch A pays, whatever the agents do", low=-1e6, high=1e6)
 
+    observation_spec = Box((7,), 0.0, 1.0)
+    action_spec = Discrete(2)
+    max_steps = 2
+
     def __post_init__(self) -> None:
         check_settings(self)
-
-    @property
-    def observation_spec(self) -> Box:
-        return Box((7,), 0.0, 1.0)
-
-    @property
-    def action_spec(self) -> Discrete:
-        return Discrete(2)
-
-    @property
-    def max_steps(self) -> int:
-        return 2
 
     def reset_with(self, draws: Draws) -> TwoStepState:
         return TwoStepState(jnp.int32(-1), jnp.int32(0), jnp.float32(0))

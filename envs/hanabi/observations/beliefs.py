@@ -11,9 +11,11 @@ from jax.typing import ArrayLike
 
 from jaxmarl_coop.env.bits import unpack_bits
 
+from ..._shared.bits import bit
 from .. import rules
+from ..faces import HINTED_AT, POSSIBLE_AT, RANKS_AT
 from ..options import Options
-from ..state import HINTED_AT, POSSIBLE_AT, RANKS_AT, State, bit, hands_from
+from ..state import State, hands_from
 from .layout import Layout
 
 

@@ -18,32 +18,12 @@ from jax.typing import ArrayLike
 
 from jaxmarl_coop.env.bits import unpack_bits
 
+from ..._shared.bits import as_set, bit, count, field, keep, union, word
 from .. import deck, rules
+from ..faces import COLOURS, FACE, HINTED_AT, POSSIBLE_AT, RANKS, RANKS_AT
+from ..moves import COLOUR_HINT, KIND_AT, RANK_HINT, RESULT_AT, SLOTS_AT, TARGET_AT
 from ..options import Options, View
-from ..state import (
-    COLOUR_HINT,
-    COLOURS,
-    FACE,
-    HINTED_AT,
-    KIND_AT,
-    POSSIBLE_AT,
-    RANK_HINT,
-    RANKS,
-    RANKS_AT,
-    RESULT_AT,
-    SLOTS_AT,
-    TARGET_AT,
-    State,
-    as_set,
-    bit,
-    count,
-    field,
-    keep,
-    places_after_mover,
-    rotate,
-    union,
-    word,
-)
+from ..state import State, places_after_mover, rotate
 from .words import Piece, join_words, word_count
 
 _LAST_CARDS = 8  # Below this, the size of the deck is told card by card.

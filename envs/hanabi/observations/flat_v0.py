@@ -10,9 +10,9 @@ import numpy as np
 from jax import Array
 from jax.lax import population_count
 
+from ..._shared.bits import union
 from ..deck import copies_in
 from ..options import Options
-from ..state import union
 from .beliefs import reciprocal
 from .layout import Layout
 from .words import Piece, join_words, read_pieces

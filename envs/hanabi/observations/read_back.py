@@ -4,22 +4,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from ..._shared.bits import as_set, keep, union, word
+from ..faces import HINTED_AT, POSSIBLE_AT, RANKS_AT
+from ..moves import KIND_AT, RESULT_AT, SLOTS_AT, TARGET_AT
 from ..options import Options
-from ..state import (
-    HINTED_AT,
-    KIND_AT,
-    POSSIBLE_AT,
-    RANKS_AT,
-    RESULT_AT,
-    SLOTS_AT,
-    TARGET_AT,
-    State,
-    as_set,
-    keep,
-    rotate,
-    union,
-    word,
-)
+from ..state import State, rotate
 
 
 def state_of(game: Options, features: dict[str, Array]) -> State:

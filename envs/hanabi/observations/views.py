@@ -10,26 +10,11 @@ from jax.typing import ArrayLike
 
 from jaxmarl_coop.env.bits import pack_bits, unpack_bits
 
+from ..._shared.bits import bit, field, keep, union, word
+from ..faces import HINTED_AT, POSSIBLE_AT, RANKS_AT
+from ..moves import COLOUR_HINT, KIND_AT, RANK_HINT, RESULT_AT, SLOTS_AT, TARGET_AT
 from ..options import Options, View
-from ..state import (
-    COLOUR_HINT,
-    HINTED_AT,
-    KIND_AT,
-    POSSIBLE_AT,
-    RANK_HINT,
-    RANKS_AT,
-    RESULT_AT,
-    SLOTS_AT,
-    TARGET_AT,
-    State,
-    bit,
-    field,
-    keep,
-    places_after_mover,
-    rotate,
-    union,
-    word,
-)
+from ..state import State, places_after_mover, rotate
 from . import beliefs, digest
 from .flat_v0 import unpack_v0
 from .layout import Feature, Layout, layout_of

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..faces import COLOURS, HINTED_AT, POSSIBLE_AT, RANKS, RANKS_AT
+from ..moves import SCORED, SLOTS_AT
 from ..options import Options
-from ..state import COLOURS, HINTED_AT, POSSIBLE_AT, RANKS, RANKS_AT, SCORED, SLOTS_AT
 from ..text import stack_heights
 from .match import Match, Turn
 from .units import Unit
