@@ -22,6 +22,7 @@ class Outputs(NamedTuple):
     advantage: Array  # f32[..., actions]: Q-values up to a constant, or a policy's parameters
     label_logits: Array  # f32[..., slots, classes]
     atom_logits: Array | None = None  # f32[..., actions, atoms], of a categorical value
+    features: Array | None = None  # f32[..., features], the vector that the heads read
 
 
 class Network(nn.Module, kw_only=True):
@@ -49,11 +50,11 @@ class Network(nn.Module, kw_only=True):
         """All that needs no memory: the input of `cell`, and what goes round it to `heads`."""
         raise NotImplementedError
 
-    def cell(self, memory: Array, drive: Array) -> tuple[Array, Array]:
+    def cell(self, memory: Array, rnn_input: Array) -> tuple[Array, Array]:
         """The next memory, and what it passes to `heads`."""
-        return memory, drive
+        return memory, rnn_input
 
-    def heads(self, bypass: Any, recalled: Array) -> Outputs:
+    def heads(self, skip: Any, rnn_output: Array) -> Outputs:
         """The outputs."""
         raise NotImplementedError
 
@@ -63,9 +64,9 @@ class Network(nn.Module, kw_only=True):
 
     def __call__(self, memory: Array, obs: Array) -> tuple[Array, Outputs]:
         """One step. f32[..., memory_size], f32[..., inputs]."""
-        drive, bypass = self.enter(obs)
-        memory, recalled = self.cell(memory, drive)
-        return memory, self.heads(bypass, recalled)
+        rnn_input, skip = self.enter(obs)
+        memory, rnn_output = self.cell(memory, rnn_input)
+        return memory, self.heads(skip, rnn_output)
 
     @nn.nowrap
     @in_32_bits
@@ -99,27 +100,27 @@ def unroll(
     """
 
     def step(memory: Array, inputs: tuple[Array, Array, Array | None]) -> tuple[Array, Array]:
-        drive, first, mover = inputs
+        rnn_input, first, mover = inputs
         memory = jnp.where(first[:, None, None], 0.0, memory)
         if mover is None:
-            return _apply(network, params, "cell", memory, drive)
+            return _apply(network, params, "cell", memory, rnn_input)
         moving = (jnp.arange(memory.shape[1]) == mover[:, None])[..., None]
         own = sum(jnp.split(jnp.where(moving, memory, 0.0), memory.shape[1], axis=1))
-        own, recalled = _apply(network, params, "cell", own, drive)
-        return jnp.where(moving, own, memory), recalled
+        own, rnn_output = _apply(network, params, "cell", own, rnn_input)
+        return jnp.where(moving, own, memory), rnn_output
 
     # Matrix products are fastest with a single batch axis.
     leading = obs.shape[:-1]
-    drive, bypass = _apply(network, params, "enter", obs.reshape(-1, obs.shape[-1]))
-    recalled = drive
+    rnn_input, skip = _apply(network, params, "enter", obs.reshape(-1, obs.shape[-1]))
+    rnn_output = rnn_input
     if network.memory_size:
         # On an accelerator a light cell costs less than launching it, so its steps are fused.
         fused = _FUSED_STEPS if network.light_cell and jax.default_backend() != "cpu" else 1
-        inputs = (drive.reshape(*leading, -1), first, mover)
-        memory, recalled = jax.lax.scan(step, memory, inputs, unroll=fused)
-        recalled = recalled.reshape(len(drive), -1)
+        inputs = (rnn_input.reshape(*leading, -1), first, mover)
+        memory, rnn_output = jax.lax.scan(step, memory, inputs, unroll=fused)
+        rnn_output = rnn_output.reshape(len(rnn_input), -1)
     rngs = None if noise is None else {"noise": noise}
-    outputs = network.apply(params, bypass, recalled, method="heads", rngs=rngs)
+    outputs = network.apply(params, skip, rnn_output, method="heads", rngs=rngs)
     return memory, jax.tree.map(lambda x: x.reshape(leading + x.shape[1:]), outputs)
 
 

@@ -95,11 +95,11 @@ class LstmBelief(BeliefNetwork, Lstm, kw_only=True):
     def embed(self, obs: Array) -> tuple[Array, Array | None]:
         return super().embed(obs) if self.layers else (through(self.encoder, obs), None)
 
-    def cell(self, memory: Array, drive: Array) -> tuple[Array, Array]:
-        return super().cell(memory, drive) if self.layers else (memory, drive)
+    def cell(self, memory: Array, rnn_input: Array) -> tuple[Array, Array]:
+        return super().cell(memory, rnn_input) if self.layers else (memory, rnn_input)
 
-    def heads(self, bypass: Array | None, recalled: Array) -> Outputs:
-        return _as_outputs(recalled)
+    def heads(self, skip: Array | None, rnn_output: Array) -> Outputs:
+        return _as_outputs(rnn_output)
 
     def guess(self, carry: Any, context: Array, slot: int, previous: Array) -> tuple[Any, Array]:
         h, c = carry or (jnp.zeros_like(context),) * 2
@@ -132,8 +132,8 @@ class EquivariantBelief(BeliefNetwork, Equivariant, kw_only=True):
         self.mix = Dense(4 * _CLASS_WIDTH)
         self.tilt = Dense(slots * _CLASS_WIDTH, kernel_init=small)
 
-    def heads(self, bypass: tuple[Array, Array], recalled: Array) -> Outputs:
-        trunk, units = self.top(bypass[0], recalled), bypass[1]
+    def heads(self, skip: tuple[Array, Array], rnn_output: Array) -> Outputs:
+        trunk, units = self.top(skip[0], rnn_output), skip[1]
         batch = trunk.shape[:-1]
         rows = self.of_units(units.reshape(-1, self.row_width)).reshape(units.shape)
         rows = nn.relu(rows + self.of_trunk(trunk)[..., None, :]).reshape(-1, self.row_width)
@@ -156,4 +156,4 @@ class EquivariantBelief(BeliefNetwork, Equivariant, kw_only=True):
 
 def _as_outputs(context: Array) -> Outputs:
     batch = context.shape[:-1]
-    return Outputs(jnp.zeros(batch), context, jnp.zeros((*batch, 0, 0)))
+    return Outputs(jnp.zeros(batch), context, jnp.zeros((*batch, 0, 0)), features=context)

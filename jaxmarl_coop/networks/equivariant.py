@@ -61,17 +61,17 @@ class Equivariant(Network, kw_only=True):
         gate, candidate = jnp.split(self.gates(trunk), 2, axis=-1)
         return jnp.concatenate([nn.sigmoid(gate), jnp.tanh(candidate)], axis=-1), (trunk, units)
 
-    def cell(self, memory: Array, drive: Array) -> tuple[Array, Array]:
-        gate, candidate = jnp.split(drive, 2, axis=-1)
+    def cell(self, memory: Array, rnn_input: Array) -> tuple[Array, Array]:
+        gate, candidate = jnp.split(rnn_input, 2, axis=-1)
         memory = memory + gate * (candidate - memory)
         return memory, memory
 
-    def top(self, trunk: Array, recalled: Array) -> Array:
+    def top(self, trunk: Array, rnn_output: Array) -> Array:
         """The trunk's second layer."""
-        return nn.relu(self.second_norm(self.second(jnp.concatenate([trunk, recalled], axis=-1))))
+        return nn.relu(self.second_norm(self.second(jnp.concatenate([trunk, rnn_output], axis=-1))))
 
-    def heads(self, bypass: tuple[Array, Array], recalled: Array) -> Outputs:
-        trunk, units = self.top(bypass[0], recalled), bypass[1]
+    def heads(self, skip: tuple[Array, Array], rnn_output: Array) -> Outputs:
+        trunk, units = self.top(skip[0], rnn_output), skip[1]
         value, advantage = jnp.split(self.plain(trunk), [1], axis=-1)
         if self.query is not None:
             batch = trunk.shape[:-1]
@@ -79,7 +79,8 @@ class Equivariant(Network, kw_only=True):
             of_rows = jnp.einsum("...rw,...kw->...rk", units, query) / math.sqrt(self.row_width)
             advantage = jnp.concatenate([advantage, of_rows.reshape(*batch, -1)], axis=-1)
             advantage = advantage[..., self._action_order()]
-        return Outputs(value[..., 0], advantage, read_labels(self.labels, trunk, self.label_shape))
+        labels = read_labels(self.labels, trunk, self.label_shape)
+        return Outputs(value[..., 0], advantage, labels, features=trunk)
 
     @nn.nowrap
     def _action_order(self) -> np.ndarray:

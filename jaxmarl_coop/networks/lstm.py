@@ -52,10 +52,10 @@ class _LinearHeads(Network, kw_only=True):
         self.advantage = linear(self.width, self.actions)
         self.labels = linear(self.width, labels) if labels else None
 
-    def heads(self, bypass: Array | None, recalled: Array) -> Outputs:
-        z = recalled if bypass is None else bypass * recalled
+    def heads(self, skip: Array | None, rnn_output: Array) -> Outputs:
+        z = rnn_output if skip is None else skip * rnn_output
         labels = read_labels(self.labels, z, self.label_shape)
-        return Outputs(self.value(z)[..., 0], self.advantage(z), labels)
+        return Outputs(self.value(z)[..., 0], self.advantage(z), labels, features=z)
 
 
 class FeedForward(_LinearHeads, kw_only=True):
@@ -98,13 +98,13 @@ class Lstm(_LinearHeads, kw_only=True):
         encoded = through(self.encoder, obs[..., -self.remembered_inputs :])
         return self.lstm_input[0](encoded), None
 
-    def cell(self, memory: Array, drive: Array) -> tuple[Array, Array]:
+    def cell(self, memory: Array, rnn_input: Array) -> tuple[Array, Array]:
         old = jnp.split(memory, 2 * self.layers, axis=-1)
         new: list[Array] = []
         for layer, (h, c) in enumerate(zip(old[::2], old[1::2], strict=True)):
             if layer:
-                drive = self.lstm_input[layer](new[-2])
-            new += lstm_step(drive + self.lstm_hidden[layer](h), c)
+                rnn_input = self.lstm_input[layer](new[-2])
+            new += lstm_step(rnn_input + self.lstm_hidden[layer](h), c)
         return jnp.concatenate(new, axis=-1), new[-2]
 
 

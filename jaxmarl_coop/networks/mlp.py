@@ -98,19 +98,21 @@ class Mlp(Network, kw_only=True):
             x = self._activate(self.norms[i](layer(x)) if self.layer_norm else layer(x))
         return x if self.linear is None else self.linear(x), None
 
-    def heads(self, bypass: None, recalled: Array) -> Outputs:
-        batch = recalled.shape[:-1]
-        labels = read_labels(self.labels, recalled, self.label_shape)
-        value = self._through(self.value, recalled) if self.value else jnp.zeros((*batch, 1))
-        advantage = self._through(self.advantage, recalled) if self.advantage else recalled[..., :0]
+    def heads(self, skip: None, rnn_output: Array) -> Outputs:
+        batch = rnn_output.shape[:-1]
+        labels = read_labels(self.labels, rnn_output, self.label_shape)
+        value = self._through(self.value, rnn_output) if self.value else jnp.zeros((*batch, 1))
+        advantage = (
+            self._through(self.advantage, rnn_output) if self.advantage else rnn_output[..., :0]
+        )
         if not self.atoms:
-            return Outputs(value[..., 0], advantage, labels)
+            return Outputs(value[..., 0], advantage, labels, features=rnn_output)
         logits = advantage.reshape(*batch, self.actions, self.atoms)
         if self.has_value:
             logits = logits + (value[..., None, :] - jnp.mean(logits, axis=-2, keepdims=True))
         atoms = jnp.linspace(self.support[0], self.support[1], self.atoms)
         q = jnp.matmul(nn.softmax(logits), atoms, precision="highest")  # A value is never rounded.
-        return Outputs(jnp.zeros(batch), q, labels, logits)
+        return Outputs(jnp.zeros(batch), q, labels, logits, rnn_output)
 
     @nn.nowrap
     def _head(

@@ -21,6 +21,7 @@ class Parts(NamedTuple):
     task_logits: Array  # f32[..., actions]
     logits: Array  # f32[partners, ..., actions], each partner's whole policy
     values: Array  # f32[partners, ...]
+    latent: Array  # f32[..., latent_width], which the partner modules read
 
 
 class _Module(nn.Module):
@@ -71,15 +72,16 @@ class Modular(Network, kw_only=True):
             axis_size=self.partners if self.is_initializing() else None,
         )
         _, h, w = stacked((self.width, self.width), self.actions, name="partners")(z)
-        return Parts(g, g + h if self.main else h, u + w)
+        return Parts(g, g + h if self.main else h, u + w, z)
 
     def embed(self, obs: Array) -> tuple[Array, None]:
         return obs, None
 
-    def heads(self, bypass: None, recalled: Array) -> Outputs:
-        _, logits, values = self.parts(recalled)
+    def heads(self, skip: None, rnn_output: Array) -> Outputs:
+        _, logits, values, latent = self.parts(rnn_output)
         mixed = logits[0] if len(logits) == 1 else nn.logsumexp(nn.log_softmax(logits), axis=0)
-        return Outputs(values.mean(axis=0), mixed, jnp.zeros((*recalled.shape[:-1], 0, 0)))
+        labels = jnp.zeros((*latent.shape[:-1], 0, 0))
+        return Outputs(values.mean(axis=0), mixed, labels, features=latent)
 
 
 def modules_of(params: Params, partner: ArrayLike) -> Params:
