@@ -15,11 +15,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxmarl_coop import registry
 from jaxmarl_coop._display import plots
 from jaxmarl_coop._display.tables import as_markdown
 from jaxmarl_coop._io.identity import digest_of, digest_of_files
 from jaxmarl_coop._io.tensor_file import write_atomically
-from jaxmarl_coop.cli import conventions, run_command
+from jaxmarl_coop.cli import run_command
 from jaxmarl_coop.cli.arguments import Arguments, key_table
 from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.report.inputs import digest_of_inputs
@@ -143,7 +144,7 @@ def _test(name: str, run: Path, out: Path, keys: dict[str, Any], arguments: Argu
                 f"{out} is no test of {run} as it is, and moves to {aside}.", file=arguments.stream
             )
         given = arguments._replace(words=[str(run)], values=keys | {"out": str(out)})
-        result = getattr(conventions, name)(given)
+        result = registry.load(registry.COMMANDS[name][0])(given)
     write_atomically(record, tested.encode())
     return result
 

@@ -21,17 +21,6 @@ MODULES = (
     "settings.conditions network_policy parallel losses returns replay exploration optimizers "
     "precision"
 )
-COMMAND_KEYS = {
-    "eval": "evaluate:_Settings",
-    "crossplay": "crossplay:_Settings",
-    "report": "compare:_Settings",
-    "watch": "watch:_Settings",
-    "play": "play:_Settings",
-    "baseline": "baseline:_Settings",
-    "adapt": "conventions:_Adapt",
-    "transfer": "conventions:_Transfer",
-    "import-obl": "import_obl:_Settings",
-}
 
 
 def page() -> str:
@@ -97,10 +86,10 @@ def _key_row(kind: Any, field: Any, prefix: str = "") -> list[str]:
 
 
 def _commands() -> Iterator[str]:
-    for name, (_, summary) in registry.COMMANDS.items():
+    for name, (target, summary) in registry.COMMANDS.items():
         yield f"### `{name}`\n\n{summary}."
-        if name in COMMAND_KEYS:
-            yield _keys(registry.load(f"jaxmarl_coop.cli.{COMMAND_KEYS[name]}"))
+        if declared(settings := getattr(registry.load(target), "settings", None)):
+            yield _keys(settings)
 
 
 def _learners() -> Iterator[str]:

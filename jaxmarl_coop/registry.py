@@ -33,19 +33,21 @@ _JAXMARL = "jaxmarl:"
 class Game:
     """A named game: its class, the options that the name implies, and its scripted players.
 
-    `table` is the package through which people play and replay it, if it has one.
+    `viewer` is the function with which `watch` shows it, if it has one of its own.
     """
 
     target: str
     summary: str
     options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     players: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    table: str | None = None
+    viewer: str | None = None
 
 
 def _hanabi(summary: str, **options: int) -> Game:
     players = {"rule-based": "envs.hanabi.rule_based:RuleBased"}
-    return Game("envs.hanabi:Hanabi", summary, options, players, "envs.hanabi.play")
+    return Game(
+        "envs.hanabi:Hanabi", summary, options, players, "envs.hanabi.commands.watch:show_team"
+    )
 
 
 _SMALL = {"hand_size": 2, "max_information_tokens": 3, "max_life_tokens": 1}
@@ -88,24 +90,26 @@ POLICIES = {
     "hanabi-2p-obl": ("hanabi", "Off-belief learning, which assumes no private conventions"),
     "pursuit": ("pursuit", "One network for all eight pursuers"),
 }
-PERSONS_PARTNER = "hanabi-2p-obl"
 ADAPTERS = {"hle": "envs.hanabi.hle:Agent"}
+# The parts of `eval` and `watch` that live in a game's folder.
+EVAL_ACCOUNTS = "envs.inventory.commands.eval:report_accounts"
+WATCH_FILE = "envs.hanabi.commands.watch:show_file"
 COMMANDS = {
     "train": ("jaxmarl_coop.cli.train:train", "Train a learner on a game"),
     "resume": ("jaxmarl_coop.cli.train:resume", "Go on with a run from its checkpoint"),
-    "eval": ("jaxmarl_coop.cli.evaluate:command", "Score policies on fresh games"),
-    "crossplay": ("jaxmarl_coop.cli.crossplay:command", "Score every seating of several policies"),
-    "report": ("jaxmarl_coop.cli.compare:command", "Compare runs, with curves and intervals"),
-    "watch": (
-        "jaxmarl_coop.cli.watch:command",
-        "Show a game that policies play, or a recorded one",
+    "eval": ("jaxmarl_coop.cli.eval:run", "Score policies on fresh games"),
+    "crossplay": ("jaxmarl_coop.cli.crossplay:run", "Score every seating of several policies"),
+    "report": ("jaxmarl_coop.cli.report:run", "Compare runs, with curves and intervals"),
+    "watch": ("jaxmarl_coop.cli.watch:run", "Show a game that policies play, or a recorded one"),
+    "play": ("envs.hanabi.commands.play:run", "Play Hanabi with an agent"),
+    "baseline": ("envs.inventory.commands.baseline:run", "Search for the best fixed actions"),
+    "adapt": ("jaxmarl_coop.cli.adapt:run", "Adapt a modular run to new partners"),
+    "transfer": ("jaxmarl_coop.cli.transfer:run", "Move a modular run to the inverted task"),
+    "distance": (
+        "jaxmarl_coop.cli.distance:run",
+        "Compare a modular run with the true marginal",
     ),
-    "play": ("jaxmarl_coop.cli.play:command", "Play Hanabi with an agent"),
-    "baseline": ("jaxmarl_coop.cli.baseline:command", "Search for the best fixed actions"),
-    "adapt": ("jaxmarl_coop.cli.conventions:adapt", "Adapt a modular run to new partners"),
-    "transfer": ("jaxmarl_coop.cli.conventions:transfer", "Move it to the inverted task"),
-    "distance": ("jaxmarl_coop.cli.conventions:distance", "Its distance to the true marginal"),
-    "import-obl": ("jaxmarl_coop.cli.import_obl:command", "Convert a released OBL checkpoint"),
+    "import-obl": ("envs.hanabi.commands.import_obl:run", "Convert a released OBL checkpoint"),
     "list": ("jaxmarl_coop.cli.listing:command", "Show games, players, presets and learners"),
 }
 

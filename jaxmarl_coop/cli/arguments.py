@@ -1,8 +1,10 @@
-"""The grammar of every command line: plain words, `key=value` pairs, `--json` and `--help`."""
+"""How a command is declared, and how its words, `key=value` pairs and flags are read."""
 
+import dataclasses
+import inspect
 import re
 import sys
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO, TypeVar
 
@@ -29,8 +31,57 @@ class Arguments(NamedTuple):
 
     @property
     def stream(self) -> TextIO:
-        """Where text for people goes. With `--json`, standard output holds the result alone."""
+        """The stream for messages. With `--json`, standard output holds the result alone."""
         return sys.stderr if self.json else sys.stdout
+
+
+@dataclasses.dataclass(frozen=True)
+class NoSettings:
+    """The settings of a command that has no keys."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Command:
+    """One declaration from which a command's `--help`, parsing and reference entry all follow.
+
+    Use it as a decorator on `run(settings, arguments)`, which returns a JSON-ready result. That
+    function's docstring is the description in `--help`.
+
+    Attributes:
+        usage: the command line in outline. Each further form goes on a line of its own.
+        settings: the dataclass that declares the command's own keys.
+        passes_on: the prefix of other keys that `run` reads itself; "" allows any key.
+        no_words: the error for a command line without plain words, if it needs some.
+        max_words: the largest number of plain words, if there is a limit.
+    """
+
+    usage: str
+    settings: type = NoSettings
+    passes_on: str | None = None
+    no_words: str | None = None
+    max_words: int | None = None
+
+    def __call__(self, run: Callable[[Any, Arguments], Any]) -> Callable[[Arguments], Any]:
+        def parse_and_run(arguments: Arguments) -> Any:
+            if arguments.help:
+                usage = self.usage.replace("\n", "\n       ")
+                keys = [key_table("Keys", self.settings)] if declared(self.settings) else []
+                return print(f"usage: {usage}\n\n{inspect.getdoc(run)}", *keys, sep="\n")
+            return run(self._read(arguments), arguments)
+
+        parse_and_run.settings = self.settings  # type: ignore[attr-defined]
+        return parse_and_run
+
+    def _read(self, arguments: Arguments) -> Any:
+        settings, rest = split_keys(self.settings, arguments)
+        for key in rest:
+            if self.passes_on is None or not key.startswith(self.passes_on):
+                raise unknown("key", key, [field.name for field in declared(self.settings)])
+        if self.no_words and not arguments.words:
+            raise UserError(self.no_words)
+        if self.max_words is not None:
+            refuse_extra(arguments.words[self.max_words :])
+        return settings
 
 
 def parse(argv: Sequence[str], started: float) -> Arguments:
@@ -58,7 +109,7 @@ def refuse_extra(words: Sequence[str]) -> None:
 
 
 def split_keys(kind: type[T], arguments: Arguments) -> tuple[T, dict[str, Any]]:
-    """A command's own settings, and the keys that it passes on."""
+    """Return the settings that the dataclass `kind` declares, and all the other keys."""
     rest: dict[str, Any] = dict(arguments.values)
     own = {field.name: rest.pop(field.name) for field in declared(kind) if field.name in rest}
     return from_values(kind, own), rest

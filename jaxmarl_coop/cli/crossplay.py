@@ -1,4 +1,4 @@
-"""`jaxmarl-coop crossplay`."""
+"""The `crossplay` command, which scores every seating of several policies."""
 
 import dataclasses
 import json
@@ -15,32 +15,27 @@ from ..errors import UserError
 from ..evaluation import Evaluation
 from ..evaluation.crossplay import Conventions, Played, Seating, cross_play, plan_seatings
 from ..policy import Policy
+from ..runner.display import Display
 from ..runner.program import LATER, seed_key
 from ..runner.stopping import Interrupted, deferred_signals
 from ..settings import setting, trust, user_path, with_defaults
-from .arguments import Arguments, key_table
-from .table import TableSettings, read_table_settings, seat
+from ._players import GamesSettings, PlayerSettings, load_players, set_up
+from .arguments import Arguments, Command
 
 if TYPE_CHECKING:
     from ..runner.folder import RunFolder
 
-_USAGE = """usage: jaxmarl-coop crossplay POLICY POLICY [POLICY ...] [key=value ...] [--json]
-
-Play every seating of the policies on the same deals, under the standard rules. A policy is a run
-folder, a policy file or a scripted player; a run of several seeds stands for each of them.
-Means are by group: the seeds of one method. It writes crossplay.json, a heat map and, for Hanabi,
-each policy's replies. If it is stopped, the same command with its out= goes on from there."""
 _QUIET_SECONDS = 10
 _UNFINISHED = "unfinished.json"
 
 
 @with_defaults(games=1000)
-class _FewerGames(TableSettings):
-    """There are many tables."""
+class _FewerGames(GamesSettings):
+    """Each team plays fewer games than under `eval`, because there are many teams."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class _Settings(_FewerGames):
+class Settings(PlayerSettings, _FewerGames):
     seatings: str = setting(
         "all",
         "With three or more seats: every seating, or one policy in seat 0 and one in the rest",
@@ -51,34 +46,44 @@ class _Settings(_FewerGames):
     )
 
 
-def command(arguments: Arguments) -> dict[str, Any] | None:
-    """Score every seating of several policies."""
-    if arguments.help:
-        print(_USAGE, key_table("Keys", _Settings), sep="\n")
-        return None
+@Command(
+    "jaxmarl-coop crossplay POLICY POLICY [POLICY ...] [key=value ...] [--json]",
+    Settings,
+    passes_on="env.",
+    no_words="name two or more run folders, policy files or scripted players.",
+)
+def run(settings: Settings, arguments: Arguments) -> dict[str, Any]:
+    """Play every seating of the policies on the same deals, under the standard rules.
+
+    A policy is a run folder, a policy file or a scripted player; a run of several seeds stands for
+    each of them. Means are by group: the seeds of one method. It writes crossplay.json, a heat map
+    and, for Hanabi, each policy's replies. If it is stopped, the same command with its out= goes on
+    from there.
+    """
     from ..evaluation.players import each_seed  # Not above: `--help` should not wait for flax.
     from ..report import crossplay as shown
     from ..report.policy_groups import group_policies
+    from ..runner.folder import RunFolder
 
-    settings = read_table_settings(_Settings, arguments)
-    if not arguments.words:
-        raise UserError("name two or more run folders, policy files or scripted players.")
     names, every = each_seed(arguments.words), settings.seatings == "all"
-    folder = _folder(settings.out)
-    env, policies = seat(names, settings, arguments.values)
+    if settings.out and (user_path(settings.out) / _UNFINISHED).is_file():
+        folder = RunFolder(user_path(settings.out))
+    else:
+        folder = RunFolder.new(settings.out, "crossplay")
+    env, policies = set_up(load_players(names), settings, arguments.values)
     plan_seatings(env, policies, every)
     if "seatings" in arguments.values and env.num_agents == 2:
         raise UserError("seatings has no effect with two seats: the matrix is every seating.")
     groups, notes = group_policies(names)
     with folder.locked(), deferred_signals() as signals:
-        work = _Work(folder, _facts(env, policies, settings), arguments, signals)
+        progress = _Progress(folder, _fingerprint(env, policies, settings), arguments, signals)
         key = seed_key(settings.seed, LATER)
         try:
             result = cross_play(
-                env, policies, key, settings.games, every, work.progress, groups, work.played
+                env, policies, key, settings.games, every, progress.report, groups, progress.played
             )
         finally:
-            work.save()
+            progress.save()
         (game, options), notes = registry.describe(env), notes + shown.repeats(result, names)
         actions = env.action_names() if isinstance(env, Diagnosed) else []
         data = shown.as_data(result) | {"policies": names, "actions": actions, "notes": notes}
@@ -88,20 +93,12 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
             folder.write_file(name, content)
         (folder.path / _UNFINISHED).unlink()
         for text in (shown.as_text(result, names), *notes, f"Saved in {folder.path}"):
-            work.display.say(text)
+            progress.display.say(text)
     return data
 
 
-def _folder(out: str | None) -> "RunFolder":
-    from ..runner.folder import RunFolder
-
-    if out and (user_path(out) / _UNFINISHED).is_file():
-        return RunFolder(user_path(out))
-    return RunFolder.new(out, "crossplay")
-
-
-def _facts(env: Env[Any], policies: Sequence[Policy], settings: _Settings) -> dict[str, Any]:
-    """Return all that decides a table's result, by the words with which a refusal names it."""
+def _fingerprint(env: Env[Any], policies: Sequence[Policy], settings: Settings) -> dict[str, Any]:
+    """Return all that decides the results, keyed by the words that name a change in an error."""
     game, options = registry.describe(env)
     named, files = env.file_copies() if isinstance(env, ReadsFiles) else ({}, {})
     return {
@@ -112,14 +109,12 @@ def _facts(env: Env[Any], policies: Sequence[Policy], settings: _Settings) -> di
     }
 
 
-class _Work:
-    """The tables played so far. They stay in the folder until the results take their place."""
+class _Progress:
+    """The results so far, which stay in the folder so that a stopped command can go on."""
 
     def __init__(
         self, folder: "RunFolder", facts: dict[str, Any], arguments: Arguments, signals: list[int]
     ) -> None:
-        from ..runner.display import Display
-
         self._folder, self._facts, self._signals = folder, facts, signals
         values = arguments.values | {"out": str(folder.path)}
         words = [*arguments.words, *(f"{key}={value}" for key, value in values.items())]
@@ -130,8 +125,8 @@ class _Work:
         if self.played:
             self.display.say(f"Going on in {folder.path}. Tables saved: {len(self.played)}.")
 
-    def progress(self, done: int, total: int) -> None:
-        """Stop if a signal has come. Now and then, save and tell how far it is."""
+    def report(self, done: int, total: int) -> None:
+        """Stop if a signal has come. Now and then, save and print how much is done."""
         if self._signals:
             raise Interrupted(
                 f"Stopped. {done} of {total} tables are saved in {self._folder.path}. "
@@ -144,10 +139,10 @@ class _Work:
             self._spoke = time.monotonic()
 
     def save(self) -> None:
-        """Write the finished tables, if there are any."""
-        tables = [{"seats": seats, **dataclasses.asdict(x)} for seats, x in self.played.items()]
-        if tables:
-            content = {"facts": self._facts, "tables": tables}
+        """Write the results of the finished seatings, if there are any."""
+        finished = [{"seats": seats, **dataclasses.asdict(x)} for seats, x in self.played.items()]
+        if finished:
+            content = {"facts": self._facts, "tables": finished}
             self._folder.write_file(_UNFINISHED, json.dumps(content).encode())
 
     def _read(self) -> dict[Seating, Played]:

@@ -1,73 +1,45 @@
-"""What `eval` shows and writes for a game whose seats keep accounts."""
+"""The `report` command, which compares runs."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
-from .._display import plots
-from .._display.tables import as_columns as as_columns
-from .._io.csv_file import as_csv
-from .._io.tensor_file import write_atomically
-from ..accounts import Accounts
-from ..capabilities import Itemised
-from ..statistics import Estimate
+from .._display.tables import as_columns
+from ..settings import setting
+from .arguments import Arguments, Command
 
-Tables = Mapping[str, Accounts]  # "policy", and "baseline" if there is one
+_MOST_PAIRS = 10  # More comparisons than these are left to the page.
 
 
-def as_data(env: Itemised, tables: Tables) -> dict[str, Any]:
-    """The entries that `--json` adds."""
-
-    def own(accounts: Accounts) -> dict[str, Any]:
-        by_seat = {
-            name: {column: float(values[seat]) for column, values in accounts.by_seat.items()}
-            for seat, name in enumerate(env.seat_names())
-        }
-        return {"interval": Estimate.of(accounts.scores).interval, "by_seat": by_seat}
-
-    data = own(tables["policy"])
-    if baseline := tables.get("baseline"):
-        data["baseline"] = dataclasses.asdict(baseline.evaluation) | own(baseline)
-        data["difference"] = dataclasses.asdict(_difference(tables))
-    return data
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Settings:
+    out: str | None = setting(None, "A new or empty folder; none: one under runs/")
 
 
-def as_text(env: Itemised, tables: Tables) -> str:
-    """Each table's score and seats, and then the verdict."""
-    lines = []
-    for label, accounts in tables.items():
-        lines += ["", f"{label}: {Estimate.of(accounts.scores).text(1)}"]
-        lines.append(as_columns([["name", *accounts.by_seat], *_seats(env, accounts)]))
-    if "baseline" in tables:
-        low, high = (difference := _difference(tables)).interval or (0, 0)
-        verdict = "ahead" if low > 0 else "behind" if high < 0 else "not clearly ahead or behind"
-        lines += ["", f"policy minus baseline, on the same games: {difference.text(1)}"]
-        lines.append(f"The policy is {verdict}.")
-    return "\n".join(lines)
+@Command(
+    "jaxmarl-coop report RUN [RUN ...] [out=FOLDER] [--json]",
+    Settings,
+    no_words="name the run folders to report on, such as runs/*.",
+)
+def run(settings: Settings, arguments: Arguments) -> dict[str, Any]:
+    """Compare runs: curves by step and by time, interquartile means with 95% intervals, and the
+    probability that one method beats another. A sweep or a folder of runs stands for all in it.
+    It writes one HTML page that needs no other file, and the same as Markdown, PNG and CSV.
+    """
+    from ..report import findings, pages, runs  # Not above: `--help` should not wait for these.
+    from ..runner.folder import RunFolder
 
-
-def write(folder: Path, env: Itemised, tables: Tables) -> None:
-    """summary.csv, and the first game as episode.csv and episode.png."""
-    names, first = env.seat_names(), tables["policy"]
-    summary: list[Sequence[Any]] = [["player", "name", *first.by_seat]]
-    episode: list[Sequence[Any]] = [["player", "period", "name", *first.episode]]
-    for label, accounts in tables.items():
-        summary += [[label, *row] for row in _seats(env, accounts)]
-        for period, items in enumerate(zip(*accounts.episode.values(), strict=True), 1):
-            episode += [[label, period, *row] for row in zip(names, *items, strict=True)]
-    shown = {
-        label: {item: accounts.episode[item] for item in env.plotted_items()}
-        for label, accounts in tables.items()
+    saved, notes = runs.read_runs(arguments.words)
+    found = findings.find(grouped := runs.group(saved))
+    notes += found.notes
+    files = pages.files(grouped, found, notes)
+    (folder := RunFolder.new(settings.out, "report")).fill(files)
+    tables = [as_columns(pages.score_table(found), left=2)]
+    if 0 < len(found.comparisons) <= _MOST_PAIRS:
+        tables.append("\n" + as_columns(pages.comparison_table(found), left=3))
+    print(*notes, *tables, f"Open {folder.path / 'report.html'}", sep="\n", file=arguments.stream)
+    return {
+        "scores": [score._asdict() for score in found.scores],
+        "comparisons": [comparison._asdict() for comparison in found.comparisons],
+        "notes": notes,
+        "out": str(folder.path),
     }
-    write_atomically(folder / "summary.csv", as_csv(summary))
-    write_atomically(folder / "episode.csv", as_csv(episode))
-    write_atomically(folder / "episode.png", plots.seat_panels(shown, names))
-
-
-def _seats(env: Itemised, accounts: Accounts) -> Iterator[tuple[Any, ...]]:
-    return zip(env.seat_names(), *accounts.by_seat.values(), strict=True)
-
-
-def _difference(tables: Tables) -> Estimate:
-    return Estimate.of(tables["policy"].scores - tables["baseline"].scores)

@@ -10,7 +10,7 @@ from ..env import Env
 from ..errors import unknown
 from ..policy import Policy
 from ..settings import user_path
-from . import check_seating, made_for
+from . import check_seating
 
 _HAND_MADE, _TABLE = ("hand-made", "hand-made-test"), "table-"
 
@@ -47,13 +47,6 @@ def default_partners(env: Env[Any]) -> list[str]:
     if isinstance(env, Conventional):
         return [_HAND_MADE[0]]
     return list(registry.players(registry.describe(env)[0]))
-
-
-def default_partner(env: Env[Any]) -> str:
-    """For a person: the shipped policy without private conventions, or else a scripted player."""
-    name, (game, _) = registry.PERSONS_PARTNER, registry.describe(env)
-    fits = game == registry.POLICIES[name][0] and made_for(env, load_policy(name))
-    return name if fits else list(registry.players(game))[-1]
 
 
 def players(names: Sequence[str], env: Env[Any]) -> list[Policy]:

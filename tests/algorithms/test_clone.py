@@ -9,7 +9,8 @@ import pytest
 
 from algorithms import belief, clone
 from algorithms.core.steps import moves
-from envs.hanabi.play import Record, exports
+from envs.hanabi.play.match import Record
+from envs.hanabi.play.records import exports
 from jaxmarl_coop import UserError, make, resume
 from jaxmarl_coop._io.tensor_file import load_arrays
 from jaxmarl_coop.cli import main

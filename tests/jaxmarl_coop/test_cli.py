@@ -75,9 +75,7 @@ def test_a_mistake_exits_with_2_and_one_message(line, message, capsys, tmp_path,
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(
-    "line", ["", "train", "train r2d2", "resume", "eval", "crossplay", "import-obl", "list"]
-)
+@pytest.mark.parametrize("line", ["", "train r2d2", *registry.COMMANDS])
 def test_every_command_has_help(line, capsys):
     assert main([*line.split(), "--help"]) == 0
     assert capsys.readouterr().out.startswith("usage:")

@@ -1,7 +1,7 @@
-"""One game on the host, move by move, with what a policy in each seat makes of every turn."""
+"""One game on the host, move by move, with the policies' choices and values on every turn."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -16,14 +16,9 @@ from ..game import Hanabi
 from ..records.referee import Referee
 from ..state import State
 
-_IDLE_RULES = {
-    "bomb": "a game at the table has the standard score",
-    "random_start_player": "seat 0 begins a game at the table",
-}
-
 
 class Record(NamedTuple):
-    """All that decides a game. Seat 0 moves first."""
+    """A Record holds all that is needed to replay a game. Seat 0 moves first."""
 
     env: Hanabi
     names: list[str]
@@ -32,7 +27,7 @@ class Record(NamedTuple):
 
 
 class Turn(NamedTuple):
-    """A position, and the opinion of the policy in the mover's seat."""
+    """A Turn holds a position, with the choice and the values of the mover's policy."""
 
     state: State
     legal: list[int]  # none once the game is over
@@ -40,21 +35,14 @@ class Turn(NamedTuple):
     values: np.ndarray | None  # f32[actions], advantages or logits; a scripted player has none
 
 
-def refuse_idle_rules(env: Hanabi, given: Mapping[str, str]) -> None:
-    """Refuse the options among a command's `given` keys that a `Match` has no use for."""
-    for name, why in _IDLE_RULES.items():
-        if (key := f"env.{name}") in given and getattr(env, name):
-            raise UserError(f"{key}={given[key]} would have no effect: {why}. Leave it out.")
-
-
 def deal(env: Hanabi, names: Sequence[str], seed: int | Sequence[int] | None) -> Record:
-    """A shuffled deck and no moves yet."""
+    """Return the record of a new game, which has a shuffled deck and no moves."""
     cards = np.repeat(np.arange(env.max_score), env.copies * env.colors)
     return Record(env, list(names), np.random.default_rng(seed).permutation(cards).tolist(), [])
 
 
 class Match:
-    """Every seat has a policy, whoever makes its moves, so a person's turns have values too."""
+    """A game under way. Even a person's seat has a policy, so that every turn has values."""
 
     def __init__(self, record: Record, policies: Sequence[Policy], seed: int = 0) -> None:
         self.env, self.names = record.env, record.names
@@ -64,18 +52,18 @@ class Match:
         self._policies, self._seed = jax.device_put(tuple(map(as_pytree, seated))), seed
         self._memories = [policy.init_memory() for policy in seated]
         hands = np.reshape(record.deck[: self.env.players * self.env.slots], (len(seated), -1))
-        self._arrive(_start(self.env, hands.astype(np.int32)))
+        self._add_turn(_start(self.env, hands.astype(np.int32)))
         for move in record.moves:
             self.move(move)
 
     @property
     def record(self) -> Record:
-        """The game so far."""
+        """The record of the game so far."""
         return Record(self.env, self.names, list(self.referee.deck), list(self.referee.moves))
 
     @property
     def over(self) -> bool:
-        """By the rules, or because a person has given up."""
+        """Whether the game has ended, by the rules or because a person has given up."""
         return self.given_up or not self.turns[-1].legal
 
     def move(self, action: int) -> None:
@@ -83,14 +71,14 @@ class Match:
         if self.given_up:
             raise UserError("the game is already over")
         self.referee.move(action)
-        self._arrive(_step(self.env, self.turns[-1].state, action, self.referee.drawn[-1]))
+        self._add_turn(_step(self.env, self.turns[-1].state, action, self.referee.drawn[-1]))
 
     def play_on(self, until: int | None = None) -> None:
         """Let the policies move until the end, or the turn of the seat `until`."""
         while not self.over and self.referee.mover != until:
             self.move(self.turns[-1].choice)
 
-    def _arrive(self, state: State) -> None:
+    def _add_turn(self, state: State) -> None:
         self._memories, *seen = _consider(
             self.env, self._policies, self._memories, state, self._seed
         )
@@ -114,12 +102,13 @@ def _step(env: Hanabi, state: State, action: int, card: int) -> State:
 def _consider(
     env: Hanabi, policies: Sequence[Any], memories: list[Any], state: State, seed: int
 ) -> tuple[Any, ...]:
+    """Return the new memories, the legal moves, and each seat's choice and values."""
     legal, acting = env.legal_actions(state), env.acting(state)
     keys = jax.random.split(jax.random.fold_in(jax.random.key(seed), state.moves_made), env.players)
-    table = list(map(from_pytree, policies))
-    observed = {view: env.observe(state, view) for view in dict.fromkeys(x.view for x in table)}
+    team = list(map(from_pytree, policies))
+    observed = {view: env.observe(state, view) for view in dict.fromkeys(x.view for x in team)}
     later, choices, values = [], [], []
-    for seat, (policy, memory) in enumerate(zip(table, memories, strict=True)):
+    for seat, (policy, memory) in enumerate(zip(team, memories, strict=True)):
         obs, own = observed[policy.view][seat], (acting[seat], jnp.int32(seat))
         moved, choice = policy.act(keys[seat], memory, obs, legal[seat], *own)
         consider = getattr(policy, "consider", None)

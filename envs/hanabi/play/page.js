@@ -3,7 +3,7 @@
 
 const SHAPES = ["●", "★", "▲", "■", "◆"];
 const FORMATS = {".jsonl": "JSON lines", "-live3.json": "Hanab Live 3", "-live4.json": "Hanab Live 4"};
-const PAUSE = 550;  // Milliseconds for which each move of a reply stays on the table.
+const PAUSE = 550;  // Milliseconds for which each move of a reply stays on show.
 const UNITS = {
   points: ["The points that it expects from each move, against its best move.", (x) => `${signed(x)} points`],
   probability: ["The probability that its network gives each move.", (x) => `${(100 * x).toFixed(1)}%`],
@@ -198,7 +198,7 @@ function downloads() {
 function draw() {
   const position = game.positions[at], focused = document.activeElement.id;
   const bottom = game.person ?? 0, seats = game.names.length, links = downloads();
-  byId("table").className = seats > 3 ? "crowded" : "";
+  byId("play-area").className = seats > 3 ? "crowded" : "";
   byId("others").replaceChildren(...range(seats - 1).map((i) => hand(position, (bottom + 1 + i) % seats)));
   byId("own").replaceChildren(hand(position, bottom));
   byId("board").replaceChildren(...board(position));

@@ -1,4 +1,4 @@
-"""A game to and from files: our JSON lines, and both versions of Hanab Live's JSON."""
+"""Reading and writing one game as our JSON lines, or as either version of Hanab Live's JSON."""
 
 import itertools
 import json
@@ -18,7 +18,7 @@ _LONGEST_NAME = 40
 
 
 def read_record(path: Path, number: int = 1, env: Hanabi | None = None) -> Record:
-    """The file's game of this `number`, from 1. Without `env`, the file gives the rules."""
+    """Return the file's game `number`, counted from 1. Without `env`, the file gives the rules."""
     found = list(itertools.islice(placed_games([path]), min(number, MAX_GAMES)))
     if len(found) < number:
         raise UserError(f"{path} holds {len(found)} games, so there is no game {number}.")
@@ -38,7 +38,7 @@ def read_record(path: Path, number: int = 1, env: Hanabi | None = None) -> Recor
 
 
 def exports(record: Record) -> dict[str, bytes]:
-    """The game in each format that can hold it, by the end of its file's name."""
+    """Return the game in each format that can hold it, keyed by the end of the file's name."""
     env, referee = record.env, Referee(record.env, record.deck)
     for move in record.moves:
         referee.move(move)

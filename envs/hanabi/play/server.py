@@ -1,24 +1,22 @@
-"""A sitting over HTTP, for whoever has its secret address on this machine."""
+"""The web server of `play`. It answers only on loopback, and only at its secret address."""
 
 import logging
-import re
 import secrets
 import socket
-from collections.abc import Callable
 from typing import Any
 
-from flask import Flask, Response, abort, jsonify, request
-from werkzeug.exceptions import HTTPException
+from flask import Flask, Response, abort, request
+from werkzeug.exceptions import HTTPException, SecurityError
 from werkzeug.serving import BaseWSGIServer, make_server
 
 from jaxmarl_coop.errors import UserError
 
-from .replay_page import page
-from .sitting import Sitting
+from .page import page
+from .series import Series
 
 _ADDRESS = "127.0.0.1"
-_OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")  # Any port, for a tunnel.
-_MAX_BODY = 1024
+_CONFIG = {"MAX_CONTENT_LENGTH": 1024, "TRUSTED_HOSTS": [_ADDRESS, "localhost"]}
+_WRONG_HOST = "This page answers only to 127.0.0.1 and localhost."
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "frame-ancestors 'none'",
@@ -28,72 +26,69 @@ _HEADERS = {
 }
 
 
-def listen(sitting: Sitting, port: int) -> tuple[BaseWSGIServer, str]:
-    """A server on loopback that has not begun to serve, and its address. Port 0 takes any."""
+def listen(series: Series, port: int) -> tuple[BaseWSGIServer, str]:
+    """Return a server that has not begun to serve, and its address. Port 0 takes any free port."""
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    try:
+    try:  # Werkzeug would exit the process if the port were taken.
         own = socket.create_server((_ADDRESS, port))
     except OSError as error:
         raise UserError(f"cannot listen on port {port}: {error.strerror}. Try port=0.") from None
     token = secrets.token_hex(16)
     with own:
-        app = application(sitting, token)
+        app = application(series, token)
         server = make_server(_ADDRESS, port, app, threaded=True, fd=own.fileno())
     return server, f"http://{_ADDRESS}:{server.port}/?token={token}"
 
 
-def application(sitting: Sitting, token: str) -> Flask:
-    """The routes, each of which needs `?token=`. A refusal leaves the game as it was.
+def application(series: Series, token: str) -> Flask:
+    """Return the app, in which every route needs `?token=`. A refusal leaves the game as it was.
 
     The token is never put in a cookie, which a browser would also send to other users' ports.
     """
     app = Flask(__name__, static_folder=None)
-    app.config["MAX_CONTENT_LENGTH"] = _MAX_BODY
-    app.before_request(lambda: _refuse_strangers(token))
+    app.config.update(_CONFIG)
     app.after_request(_harden)
-    app.register_error_handler(HTTPException, _refusal)
-    app.add_url_rule("/", view_func=lambda: page(), endpoint="page")
-    changes: dict[str, Callable[[dict[str, Any]], None]] = {
-        "move": lambda body: sitting.move(_whole(body, "move")),
-        "give-up": lambda _: sitting.give_up(),
-        "new": lambda _: sitting.again(),
-    }
+    app.add_url_rule("/", view_func=page)
+    # Refusals are plain text, which reads well both in the page's banner and in an empty tab.
+    app.register_error_handler(HTTPException, lambda error: _text(error.description, error.code))
+    app.register_error_handler(SecurityError, lambda _: _text(_WRONG_HOST, 403))
+    app.register_error_handler(UserError, lambda error: _text(f"Not allowed: {error}.", 400))
+
+    @app.before_request
+    def refuse_strangers() -> None:
+        """Every user of the machine can reach loopback, and so can every site in a browser."""
+        own = f"http://{request.host}"  # Flask refuses any host that is not trusted.
+        if request.origin not in (None, own):
+            abort(403, "Requests from another origin are refused.")
+        if not secrets.compare_digest(request.args.get("token", "").encode(), token.encode()):
+            abort(403, "Open the whole address that `jaxmarl-coop play` printed, with its token.")
 
     @app.get("/api/game")
-    def show() -> Response:
-        with sitting.lock:
-            return jsonify(sitting.story())
+    def show() -> dict[str, Any]:
+        with series.lock:
+            return series.snapshot()
 
     @app.post("/api/<any(move, 'give-up', new):change>")
-    def act(change: str) -> Response:
+    def act(change: str) -> dict[str, Any]:
         if not isinstance(body := request.get_json(silent=True), dict):
             abort(400, "The request must be a JSON object, sent as application/json.")
-        with sitting.lock:
-            now = sitting.games, len(sitting.match.referee.moves)
+        with series.lock:
+            now = series.games, len(series.match.referee.moves)
             if (_whole(body, "game"), _whole(body, "turn")) != now:
                 abort(409, "The table had changed, perhaps in another tab, so nothing was done.")
-            try:
-                changes[change](body)
-            except UserError as error:
-                abort(400, f"Not allowed: {error}.")
-            return jsonify(sitting.story())
+            if change == "move":
+                series.move(_whole(body, "move"))
+            elif change == "give-up":
+                series.give_up()
+            else:
+                series.again()
+            return series.snapshot()
 
     return app
 
 
-def _refuse_strangers(token: str) -> None:
-    """Every user of the machine can reach loopback, and so can every site that a browser shows."""
-    if not _OWN_HOST.fullmatch(host := request.headers.get("Host", "").lower()):
-        abort(403, "This page answers only to 127.0.0.1 and localhost.")
-    if request.headers.get("Origin", f"http://{host}") != f"http://{host}":
-        abort(403, "Requests from another origin are refused.")
-    if not secrets.compare_digest(request.args.get("token", "").encode(), token.encode()):
-        abort(403, "Open the whole address that `jaxmarl-coop play` printed, with its token.")
-
-
-def _refusal(error: HTTPException) -> Response:
-    """Plain text, which reads well both in the page's banner and in an empty tab."""
-    return Response(error.description, error.code, mimetype="text/plain")
+def _text(message: str, status: int) -> Response:
+    return Response(message, status, mimetype="text/plain")
 
 
 def _harden(response: Response) -> Response:

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from envs.hanabi import Hanabi
-from envs.hanabi.play import Record, exports, read_record
+from envs.hanabi.play.match import Record
+from envs.hanabi.play.records import exports, read_record
 from jaxmarl_coop import UserError
 from tests.envs.hanabi import support
 from tests.envs.hanabi.test_records import live, ours

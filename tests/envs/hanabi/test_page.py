@@ -12,9 +12,13 @@ from urllib.request import url2pathname
 import pytest
 
 from envs.hanabi import Hanabi
-from envs.hanabi.play import Match, Sitting, deal, exports, read_record, replay_page, unit_of
+from envs.hanabi.play.match import Match, deal
+from envs.hanabi.play.page import replay_page
+from envs.hanabi.play.records import exports, read_record
+from envs.hanabi.play.series import Series
+from envs.hanabi.play.value_scale import value_scale_of
 from jaxmarl_coop import RandomPolicy, load_policy
-from tests.envs.hanabi.test_table import ENV, cautious_game
+from tests.envs.hanabi.test_play import ENV, cautious_game
 from tests.helpers import ROOT
 
 pytestmark = pytest.mark.browser
@@ -46,17 +50,17 @@ def sit(page):
 
     def sit(players=2, rounds=0, pauses=False):
         policy, names = CAREFUL[players], ["You", *(f"rule-based-{i}" for i in range(1, players))]
-        sitting = Sitting(policy.env, policy, 0, names, 0, lambda name, content: None)
+        series = Series(policy.env, policy, 0, names, 0, lambda name, content: None)
         for _ in range(rounds):
-            sitting.move(sitting.match.turns[-1].choice)
-        server, address = listen(sitting, 0)
+            series.move(series.match.turns[-1].choice)
+        server, address = listen(series, 0)
         servers.append(server)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         if not pauses:
             page.add_init_script(NO_PAUSES)
         page.goto(address)
         expect(page.locator("#status")).to_contain_text("Your turn")
-        return sitting
+        return series
 
     yield sit
     for server in servers:
@@ -68,10 +72,10 @@ def wait_for_turn(page, moves):
     expect(page.locator("#play-0")).to_be_enabled()
 
 
-def misfit(sitting):
+def misfit(series):
     """The button that plays a card of the person's that cannot be played."""
-    referee = sitting.match.referee
-    stacks = sitting.story()["positions"][-1]["stacks"]
+    referee = series.match.referee
+    stacks = series.snapshot()["positions"][-1]["stacks"]
     cards = [divmod(referee.deck[place], 5) for place in referee.hands[0]]
     return f"#play-{[stacks[colour] != rank for colour, rank in cards].index(True)}"
 
@@ -83,7 +87,7 @@ def open_replay(page, folder, *arguments):
 
 def test_a_double_click_or_a_held_key_makes_one_move(page, sit):
     page.emulate_media(reduced_motion="reduce")
-    sitting = sit()
+    series = sit()
     page.hover("#play-0")
     for count in (1, 2):  # The reply to the first click is on the table before the second.
         page.mouse.down(click_count=count)
@@ -95,13 +99,13 @@ def test_a_double_click_or_a_held_key_makes_one_move(page, sit):
         wait_for_turn(page, 4)
     page.reload()
     wait_for_turn(page, 4)
-    assert sitting.match.referee.moves[::2] == [5, 0]
+    assert series.match.referee.moves[::2] == [5, 0]
 
 
 def test_a_doubled_enter_makes_one_move_even_without_motion(page, sit):
     page.emulate_media(reduced_motion="reduce")
     page.add_init_script("window.setTimeout = (resume) => { window.resume = resume }")
-    sitting = sit(pauses=True)
+    series = sit(pauses=True)
     page.focus("#play-0")
     for _ in range(2):
         page.keyboard.press("Enter")
@@ -109,14 +113,14 @@ def test_a_doubled_enter_makes_one_move_even_without_motion(page, sit):
     page.evaluate("window.resume?.()")
     wait_for_turn(page, 2)
     expect(page.locator("#play-0")).to_be_focused()
-    assert len(sitting.match.referee.moves) == 2
+    assert len(series.match.referee.moves) == 2
 
 
 def test_the_table_fits_a_laptop_and_a_phone(page, sit):
     for players in CAREFUL:
-        sitting = sit(players, rounds=30 // players)
+        series = sit(players, rounds=30 // players)
         page.set_viewport_size(LAPTOP)
-        page.click(misfit(sitting))  # The longest status line.
+        page.click(misfit(series))  # The longest status line.
         wait_for_turn(page, 30 + players)
         page.evaluate("scrollTo(0, 0)")
         for part in ("#status", "#others", "#board", "#own"):
@@ -144,10 +148,10 @@ def test_each_counter_stands_under_its_name_on_a_phone(page, sit):
 
 
 def test_a_misplay_and_the_new_moves_stay_in_sight(page, sit):
-    sitting = sit(rounds=25)
+    series = sit(rounds=25)
     page.locator("#log li").last.scroll_into_view_if_needed()
     expect(page.locator("#log li").first).not_to_be_in_viewport()
-    page.click(misfit(sitting))
+    page.click(misfit(series))
     wait_for_turn(page, 52)
     expect(page.locator("#status")).to_have_text(re.compile("^You misplayed .* life.*Your turn"))
     expect(page.locator("#log li").first).to_be_in_viewport()
@@ -156,14 +160,14 @@ def test_a_misplay_and_the_new_moves_stay_in_sight(page, sit):
 
 
 def test_refusals_and_a_score_of_zero_give_their_reasons(page, sit):
-    sitting, error = sit(), page.locator("#error")
+    series, error = sit(), page.locator("#error")
     page.keyboard.type("d1")
     expect(error).to_contain_text("cannot discard card 1: the team has all 8 hint tokens")
     page.locator(".hints button[data-move='']").first.click(force=True)
     expect(error).to_contain_text("a hint must touch at least one card")
-    while not sitting.match.over:
-        sitting.move(ENV.slots + len(sitting.match.referee.moves) // 2 % 5)
-    points = sum(sitting.story()["positions"][-1]["stacks"])
+    while not series.match.over:
+        series.move(ENV.slots + len(series.match.referee.moves) // 2 % 5)
+    points = sum(series.snapshot()["positions"][-1]["stacks"])
     page.reload()
     expect(page.locator("#status")).to_contain_text(
         re.compile(f"No life is left, which forfeits the {points} points? .* score: 0 of 25")
@@ -174,11 +178,11 @@ def test_refusals_and_a_score_of_zero_give_their_reasons(page, sit):
 
 
 def test_a_stale_tab_downloads_its_own_game_and_changes_no_other(page, sit):
-    sitting = sit(rounds=2)
+    series = sit(rounds=2)
     page.once("dialog", lambda dialog: dialog.accept())
     page.click("#give-up")
     expect(page.locator("#status")).to_contain_text("Final score")
-    first, other = sitting.match.record, page.context.browser.new_page()
+    first, other = series.match.record, page.context.browser.new_page()
     other.goto(page.url)
     other.click("#new")
     expect(other.locator("#status")).to_contain_text("Your turn")
@@ -194,7 +198,7 @@ def test_a_stale_tab_downloads_its_own_game_and_changes_no_other(page, sit):
     expect(other.locator("#log li")).to_have_count(2)
     with page.expect_response(re.compile("api/move")) as reply:
         page.click("#play-0")
-    assert (reply.value.status, sitting.games, len(sitting.match.referee.moves)) == (409, 2, 2)
+    assert (reply.value.status, series.games, len(series.match.referee.moves)) == (409, 2, 2)
 
 
 def test_the_review_shows_the_move_made_the_unit_and_the_step(page, tmp_path):
@@ -202,7 +206,7 @@ def test_the_review_shows_the_move_made_the_unit_and_the_step(page, tmp_path):
     for _ in range(2):
         turn = match.turns[-1]
         match.move(min(turn.legal, key=turn.values.__getitem__))
-    open_replay(page, tmp_path, match, "obl", [unit_of("hanabi-2p-obl")])
+    open_replay(page, tmp_path, match, "obl", [value_scale_of("hanabi-2p-obl")])
     page.keyboard.press("End")
     expect(page.locator("#status")).to_contain_text("Final score")
     page.keyboard.press("ArrowLeft")

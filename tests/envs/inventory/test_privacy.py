@@ -7,9 +7,9 @@ import jax
 import numpy as np
 import pytest
 
+from envs.inventory.commands.fixed_policy import fixed_policy
 from envs.inventory.files.network_file import as_data
 from jaxmarl_coop import UserError, evaluate, load_policy, make, save_policy
-from jaxmarl_coop.baseline import fixed_policy
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.evaluation import made_for
 from jaxmarl_coop.runner.folder import RunFolder

@@ -10,17 +10,19 @@ from ..moves import SCORED, SLOTS_AT
 from ..options import Options
 from ..text import stack_heights
 from .match import Match, Turn
-from .units import Unit
+from .value_scale import ValueScale
 
-# Hanab Live's, so that a game looks the same there.
+# These are Hanab Live's names, so that a game looks the same there.
 COLOUR_WORDS = ("red", "yellow", "green", "blue", "purple")
 
 
-def story(match: Match, person: int | None = None, units: Sequence[Unit] = ()) -> dict[str, Any]:
-    """Every position so far. Until the end, it holds only what the seat `person` may know.
+def snapshot(
+    match: Match, person: int | None = None, scales: Sequence[ValueScale] = ()
+) -> dict[str, Any]:
+    """Return every position so far. Until the end, it holds only what the seat `person` may know.
 
     The policies' values are left out until then too, since a partner's would give the hand away.
-    `units` has one entry for each of the match's policies.
+    `scales` has one entry for each of the match's policies.
     """
     env, moves = match.env, match.referee.moves
     hidden, positions = None if match.over else person, []
@@ -31,9 +33,9 @@ def story(match: Match, person: int | None = None, units: Sequence[Unit] = ()) -
             position["said"], lost = _narrate(match, number - 1)
             discards = sorted(discards + lost)
         if hidden is None and turn.legal:
-            unit = units[position["mover"] % len(units)] if units else Unit()
-            position |= {"advice": _advice(env, turn, unit), "choice": turn.choice}
-            position["unit"] = None if turn.values is None else unit.name
+            scale = scales[position["mover"] % len(scales)] if scales else ValueScale()
+            position |= {"advice": _advice(env, turn, scale), "choice": turn.choice}
+            position["unit"] = None if turn.values is None else scale.unit
         positions.append(position | {"discards": discards})
     asked = not match.over and match.referee.mover == person
     return {
@@ -51,7 +53,7 @@ def story(match: Match, person: int | None = None, units: Sequence[Unit] = ()) -
 
 
 def parts(env: Options, move: int, mover: int) -> dict[str, Any]:
-    """A move's id taken apart: its `kind` and `slot`; or its `kind`, `seat` and `value`."""
+    """Return a move's `kind` with its `slot`, or for a hint with its `seat` and `value`."""
     if move < env.first_colour_hint:
         plays, slot = divmod(move, env.slots)
         return {"move": move, "kind": "play" if plays else "discard", "slot": slot}
@@ -61,7 +63,7 @@ def parts(env: Options, move: int, mover: int) -> dict[str, Any]:
 
 
 def _ending(match: Match) -> str:
-    """Why the game ends where it stands, and its score."""
+    """Return the sentences that say why the game has ended, and with what score."""
     state, best = match.turns[-1].state, match.env.max_score
     points = sum(stack_heights(match.env, state))
     if not state.lives:
@@ -105,6 +107,7 @@ def _slot(slot: int, shown: bool) -> dict[str, Any]:
 
 
 def _members(face: int) -> tuple[list[int], list[int]]:
+    """Return the colours and the ranks whose bits are set."""
     colours, ranks = ([i for i in range(5) if face >> (at + i) & 1] for at in (0, RANKS_AT))
     return colours, ranks
 
@@ -114,7 +117,7 @@ def _card(face: int) -> list[int]:
 
 
 def _narrate(match: Match, number: int) -> tuple[dict[str, Any], list[list[int]]]:
-    """A move in words, with the slots that it concerned; and the card that it discarded, if any."""
+    """Return a move in words, and a list with the card that it put on the discard pile, if any."""
     mover, word = number % match.env.players, int(match.turns[number + 1].state.last_move)
     move = parts(match.env, match.referee.moves[number], mover)
     slots = [slot for slot in range(match.env.slots) if word >> (SLOTS_AT + slot) & 1]
@@ -130,12 +133,12 @@ def _narrate(match: Match, number: int) -> tuple[dict[str, Any], list[list[int]]
     return {"by": mover, "text": text, "verb": verb}, [] if word & SCORED else [card]
 
 
-def _advice(env: Options, turn: Turn, unit: Unit) -> list[dict[str, Any]]:
-    """The legal moves, best first, each with its value in `unit`."""
+def _advice(env: Options, turn: Turn, scale: ValueScale) -> list[dict[str, Any]]:
+    """Return the legal moves, best first, each with its value on `scale`."""
     moves = [parts(env, move, int(turn.state.mover)) for move in turn.legal]
     if turn.values is None:
         return sorted(moves, key=lambda move: move["move"] != turn.choice)
-    values = unit.convert(turn.values[turn.legal]).tolist()
+    values = scale.convert(turn.values[turn.legal]).tolist()
     pairs = zip(values, moves, strict=True)
     ranked = sorted(pairs, key=lambda pair: (-pair[0], pair[1]["move"] != turn.choice))
     return [move | {"worth": round(value, 4)} for value, move in ranked]

@@ -1,4 +1,4 @@
-"""What a network's numbers for the moves mean. Its file does not say, but its run's settings do."""
+"""What a network's outputs for the moves mean. Only the settings of its run say so."""
 
 import contextlib
 from typing import Literal, NamedTuple
@@ -12,35 +12,35 @@ from jaxmarl_coop.errors import UserError
 _RUNS_POLICIES = ("policy.safetensors", "best.safetensors")
 
 
-class Unit(NamedTuple):
-    """How to read a network's outputs.
+class ValueScale(NamedTuple):
+    """A ValueScale says how to show a network's outputs to a person.
 
     Attributes:
-        name: "points" for Q-values, "probability" for logits, and "raw" where neither is known.
+        unit: "points" for Q-values, "probability" for logits, and "raw" where neither is known.
         reward_scale: the Q-value of one point.
     """
 
-    name: Literal["points", "probability", "raw"] = "raw"
+    unit: Literal["points", "probability", "raw"] = "raw"
     reward_scale: float = 1.0
 
     def convert(self, outputs: np.ndarray) -> np.ndarray:
-        """The legal moves' probabilities, or else how far each one lies below the best."""
+        """Return the legal moves' probabilities, or else how far each one lies below the best."""
         below = np.nan_to_num(outputs - outputs.max())
-        if self.name == "probability":
+        if self.unit == "probability":
             return np.exp(below) / np.exp(below).sum()
         return below / self.reward_scale
 
 
-def unit_of(policy: str) -> Unit:
-    """The unit of the policy that a user has named, from the config.yaml of its run."""
+def value_scale_of(policy: str) -> ValueScale:
+    """Return the scale of the policy that a user has named, from the config.yaml of its run."""
     path = registry.run_path(policy)
     folder = path.parent if path.name in _RUNS_POLICIES else path
     run = folder.parent if folder.name.startswith("seed-") else folder
     with contextlib.suppress(UserError, TypeError, ValueError):
         settings = read_yaml(run / "config.yaml", 4, "a file of settings")
-        # Only Q-learners have `method`, and QMIX's mixer leaves a seat's own values without a unit.
+        # Only Q-learners have `method`, and QMIX's mixer leaves a seat's own values unscaled.
         if settings.get("method") in ("iql", "vdn"):
-            return Unit("points", float(settings.get("reward_scale", 1)))
+            return ValueScale("points", float(settings.get("reward_scale", 1)))
         if "greedy" in settings:  # Only learners of logits may choose between best and sampled.
-            return Unit("probability")
-    return Unit()
+            return ValueScale("probability")
+    return ValueScale()

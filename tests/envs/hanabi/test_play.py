@@ -14,9 +14,12 @@ import numpy as np
 import pytest
 
 from envs.hanabi import Hanabi
-from envs.hanabi.play import Match, Sitting, deal, exports, play_in_terminal, read_record
-from envs.hanabi.play.story import story
-from envs.hanabi.play.units import Unit, unit_of
+from envs.hanabi.play.match import Match, deal
+from envs.hanabi.play.records import exports, read_record
+from envs.hanabi.play.series import Series
+from envs.hanabi.play.snapshot import snapshot
+from envs.hanabi.play.terminal import play_in_terminal
+from envs.hanabi.play.value_scale import ValueScale, value_scale_of
 from envs.hanabi.records.referee import Referee
 from jaxmarl_coop import RandomPolicy, UserError
 from jaxmarl_coop.cli import main
@@ -47,16 +50,16 @@ def saved():
 
 
 @pytest.fixture
-def sitting(saved):
-    return Sitting(ENV, RandomPolicy(ENV), 0, ["You", "Agent"], 0, saved.__setitem__)
+def series(saved):
+    return Series(ENV, RandomPolicy(ENV), 0, ["You", "Agent"], 0, saved.__setitem__)
 
 
 @pytest.fixture
-def client(sitting):
+def client(series):
     pytest.importorskip("flask")
     from envs.hanabi.play.server import application
 
-    return application(sitting, "secret").test_client()
+    return application(series, "secret").test_client()
 
 
 @pytest.mark.parametrize("players", [2, 3, 4, 5])
@@ -89,10 +92,10 @@ def test_what_a_person_is_sent_does_not_depend_on_their_cards_or_the_deck():
     assert other.deck[:5] != record.deck[:5]
     hint = ENV.first_rank_hint + record.deck[5] % 5
     first, second = (Match(x._replace(moves=[hint]), [RandomPolicy(ENV)]) for x in (record, other))
-    assert story(first, 0) == story(second, 0)
-    assert story(first, 1) != story(second, 1)
+    assert snapshot(first, 0) == snapshot(second, 0)
+    assert snapshot(first, 1) != snapshot(second, 1)
     first.given_up = True
-    assert story(first, 0)["positions"][0]["hands"][0][0]["card"] == [*divmod(record.deck[0], 5)]
+    assert snapshot(first, 0)["positions"][0]["hands"][0][0]["card"] == [*divmod(record.deck[0], 5)]
 
 
 def test_a_bad_request_says_why_and_changes_nothing(client, saved):
@@ -128,7 +131,7 @@ def test_a_bad_request_says_why_and_changes_nothing(client, saved):
     assert post("/api/new", json=later).json["game"] == 2
 
 
-def test_every_request_needs_the_token(client, sitting):
+def test_every_request_needs_the_token(client, series):
     assert "Set-Cookie" not in client.get("/?token=secret").headers
     for query in ("", "?token=", "?token=secre", "?token=s%C3%A9cret"):
         replies = [client.get(route + query) for route in ("/", "/api/game", "/other")]
@@ -136,25 +139,25 @@ def test_every_request_needs_the_token(client, sitting):
             body = {"game": 1, "turn": 0, "move": 5}
             replies.append(client.post(f"/api/{route}{query}", json=body))
         assert {(x.status_code, "with its token" in x.text) for x in replies} == {(403, True)}
-    assert (sitting.match.referee.moves, sitting.match.over) == ([], False)
+    assert (series.match.referee.moves, series.match.over) == ([], False)
 
 
-def test_it_listens_on_loopback_with_a_new_token_and_names_a_port_that_is_taken(sitting, client):
+def test_it_listens_on_loopback_with_a_new_token_and_names_a_port_that_is_taken(series, client):
     from envs.hanabi.play.server import listen
 
-    (server, address), (other, other_address) = listen(sitting, 0), listen(sitting, 0)
+    (server, address), (other, other_address) = listen(series, 0), listen(series, 0)
     with server, other:
         assert server.socket.getsockname() == ("127.0.0.1", server.port)
         start, token = address.split("?token=")
         assert (start, len(token)) == (f"http://127.0.0.1:{server.port}/", 32)
         assert token not in other_address
         with pytest.raises(UserError, match="cannot listen on port"):
-            listen(sitting, server.port)
+            listen(series, server.port)
 
 
-def test_the_terminal_explains_refusals_and_saves_when_the_input_ends(sitting, saved):
+def test_the_terminal_explains_refusals_and_saves_when_the_input_ends(series, saved):
     shown = io.StringIO()
-    play_in_terminal(sitting, io.StringIO("d1\nplay 9\nwhat\nhint pink\n PLAY 2\r\n"), shown)
+    play_in_terminal(series, io.StringIO("d1\nplay 9\nwhat\nhint pink\n PLAY 2\r\n"), shown)
     text = shown.getvalue()
     for part in ("all hint tokens in hand", "from 1 to 5", "colours are red", "(card 2)", "Final"):
         assert part in text
@@ -162,11 +165,11 @@ def test_the_terminal_explains_refusals_and_saves_when_the_input_ends(sitting, s
     assert json.loads(saved["game-1.jsonl"])["moves"][0] == 6
 
 
-def test_a_game_is_saved_after_every_move(sitting, saved):
+def test_a_game_is_saved_after_every_move(series, saved):
     for turn in (2, 4):
-        sitting.move(sitting.match.turns[-1].legal[-1])
-        assert not sitting.match.over
-        assert saved == {f"game-1{end}": x for end, x in exports(sitting.match.record).items()}
+        series.move(series.match.turns[-1].legal[-1])
+        assert not series.match.over
+        assert saved == {f"game-1{end}": x for end, x in exports(series.match.record).items()}
         assert len(json.loads(saved["game-1.jsonl"])["moves"]) == turn
 
 
@@ -177,16 +180,29 @@ def test_a_full_disk_stops_no_game_and_later_saves_catch_up(saved):
         saved[name] = content
 
     full, shown = True, io.StringIO()
-    sitting = Sitting(ENV, RandomPolicy(ENV), 0, ["You", "Agent"], 0, save)
-    play_in_terminal(sitting, io.StringIO("p1\np1\n"), shown)
+    series = Series(ENV, RandomPolicy(ENV), 0, ["You", "Agent"], 0, save)
+    play_in_terminal(series, io.StringIO("p1\np1\n"), shown)
     assert "could not be saved" in shown.getvalue()
-    assert len(moves := sitting.match.referee.moves) > 2
+    assert len(moves := series.match.referee.moves) > 2
     with pytest.raises(OSError, match="No space left"):
-        sitting.close()
+        series.close()
     full = False
-    sitting.again()
+    series.again()
     assert json.loads(saved["game-1.jsonl"])["moves"] == moves
-    assert not sitting.story()["unsaved"]
+    assert not series.snapshot()["unsaved"]
+
+
+def test_the_default_partner_is_read_from_its_file_once(monkeypatch, tmp_path):
+    def load(path):
+        read.append(path.name)
+        return RandomPolicy(ENV)
+
+    read = []
+    monkeypatch.setattr("jaxmarl_coop.evaluation.players.load_policy", load)
+    monkeypatch.setattr(sys, "stdin", io.StringIO("quit\n"))
+    assert main(["play", "hanabi", "--terminal", f"out={tmp_path / 'out'}"]) == 0
+    assert read == ["hanabi-2p-obl"]
+    assert not (tmp_path / "out").exists()
 
 
 def test_a_terminal_that_cannot_be_read_ends_the_game(monkeypatch, tmp_path):
@@ -223,26 +239,26 @@ def test_closing_the_terminal_keeps_the_game(tmp_path):
 @pytest.mark.parametrize(
     ("algorithm", "keys", "unit"),
     [
-        ("r2d2", {"reward_scale": "0.25"}, Unit("points", 0.25)),
-        ("rainbow", {}, Unit("points")),
-        ("obl", {}, Unit("points")),
-        ("best_response", {"partners": "random"}, Unit("points")),
-        ("r2d2", {"method": "qmix"}, Unit("raw")),
-        ("ppo", {"greedy": "true"}, Unit("probability")),
-        ("clone", {"records": str(DATA / "played-v1")}, Unit("probability")),
+        ("r2d2", {"reward_scale": "0.25"}, ValueScale("points", 0.25)),
+        ("rainbow", {}, ValueScale("points")),
+        ("obl", {}, ValueScale("points")),
+        ("best_response", {"partners": "random"}, ValueScale("points")),
+        ("r2d2", {"method": "qmix"}, ValueScale("raw")),
+        ("ppo", {"greedy": "true"}, ValueScale("probability")),
+        ("clone", {"records": str(DATA / "played-v1")}, ValueScale("probability")),
     ],
 )
 def test_a_runs_settings_give_the_unit_of_its_values(algorithm, keys, unit, tmp_path):
     (tmp_path / "config.yaml").write_text(resolve(algorithm, {"env": "hanabi", **keys}).to_yaml())
     for place in ("", "policy.safetensors", "seed-1", "seed-1/best.safetensors"):
-        assert unit_of(str(tmp_path / place)) == unit
-    assert unit_of(str(tmp_path / "from-elsewhere.safetensors")) == Unit("raw")
+        assert value_scale_of(str(tmp_path / place)) == unit
+    assert value_scale_of(str(tmp_path / "from-elsewhere.safetensors")) == ValueScale("raw")
 
 
 def test_values_are_converted_to_their_unit():
     outputs = np.log([1.0, 3.0])
-    np.testing.assert_allclose(Unit("probability").convert(outputs), [0.25, 0.75])
-    np.testing.assert_allclose(Unit("points", 0.5).convert(outputs), [-2 * np.log(3), 0])
+    np.testing.assert_allclose(ValueScale("probability").convert(outputs), [0.25, 0.75])
+    np.testing.assert_allclose(ValueScale("points", 0.5).convert(outputs), [-2 * np.log(3), 0])
 
 
 def test_mistakes_are_named(tmp_path, capsys):

@@ -1,4 +1,4 @@
-"""Each seat's accounts over many games and through one, for a game that is `Itemised`."""
+"""Each seat's accounts in an `Itemised` game: their means, and one game step by step."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -9,17 +9,24 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from .capabilities import Itemised, require
-from .env import Env
-from .evaluation import Evaluation, Rollout, joined, measure_score, play_batches, summarize
-from .policy import Policy
+from jaxmarl_coop.capabilities import Itemised, require
+from jaxmarl_coop.env import Env
+from jaxmarl_coop.evaluation import (
+    Evaluation,
+    Rollout,
+    joined,
+    measure_score,
+    play_batches,
+    summarize,
+)
+from jaxmarl_coop.policy import Policy
 
 _ITEM = "item: "
 
 
 @dataclasses.dataclass(frozen=True)
 class Accounts:
-    """One table's results."""
+    """The results of one team."""
 
     evaluation: Evaluation
     scores: np.ndarray  # float[games]
@@ -30,7 +37,7 @@ class Accounts:
 def audit(
     env: Env[Any], policies: Policy | Sequence[Policy], key: Array, games: int = 1000
 ) -> Accounts:
-    """Play the games that `evaluate` would. Tables with one key meet the same chance."""
+    """Play the games that `evaluate` would. Teams that get the same key have the same luck."""
     itemised = require(env, Itemised, "audit")
     batches, totals, episode = [], dict[str, Any](), {}
     for number, batch in enumerate(play_batches(env, policies, key, games, _measure)):

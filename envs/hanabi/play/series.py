@@ -1,4 +1,4 @@
-"""A person's games beside one policy, each saved after every move."""
+"""The games that one person plays beside one policy, each saved after every move."""
 
 import threading
 from collections.abc import Callable
@@ -10,27 +10,27 @@ from jaxmarl_coop.policy import Policy
 from ..game import Hanabi
 from .match import Match, deal
 from .records import exports
-from .story import story
-from .units import Unit
+from .snapshot import snapshot
+from .value_scale import ValueScale
 
 
-class Sitting:
-    """Between calls, it is the person's turn or the game is over.
+class Series:
+    """A Series deals one game after another. Between calls, the person is on turn or it is over.
 
-    A file that cannot be written does not stop play: `story` reports it, and every later move tries
-    it again.
+    A file that cannot be written does not stop play: `snapshot` reports the failure, and every
+    later move tries again.
 
     Args:
         env: the game.
-        policy: plays every other seat.
-        seat: the person's.
-        names: of all seats.
-        seed: decides the decks; None for decks that nobody can know.
-        save: takes the name and the content of each exported file.
-        unit: of the policy's values.
+        policy: the partner, which plays every other seat.
+        seat: the person's seat.
+        names: the name of each seat's player.
+        seed: the seed of the decks, or None for decks that nobody can know.
+        save: a function that takes the name and the content of each exported file.
+        scale: the scale of the policy's values.
 
     Attributes:
-        lock: for a thread to hold while it uses the sitting. `close` waits for it.
+        lock: the lock that a thread holds while it uses the series. `close` waits for it.
     """
 
     def __init__(
@@ -41,28 +41,28 @@ class Sitting:
         names: list[str],
         seed: int | None,
         save: Callable[[str, bytes], None],
-        unit: Unit | None = None,
+        scale: ValueScale | None = None,
     ) -> None:
         self.env, self.policy, self.seat, self.names = env, policy, seat, names
-        self.games, self._seed, self._save, self._unit = 0, seed, save, unit or Unit()
+        self.games, self._seed, self._save, self._scale = 0, seed, save, scale or ValueScale()
         self.lock, self._unsaved = threading.Lock(), dict[str, bytes]()
         self._failure: OSError | None = None
-        # One move of a game that is thrown away, so that all is compiled before the first.
+        # Compile everything on a game that is thrown away, so that the first move is quick.
         trial = Match(deal(env, names, 0), [policy])
         trial.move(trial.turns[0].legal[0])
         self._deal()
 
-    def story(self) -> dict[str, Any]:
-        """What the person may see now. The exports show the deck, so they wait for the end."""
+    def snapshot(self) -> dict[str, Any]:
+        """Return what the person may see now. Exports show the deck, so they wait for the end."""
         files = exports(self.match.record) if self.match.over else {}
-        return story(self.match, self.seat, [self._unit]) | {
+        return snapshot(self.match, self.seat, [self._scale]) | {
             "game": self.games,
             "exports": {end: content.decode() for end, content in files.items()},
             "unsaved": self._failure and f"A game could not be saved ({self._failure}).",
         }
 
     def move(self, action: int) -> None:
-        """The person's move, and the others' up to the person's next."""
+        """Make the person's move, and the partners' moves up to the person's next turn."""
         self.match.move(action)
         self._go_on()
 

@@ -1,0 +1,1 @@
+"""The supply chain's commands, which serve any game that is `Itemised` or `Searched`."""

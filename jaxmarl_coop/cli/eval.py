@@ -1,0 +1,59 @@
+"""The `eval` command, which scores policies."""
+
+import dataclasses
+from typing import Any
+
+from .. import registry
+from ..capabilities import Itemised, Searched, Solved, require
+from ..errors import UserError
+from ..evaluation import evaluate
+from ..runner.program import LATER, seed_key
+from ..settings import setting
+from . import _players
+from ._players import GamesSettings, PlayerSettings, SearchSettings
+from .arguments import Arguments, Command
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Settings(SearchSettings, PlayerSettings, GamesSettings):
+    baseline: str | None = setting(
+        "search", "A policy to compare with; search: the best fixed actions; or none (inventory)"
+    )
+    out: str | None = setting(
+        None, "A new or empty folder for the report; none: one under runs/ (inventory)"
+    )
+
+
+@Command(
+    "jaxmarl-coop eval POLICY [POLICY ...] [key=value ...] [--json]",
+    Settings,
+    passes_on="env.",
+    no_words="name a run folder, a policy file or a scripted player to evaluate.",
+)
+def run(settings: Settings, arguments: Arguments) -> dict[str, Any]:
+    """Score one policy in all seats, or one for each seat, on fresh games under the standard rules.
+
+    A policy is a run folder, a policy file, or a scripted player from `jaxmarl-coop list`.
+    env.<option>=value changes an option of the game.
+    For a supply network it also reports each node, compares with a baseline, and writes both out.
+    """
+    env, team = _players.set_up(_players.load_players(arguments.words), settings, arguments.values)
+    if "rounds" in arguments.values:
+        require(env, Searched, "rounds=")
+        if settings.baseline != "search":
+            raise UserError("rounds= is the length of a search, so it needs baseline=search.")
+    compared = "baseline" in arguments.values and settings.baseline is not None
+    if isinstance(env, Itemised) or settings.out or compared:
+        require(env, Itemised, "eval with out= or baseline=")
+        result, more, text = registry.load(registry.EVAL_ACCOUNTS)(env, team, settings, arguments)
+    else:
+        result = evaluate(env, team, seed_key(settings.seed, LATER), settings.games)
+        more, text = {}, ""
+
+    known = {"optimum": env.optimum()} if isinstance(env, Solved) else {}
+    if not arguments.json:
+        best = f"; the optimum is {known['optimum']:.2f}" if known else ""
+        print(_players.score_in_words(result) + best)
+        print("  ".join(f"{name} {value:.3g}" for name, value in result.metrics.items()) + text)
+    game, options = registry.describe(env)
+    return _players.score_as_data(result) | known | more | {"env": game, "options": options}
