@@ -1,5 +1,7 @@
-"""What only some games can do. A game declares a capability by inheriting it; a learner asks
-for it with `require`, and so never names a game."""
+"""Optional parts of a game's interface, which a game declares by inheriting them.
+
+A learner asks for a capability with `require`, and so never names a game.
+"""
 
 import abc
 import dataclasses
@@ -22,7 +24,7 @@ C = TypeVar("C")
 
 
 class Capability(abc.ABC):
-    """An optional part of a game's interface."""
+    """A Capability is an optional part of a game's interface."""
 
     description: ClassVar[str]
 
@@ -37,24 +39,24 @@ class Symmetric(Capability):
 
     @abc.abstractmethod
     def identity_symmetry(self) -> Array:
-        """The symmetry that changes nothing."""
+        """Return the symmetry that changes nothing."""
 
     @abc.abstractmethod
     def draw_symmetry(self, key: Array) -> Array:
-        """A uniformly drawn symmetry."""
+        """Return a symmetry drawn uniformly at random."""
 
     @abc.abstractmethod
     def relabel(self, state: Any, symmetry: Array) -> Any:
-        """The state as a seat with this symmetry takes it to be, for any method that reads one."""
+        """Return the state as a seat with this symmetry sees it. Any method can read the result."""
 
     @abc.abstractmethod
     def true_action(self, action: ArrayLike, symmetry: Array) -> Array:
-        """int32[]: the real game's action for one chosen in the relabelled game."""
+        """Return the real game's int32[] action for one that was chosen in the relabelled game."""
 
 
 @dataclasses.dataclass(frozen=True)
 class FeatureGroups:
-    """How a view falls into rows that the game's symmetry permutes, and a fixed rest.
+    """FeatureGroups divide a view into rows that the game's symmetry permutes, and a fixed rest.
 
     An observation in `view` is `rows` rows of `row_size` entries, then `rest_size` entries.
     """
@@ -73,7 +75,7 @@ class Grouped(Capability):
 
     @abc.abstractmethod
     def feature_groups(self, view: str | None = None) -> FeatureGroups:
-        """The grouped form of `view`. A view that is grouped already maps to itself."""
+        """Return the grouped form of `view`. A view that is grouped already maps to itself."""
 
 
 class PublicPart(Capability):
@@ -83,7 +85,7 @@ class PublicPart(Capability):
 
     @abc.abstractmethod
     def public_start(self, view: str | None = None) -> int:
-        """The entries of a flat observation from this index on are public."""
+        """Return the index from which the entries of a flat observation are public."""
 
 
 class ShowsSecondMove(Capability):
@@ -93,11 +95,11 @@ class ShowsSecondMove(Capability):
 
     @abc.abstractmethod
     def view_with_second_move(self, view: str | None = None) -> str:
-        """`view` with the second move added. After a plain `step` it repeats the real one."""
+        """Return `view` with the second move added. After a plain `step` it is the real move."""
 
     @abc.abstractmethod
     def show_second_move(self, before: Any, after: Any, actions: ArrayLike) -> Any:
-        """The state `after` a step, showing what int[agents] `actions` would have done `before`."""
+        """Return the state `after`, showing what int[agents] `actions` would have done `before`."""
 
 
 class HidesLastMove(Capability):
@@ -107,7 +109,7 @@ class HidesLastMove(Capability):
 
     @abc.abstractmethod
     def view_without_last_move(self, view: str | None = None) -> str:
-        """`view` with the last move blanked."""
+        """Return the name of a view like `view`, in which the last move is blank."""
 
 
 class PhasedPenalty(Capability):
@@ -117,7 +119,7 @@ class PhasedPenalty(Capability):
 
     @abc.abstractmethod
     def penalty(self, before: Any, after: Any) -> Array:
-        """f32[], at least 0: what the penalty took from every reward of this step."""
+        """Return the f32[] amount, at least 0, that the penalty took from this step's rewards."""
 
 
 class Labelled(Capability):
@@ -127,11 +129,11 @@ class Labelled(Capability):
 
     @abc.abstractmethod
     def label_shapes(self) -> dict[str, tuple[int, int]]:
-        """(slots, classes) for each kind of label; the first kind is the default."""
+        """Return (slots, classes) for each kind of label. The first kind is the default."""
 
     @abc.abstractmethod
     def labels(self, state: Any, seat: ArrayLike, kind: str | None = None) -> Array:
-        """int32[slots]: the class of each slot, or -1 where it is empty."""
+        """Return the class of each slot as int32[slots], with -1 where a slot is empty."""
 
 
 class GlobalState(Capability):
@@ -146,14 +148,14 @@ class GlobalState(Capability):
 
     @abc.abstractmethod
     def global_state(self, state: Any) -> Array:
-        """f32[...], the same for every seat."""
+        """Return the whole game's features as f32[...], which are the same for every seat."""
 
     def global_state_packed(self, state: Any) -> Array:
-        """`global_state`, in whatever form is smallest to store."""
+        """Return `global_state` in whatever form is smallest to store."""
         return self.global_state(state)
 
     def unpack_global_state(self, packed: Array) -> Array:
-        """f32[*batch, ...]: the states behind any batch of `global_state_packed` results."""
+        """Return the f32[*batch, ...] states behind any batch of `global_state_packed` results."""
         return packed
 
 
@@ -167,18 +169,18 @@ class Redraws(Capability):
 
     @abc.abstractmethod
     def unseen(self, state: Any, seat: ArrayLike) -> Unseen:
-        """The items hidden from `seat`, and what the rules tell it about them."""
+        """Return the items that are hidden from `seat`, and what the rules tell it about them."""
 
     @abc.abstractmethod
     def with_unseen(self, state: Any, seat: ArrayLike, items: Array) -> Any:
-        """The state with other int32[slots] `items`, which fit. It looks the same to `seat`."""
+        """Return the state with other possible int32[slots] `items`. `seat` sees no change."""
 
     def hides_unseen(self, view: str | None = None) -> bool:
-        """False for a view that gives the hidden items away."""
+        """Return whether `view` keeps the hidden items hidden."""
         return True
 
     def without_time_limit(self) -> Self:
-        """The game in which redrawn states are played on."""
+        """Return the game without a limit on its steps, for playing on from redrawn states."""
         return self
 
 
@@ -191,7 +193,7 @@ class Recorded(Capability):
     def read_records(
         self, paths: Sequence[Path], skip_invalid: bool = False
     ) -> tuple[Records, list[str]]:
-        """The games in files or folders, and the fault of each one that was skipped.
+        """Return the games in files or folders, and the fault of each one that was skipped.
 
         Without `skip_invalid`, a damaged or illegal game is a `UserError` that names its place.
         Where equal games can only be copies, as with a shuffled deck, return `Records.distinct()`.
@@ -204,13 +206,13 @@ class Recorded(Capability):
 
 
 class Dealt(Capability):
-    """All chance after the reset is the order of a deck, which different tables can share."""
+    """All chance after the reset is the order of a deck, which different teams can share."""
 
     description = "a deck"
 
     @abc.abstractmethod
     def cards_drawn(self, state: Any) -> Array:
-        """int32[]. Steps whose keys depend on this alone draw in one order, whatever is played."""
+        """Return the int32[] number of cards drawn. Step keys made from it fix the deck's order."""
 
 
 class Diagnosed(Capability):
@@ -220,11 +222,11 @@ class Diagnosed(Capability):
 
     @abc.abstractmethod
     def action_names(self) -> list[str]:
-        """A few characters for each action."""
+        """Return a name of a few characters for each action."""
 
     @abc.abstractmethod
     def diagnose(self, state: Any, actions: Array) -> dict[str, Array]:
-        """bool[] for each kind, by name. A move is of one kind at most."""
+        """Return for each named kind a bool[] that says if the move is of it. At most one is."""
 
 
 class Solved(Capability):
@@ -234,7 +236,7 @@ class Solved(Capability):
 
     @abc.abstractmethod
     def optimum(self) -> float:
-        """The highest expected score of any team. Runs on the host."""
+        """Return the highest expected score of any team. It runs on the host."""
 
 
 class Graph(Capability):
@@ -244,7 +246,7 @@ class Graph(Capability):
 
     @abc.abstractmethod
     def edges(self) -> np.ndarray:
-        """int[edges, 2]: pairs of seats, from and to."""
+        """Return the edges as int[edges, 2], each a pair of seats: from and to."""
 
 
 class Calibrated(Capability):
@@ -254,11 +256,11 @@ class Calibrated(Capability):
 
     @abc.abstractmethod
     def calibration(self) -> Calibration:
-        """For the default view, and actions that are continuous. Runs on the host."""
+        """Return the ranges of the default view and of continuous actions. It runs on the host."""
 
 
 class ReadsFiles(Capability):
-    """Options may name files, which runs and policies must outlive."""
+    """The game's options may name files, which runs and policies must not depend on later."""
 
     description = "options that name files"
 
@@ -268,20 +270,14 @@ class ReadsFiles(Capability):
 
     @abc.abstractmethod
     def file_copies(self) -> tuple[dict[str, Path], dict[Path, bytes]]:
-        """The options that name files, and all files that it read, by paths within one folder."""
+        """Return the options that name files, and every file's content, by relative path."""
 
-
-class Confidential(ReadsFiles):
-    """Some of what it reads is the user's data, which `self_contained` leaves out.
-
-    The game without that data describes its seats and views, and refuses to be played.
-    """
-
-    description = "data that policy files leave out"
-
-    @abc.abstractmethod
     def with_data(self, folder: Path) -> Self | None:
-        """Return the whole game, if this one lacks data that `file_copies` put into `folder`."""
+        """Return the game with the private data that `self_contained` left out, if `folder` has it.
+
+        Without that data, a game describes its seats and views but refuses to be played.
+        """
+        return None
 
 
 class HeldOut(Capability):
@@ -298,29 +294,29 @@ class HeldOut(Capability):
 
 
 class Itemised(Capability):
-    """Each seat keeps accounts that an analyst would read."""
+    """Each seat keeps accounts, such as its stock and profit, which `eval` reports."""
 
     description = "accounts for each seat"
 
     @abc.abstractmethod
     def seat_names(self) -> list[str]:
-        """One for each seat."""
+        """Return a name for each seat."""
 
     @abc.abstractmethod
     def items(self, state: Any) -> dict[str, Array]:
-        """f32[agents] by name, of the step that led to `state`."""
+        """Return each named item of the step that led to `state`, as f32[agents]."""
 
     @abc.abstractmethod
     def item_summary(self, totals: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        """A report's float[agents] columns, from the items' sums over a mean game."""
+        """Return a report's float[agents] columns, given the items' mean sums over a game."""
 
     @abc.abstractmethod
     def plotted_items(self) -> tuple[str, ...]:
-        """The items to draw over a game."""
+        """Return the names of the items to plot over a game."""
 
 
 class Sketch(NamedTuple):
-    """One state, as a board with pieces."""
+    """A Sketch describes one state as a board with pieces."""
 
     caption: str
     walls: np.ndarray  # bool[width, height]
@@ -334,11 +330,11 @@ class Sketched(Capability):
 
     @abc.abstractmethod
     def sketch(self, state: Any) -> Sketch:
-        """Runs on the host."""
+        """Return the board and the pieces of `state`. It runs on the host."""
 
 
 class Fixed(NamedTuple):
-    """One continuous action for each seat, to be played on every step."""
+    """Fixed holds one continuous action for each seat, to be played on every step."""
 
     actions: np.ndarray  # f32[agents, k]
     columns: dict[str, list[int]]  # what they mean, for each seat
@@ -351,7 +347,7 @@ class Searched(Capability):
 
     @abc.abstractmethod
     def search(self, key: Array, rounds: int) -> Fixed:
-        """The best that it finds, on the games that training sees. Time grows with `rounds`."""
+        """Return the best actions that `rounds` rounds of search find on the training games."""
 
 
 class Conventional(Capability):
@@ -361,27 +357,27 @@ class Conventional(Capability):
 
     @abc.abstractmethod
     def hand_made(self, test: bool = False) -> list[Policy]:
-        """The partners of seat 0 to train with, or to test with."""
+        """Return the partners with which seat 0 trains, or with `test` those that test it."""
 
     @abc.abstractmethod
     def table_partner(self, digits: str) -> Policy:
-        """The partner whose convention is written so."""
+        """Return the partner that follows a lookup table, whose entries are `digits`."""
 
     @abc.abstractmethod
     def inverted_task(self) -> Self:
-        """Other rules, under which the same conventions hold."""
+        """Return the game with other rules, under which the same conventions hold."""
 
     @abc.abstractmethod
     def with_optimal_mask(self) -> Self:
-        """The game in which seat 0 may only take actions that are optimal with some partner."""
+        """Return the game in which seat 0 may take only actions that suit some partner best."""
 
     @abc.abstractmethod
     def marginal(self) -> tuple[np.ndarray, np.ndarray]:
-        """f32[n, ...] observations of seat 0, and float[n, actions]: the mean best response."""
+        """Return f32[n, ...] observations of seat 0, and float[n, actions] mean best responses."""
 
 
 def require(env: object, capability: type[C], asker: str) -> C:
-    """`env` as `capability`, or an error that names both."""
+    """Return `env` as a `capability`, or raise an error that says that `asker` needs one."""
     if not isinstance(env, capability):
         needed = getattr(capability, "description", capability.__name__)
         raise UserError(

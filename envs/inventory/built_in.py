@@ -20,7 +20,7 @@ _LEAD_TIMES = (1, 2, 3, 1, 1, 2, 1, 1, 2, 3, 4, 5, 1, 2, 1, 1, 1, 1, 1, 1, 1, 1,
 
 @functools.cache
 def built_in(size: int, initial: int = 30) -> Network:
-    """The network of `size` nodes, each opening with `initial` units."""
+    """Return the network of `size` nodes, each of which starts with `initial` units."""
     children = CHILDREN[size]
     pairs = [(parent, child) for parent in sorted(children) for child in children[parent]]
     echelons = [0]

@@ -9,7 +9,7 @@ from .network import Network
 
 
 def calibration(network: Network, reference: bool) -> Calibration:
-    """Goods are counted in each node's own spread of demand, around a first guess of its levels.
+    """Return ranges that centre on a first guess of the levels, scaled by each node's demand.
 
     The reference model pays for moving goods, so its good levels have nothing to do with demand.
     """

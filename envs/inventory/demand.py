@@ -20,7 +20,7 @@ _REACH = 8  # Standard deviations; what lies further is too rare for 32 random b
 
 @dataclasses.dataclass(frozen=True)
 class Distribution:
-    """Independent demand in each period.
+    """A Distribution gives independent demand in each period.
 
     The parameters are (mean,) for `poisson`, (mean, sd) for `negative_binomial` and `normal`,
     (low, high) for `uniform`, and (n,) for `constant`.
@@ -56,7 +56,7 @@ class Distribution:
 
     @functools.cached_property
     def cumulative(self) -> np.ndarray:
-        """float[values]: the chance of at most each value of the span."""
+        """The cumulative probability of each value of the span, as float[values]."""
         (low, high), mean, last = self.span, self.parameters[0], self.parameters[-1]
         values = np.arange(low, high + 1)
         if low == high or self.kind == "uniform":
@@ -64,7 +64,7 @@ class Distribution:
         if self.kind == "normal":
             chances = np.vectorize(math.erfc)((mean - values - 0.5) / (last * math.sqrt(2)))
             return chances / chances[-1]
-        # Each chance over the one before it.
+        # This is the ratio of each probability to the one before it.
         ratio = mean / values[1:]
         if self.kind == "negative_binomial":
             successes = mean**2 / (last**2 - mean)
@@ -74,7 +74,7 @@ class Distribution:
         return chances / chances[-1]
 
     def moments(self) -> tuple[float, float]:
-        """The mean and the variance."""
+        """Return the mean and the variance."""
         chances = np.diff(self.cumulative, prepend=0)
         values = self.span[0] + np.arange(len(chances))
         mean = float(chances @ values)
@@ -83,7 +83,7 @@ class Distribution:
 
 @dataclasses.dataclass(frozen=True)
 class History:
-    """One column of recorded demand. Columns of one `source` are drawn at the same rows."""
+    """A History is one column of recorded demand. Those of one `source` use the same rows."""
 
     source: int
     data: bytes = dataclasses.field(repr=False)  # int32[rows], hashable
@@ -98,7 +98,7 @@ class History:
 
     @property
     def values(self) -> np.ndarray:
-        """int32[rows]."""
+        """The demand in each period, as int32[rows]."""
         if self.digest:
             raise UserError(
                 "a policy file does not hold its network's sales history, and this one is not in "
@@ -108,13 +108,13 @@ class History:
         return np.frombuffer(self.data, np.int32)
 
     def rows(self, held_out: bool) -> range:
-        """The rows for training, or for evaluation. Without a holdout, both are all of them."""
+        """Return the rows for training, or for evaluation. Without a holdout, both are all rows."""
         count = len(self.values)
         first_held = count - round(self.holdout * count)
         return range(first_held, count) if held_out and self.holdout else range(first_held)
 
     def moments(self) -> tuple[float, float]:
-        """The mean and the variance of the training rows."""
+        """Return the mean and the variance of the training rows."""
         values = self.values[: len(self.rows(False))]
         return float(values.mean()), float(values.var())
 
@@ -123,7 +123,7 @@ Demand = Distribution | History
 
 
 class Sampler:
-    """Draws every retailer's demand with a few array operations, whatever their kinds."""
+    """A Sampler draws every retailer's demand with a few array operations, whatever its kind."""
 
     def __init__(self, demands: Sequence[Demand], horizon: int) -> None:
         self._horizon = horizon
@@ -150,18 +150,18 @@ class Sampler:
 
     @property
     def words(self) -> int:
-        """The random words that `draw` takes."""
+        """The number of random 32-bit words that `draw` takes."""
         return len(self._drawn) + len(self.sources)
 
     def start(self, key: Array, held_out: bool) -> Array:
-        """int32[sources]: the row at which each history's window begins."""
+        """Draw the row at which each history's window begins, as int32[sources]."""
         if not self.sources:
             return jnp.zeros(0, jnp.int32)
         first, end = self._bounds(held_out)
         return jax.random.randint(key, first.shape, first, end - self._horizon + 1)
 
     def draw(self, words: Array, rows: Array, held_out: bool) -> Array:
-        """int32[retailers], from uint32[words] and the int32[sources] rows of the windows."""
+        """Return int32[retailers] demand, from uint32[words] and each window's current row."""
         parts = []
         if self._drawn:
             parts.append(self._from_tables(words[: len(self._drawn)]))
@@ -181,7 +181,7 @@ class Sampler:
         return np.array([(own.start, own.stop) for own in rows], np.int32).T
 
     def _from_tables(self, words: Array) -> Array:
-        """Inverts each distribution by binary search. `jax.random.poisson` loops on rejections."""
+        """Invert each distribution by binary search, as `jax.random.poisson` loops slowly."""
         tables = {demand: _thresholds(demand) for demand in dict.fromkeys(self._drawn)}
         flat, starts = _end_to_end(list(tables.values()))
         start_of = dict(zip(tables, starts, strict=True))
@@ -195,11 +195,11 @@ class Sampler:
 
 
 def _thresholds(demand: Distribution) -> np.ndarray:
-    """uint32[values]: the largest word that gives each value or a lower one."""
+    """Return for each value the largest uint32 word that gives it or a lower one."""
     words = np.round(demand.cumulative * (2**32 - 1)).astype(np.uint32)
     return words[: np.argmax(words) + 1]
 
 
 def _end_to_end(arrays: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """One array, and where each begins in it."""
+    """Return the arrays concatenated, and the index at which each one begins."""
     return np.concatenate(arrays), np.cumsum([0, *map(len, arrays[:-1])], dtype=np.int32)

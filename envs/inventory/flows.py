@@ -8,7 +8,7 @@ from .network import OUTSIDE, Network
 
 
 class Flows(NamedTuple):
-    """float[nodes] each, if every node passes on what it is asked for."""
+    """Flows hold float[nodes] means, assuming that every node passes on what it is asked for."""
 
     mean: np.ndarray  # units a period
     sd: np.ndarray  # with customers taken as independent
@@ -21,12 +21,12 @@ class Flows(NamedTuple):
 
     @property
     def spread(self) -> np.ndarray:
-        """The standard deviation of that demand; at least a unit, and a twentieth of it."""
+        """The standard deviation of `cover`, but at least one unit and a twentieth of `cover`."""
         return np.maximum(self.sd * np.sqrt(self.lead_time + 1), np.maximum(self.cover / 20, 1))
 
 
 def flows(network: Network) -> Flows:
-    """From the demands' moments. Of a history, only the training rows count."""
+    """Return the flows that the demands' moments imply. Only a history's training rows count."""
     moments, lead_time = np.zeros((len(network.nodes), 2)), np.zeros(len(network.nodes))
     moments[network.retailers] = [demand.moments() for demand in network.demands]
     receivers = network.of_links("receiver")
@@ -41,14 +41,14 @@ def flows(network: Network) -> Flows:
 
 
 def first_levels(network: Network) -> np.ndarray:
-    """float[nodes]: order-up-to levels, with safety stock only where customers are."""
+    """Return float[nodes] order-up-to levels, with safety stock only where customers are."""
     flow, safety = flows(network), np.zeros(len(network.nodes))
     safety[network.retailers] = 1.0
     return np.minimum(flow.cover + safety * flow.spread, network.of_nodes("capacity"))
 
 
 def margins(network: Network) -> np.ndarray:
-    """float[retailers]: the price, less the mean cost of ordering a unit all the way there."""
+    """Return each retailer's price, less the mean cost of ordering a unit all the way there."""
     cost, receivers = network.of_nodes("unit_cost", float), network.of_links("receiver")
     for node in reversed(network.downstream_first):
         links = [network.links[number] for number in np.flatnonzero(receivers == node)]
@@ -58,7 +58,7 @@ def margins(network: Network) -> np.ndarray:
 
 
 def shortages(network: Network) -> list[str]:
-    """A warning for each node that can never cover its demand, as capacity bounds its position."""
+    """Return a warning for each node whose capacity is too small ever to cover its demand."""
     return [
         f"{node.name!r} has capacity {node.capacity}, below the {cover:.0f} units that pass "
         "through it in its lead time plus one period, so it will always be short."

@@ -19,7 +19,7 @@ from jaxmarl_coop.settings import check_settings, setting
 from jaxmarl_coop.settings.conditions import Condition, one_of
 
 from . import search
-from .books import as_actions
+from .accounting import as_actions
 from .calibrate import calibration
 from .files import sources
 from .flows import margins
@@ -31,7 +31,7 @@ from .rules import Corrected, State
 
 @dataclasses.dataclass(frozen=True)
 class Inventory(
-    Env[State], can.Graph, can.Calibrated, can.Confidential, can.HeldOut, can.Itemised, can.Searched
+    Env[State], can.Graph, can.Calibrated, can.ReadsFiles, can.HeldOut, can.Itemised, can.Searched
 ):
     """One agent runs each node of a supply network (arXiv:2410.18631).
 
@@ -100,14 +100,14 @@ class Inventory(
 
     @functools.cached_property
     def rules(self) -> Any:
-        """The model on this network."""
+        """The rules of the chosen model on this network."""
         if self.model == "reference":
             return Reference(int(self.network), self.target)
         return Corrected(self.source.network)
 
     @property
     def supply(self) -> Network:
-        """The nodes and links."""
+        """The supply network, with its nodes and links."""
         return self.rules.network
 
     @property
@@ -127,7 +127,7 @@ class Inventory(
         return self.supply.horizon
 
     def standard(self) -> Self:
-        """Scores come from the held-out rows, if the network has any."""
+        """Return the game that gives the score, which uses the held-out rows if there are any."""
         held_out = self.held_out or self.supply.holds_out
         return self._with(held_out=held_out and not self.selecting, net_of_demand=False)
 
@@ -147,7 +147,7 @@ class Inventory(
         return self.reset(jax.random.key(0))
 
     def step(self, key: Array, state: State, actions: ArrayLike) -> tuple[State, Outcome]:
-        """The same key gives the same demand and delays, whatever is played."""
+        """Play one period. The same key gives the same demand and delays, whatever is played."""
         sampler, chances = self.supply.sampler, self.rules.late_chances
         words = jax.random.bits(key, (sampler.words + int(np.sum(chances > 0)),), jnp.uint32)
         demand = sampler.draw(words[: sampler.words], state.start + state.time, self.held_out)
@@ -186,7 +186,7 @@ class Inventory(
         return jnp.full(self.num_agents, state.time < self.max_steps)
 
     def metrics(self, state: State) -> dict[str, Array]:
-        """The profit, and the share of customer demand that was met at once."""
+        """Return the profit, and the share of customer demand that was met at once."""
         profit, demand, filled = state.totals
         return {"score": profit, "fill_rate": jnp.where(demand > 0, filled / demand.clip(1), 1)}
 
@@ -202,7 +202,7 @@ class Inventory(
         return "\n".join(lines)
 
     def actions_for(self, levels: ArrayLike) -> Array:
-        """f32[..., nodes, 2]: the actions that stand for whole levels (s, S)."""
+        """Return the f32[..., nodes, 2] actions that stand for whole levels (s, S)."""
         return as_actions(levels, self.supply.of_nodes("capacity"))
 
     def edges(self) -> np.ndarray:
@@ -215,8 +215,7 @@ class Inventory(
     def self_contained(self) -> Self:
         if self.source.public:
             return self
-        network = self.source.network.without_sales()
-        return self._with(source=sources.inline(network))
+        return self._with(source=sources.inline(self.source.network.without_sales()))
 
     def with_data(self, folder: Path) -> Self | None:
         source = sources.with_sales(self.source.network, folder)
@@ -251,7 +250,7 @@ class Inventory(
         return margins(self.supply)
 
     def _with(self, **options: Any) -> Self:
-        """Other options for the same network, which is not read again."""
+        """Return a copy with other options, without reading the network again."""
         changed = object.__new__(type(self))
         if "source" in options:
             options["network"] = options["source"].name

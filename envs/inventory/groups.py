@@ -7,7 +7,7 @@ from jax.typing import ArrayLike
 
 
 class Groups:
-    """Links grouped by one of their ends. All indices are static, so nothing is scattered."""
+    """Groups gather the links by one of their ends. Indices are static, so nothing is scattered."""
 
     def __init__(self, owners: np.ndarray, nodes: int) -> None:
         """`owners` is int[links]: each link's node, or -1 for a link in no group."""
@@ -18,15 +18,15 @@ class Groups:
             self._before[link], self._last[owners[link]] = self._last[owners[link]], link
 
     def each(self, of_nodes: ArrayLike) -> Array:
-        """[nodes, ...] -> [links, ...]: each link's owner's value, or 0."""
+        """Return for each link its owner's value, or 0. [nodes, ...] -> [links, ...]."""
         return pick(of_nodes, self._owners)
 
     def total(self, of_links: ArrayLike) -> Array:
-        """[links, ...] -> [nodes, ...]."""
+        """Return for each node the sum over its links. [links, ...] -> [nodes, ...]."""
         return pick(self._running(of_links), self._last)
 
     def split(self, amounts: Array, weights: ArrayLike) -> Array:
-        """int32[links]: each node's amount, divided among its links by their weights.
+        """Divide each node's amount among its links by their weights, into int32[links] parts.
 
         With W_k the sum of a node's first k weights, part k is ⌊x·W_k/W⌋ - ⌊x·W_(k-1)/W⌋.
         """
@@ -36,7 +36,7 @@ class Groups:
         return so_far - pick(so_far, self._before)
 
     def _running(self, values: ArrayLike) -> Array:
-        """Each link's value plus those before it in its group, in log(largest group) rounds."""
+        """Return the cumulative sums within each group, in log(largest group) rounds."""
         total, back = jnp.asarray(values), self._before
         while (back >= 0).any():
             total = total + pick(total, back)
@@ -45,7 +45,7 @@ class Groups:
 
 
 def pick(values: ArrayLike, index: np.ndarray) -> Array:
-    """`values[index]` along the first axis, with 0 where the index is -1."""
+    """Return `values[index]` along the first axis, with 0 where the index is -1."""
     taken = jnp.asarray(values).at[np.maximum(index, 0)].get(mode="promise_in_bounds")
     if (index >= 0).all():
         return taken
@@ -53,7 +53,7 @@ def pick(values: ArrayLike, index: np.ndarray) -> Array:
 
 
 def scaled(x: Array, part: Array, whole: Array) -> Array:
-    """⌊x·part/whole⌋ exactly, for x ≤ 2^20 and part ≤ whole ≤ 2^30, without 64-bit integers.
+    """Return ⌊x·part/whole⌋ exactly in 32 bits, for x ≤ 2^20 and part ≤ whole ≤ 2^30.
 
     A float estimate is at most 1 off. Its remainder is small, so it is right although both
     products wrap around.

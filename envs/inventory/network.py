@@ -20,15 +20,15 @@ _MAX_MONEY = 10**9
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Node:
-    """One agent's stock point. Costs are per unit; holding and backlog also per period."""
+    """A Node is one agent's stock point. Costs are per unit, and some also per period."""
 
     name: str
     capacity: int = setting(100, "The highest order-up-to level", low=1, high=MAX_QUANTITY)
     max_order: int = setting(100, "The largest order", low=1, high=MAX_QUANTITY)
     initial: int = setting(0, "Opening stock", low=0, high=MAX_QUANTITY)
-    holding_cost: float = setting(0.0, "Of stock on hand", low=0, high=_MAX_MONEY)
-    backlog_cost: float = setting(0.0, "Of unmet customer demand", low=0, high=_MAX_MONEY)
-    unit_cost: float = setting(0.0, "Of each unit ordered", low=0, high=_MAX_MONEY)
+    holding_cost: float = setting(0.0, "A period's cost of stock", low=0, high=_MAX_MONEY)
+    backlog_cost: float = setting(0.0, "A period's cost of unmet demand", low=0, high=_MAX_MONEY)
+    unit_cost: float = setting(0.0, "The cost of ordering", low=0, high=_MAX_MONEY)
     price: float = setting(0.0, "What a customer pays", low=0, high=_MAX_MONEY)
     unmet: str = setting("backlog", "Customers wait, or leave", choices=("backlog", "lost"))
     demand: Any = None  # a `Demand`, if it has customers
@@ -41,7 +41,7 @@ class Node:
 
 @dataclasses.dataclass(frozen=True)
 class Link:
-    """A route for goods, between nodes by their numbers."""
+    """A Link is a route for goods between two nodes, which it names by their numbers."""
 
     supplier: int
     receiver: int
@@ -57,7 +57,7 @@ class Link:
 
 @dataclasses.dataclass(frozen=True)
 class Network:
-    """Nodes in the agents' order, and links in the order in which goods are split."""
+    """A Network lists nodes in the agents' order, and links in the order of splitting goods."""
 
     nodes: tuple[Node, ...]
     links: tuple[Link, ...]
@@ -82,26 +82,26 @@ class Network:
         return hash((self.nodes, self.links, self.horizon))
 
     def of_nodes(self, field: str, dtype: Any = np.int32) -> np.ndarray:
-        """[nodes]: one field of each."""
+        """Return one field of every node, as an array of shape [nodes]."""
         return np.array([getattr(node, field) for node in self.nodes], dtype)
 
     def of_links(self, field: str, dtype: Any = np.int32) -> np.ndarray:
-        """[links]: one field of each."""
+        """Return one field of every link, as an array of shape [links]."""
         return np.array([getattr(link, field) for link in self.links], dtype)
 
     @functools.cached_property
     def retailers(self) -> np.ndarray:
-        """int[retailers]: the nodes that have customers."""
+        """The numbers of the nodes that have customers, as int[retailers]."""
         return np.flatnonzero([node.demand is not None for node in self.nodes])
 
     @property
     def demands(self) -> list[Demand]:
-        """Those nodes' demands."""
+        """The demand of each retailer."""
         return [self.nodes[number].demand for number in self.retailers]
 
     @functools.cached_property
     def sampler(self) -> Sampler:
-        """What draws them."""
+        """The sampler that draws the retailers' demands."""
         return Sampler(self.demands, self.horizon)
 
     @property
@@ -126,12 +126,12 @@ class Network:
 
     @property
     def slots(self) -> int:
-        """The length of a pipeline."""
+        """The length of a pipeline, which is the longest lead time."""
         return max(link.lead_time for link in self.links)
 
     @functools.cached_property
     def downstream_first(self) -> tuple[int, ...]:
-        """The nodes, each before its suppliers."""
+        """The nodes' numbers, in an order that puts each node before its suppliers."""
         order: graphlib.TopologicalSorter[int] = graphlib.TopologicalSorter()
         for link in self.links:
             order.add(link.supplier, link.receiver)
@@ -142,7 +142,7 @@ class Network:
             raise UserError(f"the edges form a cycle: {path}.") from None
 
     def name(self, number: int) -> str:
-        """A node's name, or `outside`."""
+        """Return a node's name, or `outside`."""
         return "outside" if number == OUTSIDE else self.nodes[number].name
 
     def _check_links(self) -> None:
@@ -164,7 +164,7 @@ class Network:
 
 
 def check_size(nodes: int, links: int) -> None:
-    """Refuse a network past the limits."""
+    """Refuse a network with too many nodes or links, or with no node."""
     if not 1 <= nodes <= MAX_NODES:
         raise UserError(f"there must be 1 to {MAX_NODES:,} nodes, not {nodes:,}.")
     if links > MAX_LINKS:

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from .books import Period, Totals, order
+from .accounting import Period, Totals, order
 from .built_in import CHILDREN, built_in
 from .groups import pick
 
@@ -18,13 +18,13 @@ _CAPACITY, _SLOTS = 100, 5
 
 
 class ReferenceState(NamedTuple):
-    """The original's state between two periods."""
+    """A ReferenceState holds the original program's state between two periods."""
 
     on_hand: Array  # int32[nodes]
     backlog: Array  # int32[nodes]
     on_order: Array  # int32[nodes]
     postponed: Array  # int32[nodes], late goods
-    ledger: Array  # int32[nodes, most children]; it drifts from the backlog, and can be negative
+    ledger: Array  # int32[nodes, most children], debts; they drift from the backlog, even below 0
     pipeline: Array  # int32[nodes, slots]
     shipped: Array  # int32[nodes], in the last period
     last: Period
@@ -34,7 +34,7 @@ class ReferenceState(NamedTuple):
 
 
 class Reference:
-    """The rules on a built-in network. Holding is charged on the distance from `target`."""
+    """These are the original's rules. They charge holding on the distance from `target`."""
 
     def __init__(self, nodes: int, target: int) -> None:
         self.network, self.nodes, self._target = built_in(nodes, _CAPACITY), nodes, target
@@ -53,7 +53,7 @@ class Reference:
         self._lead_times[self.network.of_links("receiver")] = self.network.of_links("lead_time")
 
     def reset(self, start: Array) -> ReferenceState:
-        """Full shelves."""
+        """Return the state in which every node's stock is at its capacity."""
         none = jnp.zeros(self.nodes, jnp.int32)
         return ReferenceState(
             on_hand=none + _CAPACITY,
@@ -72,7 +72,7 @@ class Reference:
     def step(
         self, state: ReferenceState, actions: Array, demand: Array, late: Array
     ) -> ReferenceState:
-        """One period, with int32[retailers] `demand` and bool[nodes] `late`."""
+        """Play one period, with int32[retailers] `demand` and bool[nodes] `late`."""
         network, retail = self.network, self._count == 0
         ordered = order(actions, state.on_hand, _CAPACITY, _CAPACITY)
         asked = pick(ordered, self._children)
@@ -114,11 +114,11 @@ class Reference:
         )
 
     def rewards(self, profit: Array) -> Array:
-        """f32[nodes]: a running sum over the nodes, so only the last agent sees the whole team."""
+        """Return a cumulative sum over the nodes, so only the last agent sees the whole profit."""
         return jnp.sum(jnp.where(np.tri(self.nodes, dtype=bool), profit, 0), axis=1) / self.nodes
 
     def observe(self, state: ReferenceState) -> Array:
-        """f32[nodes, 10]. Entry 3 is always 0, and the last five repeat one slot."""
+        """Return f32[nodes, 10] observations. Entry 3 is 0, and the last five repeat one slot."""
         due = jnp.minimum(state.pipeline[:, 0], 2 * _CAPACITY) / (2 * _CAPACITY)
         shares = (
             state.on_hand / _CAPACITY,
@@ -131,7 +131,7 @@ class Reference:
 
 
 def deal(amounts: Array, wishes: Array) -> Array:
-    """int32[..., children]: one unit to each child in turn, always finishing the round."""
+    """Return int32[..., children] shares, dealt a unit at a time in rounds that always finish."""
     wishes, count = jnp.maximum(wishes, 0), wishes.shape[-1]
     # The j smallest wishes, summed. There are three children at most, and a sort is slow.
     total = jnp.sum(wishes, axis=-1)
@@ -145,7 +145,7 @@ def deal(amounts: Array, wishes: Array) -> Array:
 def _divide(
     shipped: Array, demand: Array, backlog: Array, asked: Array, ledger: Array
 ) -> tuple[Array, Array]:
-    """What each child is sent, and the new ledger."""
+    """Return what each child is sent, and the new debts to the children."""
     old = deal(jnp.minimum(shipped, jnp.sum(ledger, axis=1)), ledger)
     rest = shipped - jnp.sum(old, axis=1)
     covered, clear = (shipped >= demand)[:, None], (backlog == 0)[:, None]

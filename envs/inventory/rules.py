@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from .books import Period, Totals, order
+from .accounting import Period, Totals, order
 from .groups import Groups, pick
 from .network import OUTSIDE, Network
 
@@ -14,7 +14,7 @@ LARGEST_FEATURE = 3.0
 
 
 class State(NamedTuple):
-    """A supply network between two periods."""
+    """A State holds a supply network between two periods."""
 
     on_hand: Array  # int32[nodes]
     backlog: Array  # int32[nodes], owed to customers and to other nodes
@@ -31,7 +31,7 @@ class State(NamedTuple):
 
 
 class Corrected:
-    """The rules on one network."""
+    """These are the rules of the `corrected` model on one network."""
 
     def __init__(self, network: Network) -> None:
         self.network, self.nodes = network, len(network.nodes)
@@ -43,7 +43,7 @@ class Corrected:
         self._customers[network.retailers] = np.arange(len(network.retailers))
 
     def reset(self, start: Array) -> State:
-        """Opening stock, and nothing else."""
+        """Return the state with each node's opening stock, and no orders or debts."""
         network = self.network
         none, no_links = jnp.zeros(self.nodes, jnp.int32), jnp.zeros(len(network.links), jnp.int32)
         return State(
@@ -62,7 +62,7 @@ class Corrected:
         )
 
     def step(self, state: State, actions: Array, demand: Array, late: Array) -> State:
-        """One period, with int32[retailers] `demand` and bool[links] `late`."""
+        """Play one period, with int32[retailers] `demand` and bool[links] `late`."""
         network, incoming, outgoing = self.network, self._incoming, self._outgoing
         position = state.on_hand + state.on_order - state.backlog
         limits = network.of_nodes("capacity"), network.of_nodes("max_order")
@@ -114,11 +114,11 @@ class Corrected:
         )
 
     def rewards(self, profit: Array) -> Array:
-        """f32[nodes]: an equal share of the team's profit."""
+        """Return f32[nodes] rewards, each an equal share of the team's profit."""
         return jnp.full(self.nodes, jnp.mean(profit))
 
     def observe(self, state: State) -> Array:
-        """f32[nodes, 6 + slots]."""
+        """Return every node's observation, as f32[nodes, 6 + slots]."""
         own = state.on_hand, state.backlog, state.on_order, state.last.demand, state.last.order
         goods = jnp.pad(state.due, ((0, 0), (len(own), 1)))
         for column, values in [*enumerate(own), (self.features - 1, state.time[None])]:

@@ -15,11 +15,11 @@ if TYPE_CHECKING:
 
 _CANDIDATES, _EPISODES, _FINAL_EPISODES = 48, 8, 512
 _STARTS, _SCOUTING = 4, 0.1  # Each start gets this share of the rounds; the best one goes on.
-_LEAST_SPREAD = 0.15  # of a node's first; and never under half a unit, or rounding hides a change
+_LEAST_SPREAD = 0.15  # of a node's first spread; under half a unit, rounding would hide a change
 
 
 def best_levels(env: "Inventory", key: Array, rounds: int) -> np.ndarray:
-    """int[nodes, 2]: the best (s, S) that an evolution strategy finds in about `rounds` rounds.
+    """Return the best int[nodes, 2] levels (s, S) of about `rounds` rounds of evolution strategy.
 
     The candidates of a round all meet the same demand, so a few episodes rank them. Every round
     has fresh demand, so the result fits no particular draw.
@@ -33,7 +33,7 @@ def best_levels(env: "Inventory", key: Array, rounds: int) -> np.ndarray:
     *keys, last_key, judge_key = jax.random.split(key, _STARTS + 2)
 
     def best_of(means: Array) -> int:
-        return int(np.argmax(_judge(env, jnp.round(means), judge_key)))
+        return int(np.argmax(_profits(env, jnp.round(means), judge_key, _FINAL_EPISODES)))
 
     scouting = max(round(rounds * _SCOUTING), 1)
     scouts = [_evolve(env, *first, least, own, scouting)[:2] for own in keys]
@@ -51,7 +51,7 @@ def best_levels(env: "Inventory", key: Array, rounds: int) -> np.ndarray:
 def _evolve(
     env: "Inventory", mean: Array, sd: Array, least: Array, key: Array, rounds: int
 ) -> tuple[Array, Array, Array]:
-    """The mean and spread after `rounds`, and a running average of the mean."""
+    """Return the mean and the spread after `rounds` rounds, and a running average of the mean."""
     capacity = env.supply.of_nodes("capacity", np.float32)[:, None]
     weights = np.maximum(np.log(_CANDIDATES / 2 + 0.5) - np.log(np.arange(_CANDIDATES) + 1), 0)
     weights = (weights / weights.sum()).astype(np.float32)[:, None, None]
@@ -70,13 +70,9 @@ def _evolve(
     return jax.lax.fori_loop(0, rounds, improve, (mean, sd, mean))
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _judge(env: "Inventory", levels: Array, key: Array) -> Array:
-    return _profits(env, levels, key, _FINAL_EPISODES)
-
-
+@functools.partial(jax.jit, static_argnums=(0, 3))
 def _profits(env: "Inventory", levels: Array, key: Array, episodes: int) -> Array:
-    """f32[candidates]: the mean profit of [candidates, nodes, 2] levels, on common demand."""
+    """Return the f32[candidates] mean profit of [candidates, nodes, 2] levels, on equal demand."""
 
     def play(actions: Array, key: Array) -> Array:
         keys = jax.random.split(key, env.max_steps + 1)

@@ -12,7 +12,7 @@ from typing import Any
 import jax
 
 from .. import registry
-from ..capabilities import Confidential, ReadsFiles
+from ..capabilities import ReadsFiles
 from ..env.calibration import Calibration
 from ..errors import UserError
 from ..network_policy import NetworkPolicy
@@ -141,7 +141,7 @@ def model_files(path: Path) -> list[Path]:
 
 def _with_data(env: Any, file: Path) -> Any:
     """Give the game its data back, where `file` lies in its run folder or in a `seed-N` of it."""
-    for home in file.resolve().parents[:2] if isinstance(env, Confidential) else ():
+    for home in file.resolve().parents[:2] if isinstance(env, ReadsFiles) else ():
         if whole := env.with_data(home / registry.INPUTS):
             return whole
     return env

@@ -1,4 +1,4 @@
-"""The `jaxmarl-coop` command. A command is a function from `Arguments` to a JSON-ready result."""
+"""The `jaxmarl-coop` program. A command is a function from `Arguments` to a JSON-ready result."""
 
 import contextlib
 import json
@@ -17,7 +17,7 @@ from ..runner.streams import forgiving
 from ..settings import trust
 from .arguments import Arguments, parse
 
-Command = Callable[[Arguments], Any]
+Handler = Callable[[Arguments], Any]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -29,16 +29,17 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def run_learner(name: str) -> NoReturn:
-    """The `__main__` of a learner's module."""
+    """Train the learner `name` with this process's command line, as `python -m` does, and exit."""
     sys.exit(main(["train", name, *sys.argv[1:]]))
 
 
-def run_command(command: Command, words: Sequence[str], program: str | None = None) -> int:
+def run_command(command: Handler, words: Sequence[str], program: str | None = None) -> int:
     """Run `command` with what every command has: `--json`, `trust=`, messages and exit statuses.
 
     `program` is what the user typed before `words`, for messages that repeat the command.
     """
-    with _closed_output_forgiven():
+    out, err = forgiving(sys.stdout), forgiving(sys.stderr)
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         try:
             with _signals_raised():
                 _run(command, words, program)
@@ -57,14 +58,14 @@ def run_command(command: Command, words: Sequence[str], program: str | None = No
     return 0
 
 
-def _run(command: Command, words: Sequence[str], program: str | None) -> None:
+def _run(command: Handler, words: Sequence[str], program: str | None) -> None:
     arguments = parse(words, time.monotonic())
     modules = arguments.values.pop(trust.KEY, ())
     named, typed = [arguments.values.get("env")], [program, *words] if program else ()
     quiet = arguments.json and not arguments.help
     with (
         trust.trusting(modules, named, typed),
-        _output_kept_clean() if quiet else contextlib.nullcontext(),
+        _stdout_to_stderr() if quiet else contextlib.nullcontext(),
     ):
         result = command(arguments)
     if arguments.help:
@@ -75,12 +76,12 @@ def _run(command: Command, words: Sequence[str], program: str | None) -> None:
 
 
 def _as_json(result: Any) -> str:
-    """JSON has no NaN or infinity, so such a value, a bound for instance, is written as null."""
+    """Return `result` as JSON, with null in place of NaN and infinity, which JSON lacks."""
     return json.dumps(json.loads(json.dumps(result), parse_constant=lambda _: None))
 
 
 class _Signalled(KeyboardInterrupt):
-    """A signal that ends a command as Ctrl-C does, so that it cleans up in the same way."""
+    """This ends a command on a signal as Ctrl-C does, so that it cleans up in the same way."""
 
     def __init__(self, signal_number: int) -> None:
         self.signal_number = signal_number
@@ -88,6 +89,8 @@ class _Signalled(KeyboardInterrupt):
 
 @contextlib.contextmanager
 def _signals_raised() -> Iterator[None]:
+    """Turn the signals that ask a command to stop into exceptions."""
+
     def stop(number: int, frame: FrameType | None) -> None:
         raise _Signalled(number)
 
@@ -101,17 +104,8 @@ def _signals_raised() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _closed_output_forgiven() -> Iterator[None]:
-    with (
-        contextlib.redirect_stdout(forgiving(sys.stdout)),
-        contextlib.redirect_stderr(forgiving(sys.stderr)),
-    ):
-        yield
-
-
-@contextlib.contextmanager
-def _output_kept_clean() -> Iterator[None]:
-    """Compiled libraries, such as Gloo, write to standard output behind Python's back."""
+def _stdout_to_stderr() -> Iterator[None]:
+    """Redirect the file descriptor itself, since compiled libraries such as Gloo write to it."""
     sys.stdout.flush()
     kept = os.dup(1)
     os.dup2(2, 1)

@@ -1,4 +1,4 @@
-"""Cross-play: every seating of several policies, on the same deals."""
+"""Cross-play, in which every seating of several policies plays the same deals."""
 
 import collections
 import dataclasses
@@ -19,18 +19,10 @@ from ..env import Discrete, Env
 from ..errors import UserError
 from ..policy import Policy
 from ..statistics import error_of_games, interval, jackknife_error
-from . import (
-    Evaluation,
-    Rollout,
-    check_seating,
-    games_at_once,
-    joined,
-    measure_score,
-    play_batches,
-    summarize,
-)
+from .rollouts import Rollout, check_seating
+from .scores import Evaluation, games_at_once, joined, measure_score, play_batches, summarize
 
-MAX_TABLES = 4096
+MAX_SEATINGS = 4096
 _ROUNDING = 1e-9  # An error below this share of the scores is no spread at all.
 _REPLIES, _KIND = "replies", "kind: "
 
@@ -39,7 +31,7 @@ Seating = tuple[int, ...]  # the policy in each seat, by its number
 
 @dataclasses.dataclass(frozen=True)
 class Mean:
-    """A mean over tables. Its error is over policies, taken as independent training seeds.
+    """A Mean is taken over seatings. Its error treats the policies as independent training seeds.
 
     There is no error or interval if the policies score alike, or are too few: self-play needs two,
     and cross-play within a group needs three.
@@ -53,7 +45,7 @@ class Mean:
 
 @dataclasses.dataclass(frozen=True)
 class Conventions:
-    """One policy's habits in self-play."""
+    """Conventions describe which moves one policy makes in self-play."""
 
     replies: list[list[float]]  # [move][next move], shares; zeros for a move that is never made
     kinds: dict[str, float]  # the shares of the game's kinds of move
@@ -61,7 +53,7 @@ class Conventions:
 
 @dataclasses.dataclass(frozen=True)
 class Played:
-    """What one table gave. It has conventions if it is self-play in a game that offers them."""
+    """The result of one seating. Self-play also has conventions, if the game is `Diagnosed`."""
 
     result: Evaluation
     conventions: Conventions | None
@@ -69,39 +61,39 @@ class Played:
 
 @dataclasses.dataclass(frozen=True)
 class Group:
-    """The seeds of one method, and their means at the tables that seat nobody else."""
+    """A Group holds the seeds of one method, and their means when they play among themselves."""
 
     name: str
     policies: list[int]  # without those that repeat an earlier one
     self_play: Mean
-    cross_play: Mean | None  # over the tables with two or more of them
-    by_distinct: dict[int, float]  # the mean score by the number of distinct policies at a table
+    cross_play: Mean | None  # over the seatings with two or more of them
+    by_distinct: dict[int, float]  # the mean score by the number of distinct policies in a team
 
 
 @dataclasses.dataclass(frozen=True)
 class CrossPlay:
     """The results of `cross_play`."""
 
-    tables: dict[Seating, Evaluation]
+    tables: dict[Seating, Evaluation]  # each seating's result, named as in crossplay.json
     matrix: list[list[float]]  # [i][j]: policy i in seat 0, and policy j in every other seat
     same_as: list[int]  # for each policy, the first that has its weights: itself, as a rule
     groups: list[Group]
-    between: dict[tuple[str, str], Mean]  # over the tables that seat just these two groups
+    between: dict[tuple[str, str], Mean]  # over the seatings of just these two groups
     conventions: list[Conventions]  # for each policy, in a game that offers them
 
     @property
     def self_play(self) -> Mean | None:
-        """Return the only group's self-play, or None if there are several groups."""
+        """The only group's self-play, or None if there are several groups."""
         return None if self.between else self.groups[0].self_play
 
     @property
     def cross_play(self) -> Mean | None:
-        """Return the only group's cross-play, or None if there are several groups or one policy."""
+        """The only group's cross-play, or None if there are several groups or one policy."""
         return None if self.between else self.groups[0].cross_play
 
     @property
     def by_distinct(self) -> dict[int, float] | None:
-        """Return the only group's means by the number of distinct policies, or None."""
+        """The only group's means by the number of distinct policies, or None."""
         return None if self.between else self.groups[0].by_distinct
 
 
@@ -115,19 +107,19 @@ def cross_play(
     groups: Sequence[str] | None = None,
     played: dict[Seating, Played] | None = None,
 ) -> CrossPlay:
-    """Play `games` games at every table. Game i has the same deal and deck at all of them.
+    """Play `games` games in every seating. Game i has the same deal and deck in all of them.
 
     Policies with the same weights are one policy, which is played and counted once.
 
     Args:
         env: the game.
-        policies: two or more.
-        key: decides the games.
-        games: at each table.
-        every_seating: if false, only the matrix is played. For two seats that is every table.
-        progress: is told the finished tables and their total, before each batch of games.
+        policies: two or more policies.
+        key: the random key that decides the games.
+        games: the number of games in each seating.
+        every_seating: if false, only the matrix is played. For two seats that is all seatings.
+        progress: a function that gets the finished seatings and their total before each batch.
         groups: the name of each policy's method. By default they are all seeds of one.
-        played: tables of an earlier call that need no playing. Each new one is added to it.
+        played: the results of an earlier call, which are reused. New ones are added to it.
     """
     seatings = plan_seatings(env, policies, every_seating)
     if groups is not None and len(groups) != len(policies):
@@ -139,8 +131,8 @@ def cross_play(
     left = [seating for seating in needed if seating not in played]
     for done, seating in enumerate(left, len(needed) - len(left)):
         tell = functools.partial(progress, done, len(needed))
-        table = [policies[number] for number in seating]
-        played[seating] = _play(env, table, key, games, len(set(seating)) == 1, tell)
+        team = [policies[number] for number in seating]
+        played[seating] = _play(env, team, key, games, len(set(seating)) == 1, tell)
 
     members: dict[str, list[int]] = {}
     for number in dict.fromkeys(same_as):
@@ -149,11 +141,11 @@ def cross_play(
     by_groups: dict[frozenset[str], dict[Seating, Evaluation]] = collections.defaultdict(dict)
     for seating in needed:
         by_groups[frozenset(map(names.__getitem__, seating))][seating] = played[seating].result
-    tables = {seating: played[plain[seating]].result for seating in seatings}
+    results = {seating: played[plain[seating]].result for seating in seatings}
     numbers, rest = range(len(policies)), env.num_agents - 1
     return CrossPlay(
-        tables=tables,
-        matrix=[[tables[i, *[j] * rest].score for j in numbers] for i in numbers],
+        tables=results,
+        matrix=[[results[i, *[j] * rest].score for j in numbers] for i in numbers],
         same_as=same_as,
         groups=[_group(name, own, by_groups[frozenset([name])]) for name, own in members.items()],
         between={
@@ -165,7 +157,7 @@ def cross_play(
 
 
 def plan_seatings(env: Env[Any], policies: Sequence[Policy], every_seating: bool) -> list[Seating]:
-    """The tables that `cross_play` plays, or the error that it would raise."""
+    """Return the seatings that `cross_play` would play, or raise the error that it would."""
     count, seats = len(policies), env.num_agents
     if count < 2 or seats < 2:
         raise UserError(
@@ -174,11 +166,11 @@ def plan_seatings(env: Env[Any], policies: Sequence[Policy], every_seating: bool
         )
     for policy in policies:
         check_seating(env, [policy])
-    if (tables := count ** (seats if every_seating else 2)) > MAX_TABLES:
-        way = "Set seatings=matrix" if count**2 <= MAX_TABLES else "Name fewer"
+    if (total := count ** (seats if every_seating else 2)) > MAX_SEATINGS:
+        way = "Set seatings=matrix" if count**2 <= MAX_SEATINGS else "Name fewer"
         raise UserError(
-            f"{count} policies in {seats} seats make {tables:,} tables, and the limit is "
-            f"{MAX_TABLES:,}. {way}."
+            f"{count} policies in {seats} seats make {total:,} tables, and the limit is "
+            f"{MAX_SEATINGS:,}. {way}."
         )
     if every_seating:
         return list(itertools.product(range(count), repeat=seats))
@@ -187,14 +179,14 @@ def plan_seatings(env: Env[Any], policies: Sequence[Policy], every_seating: bool
 
 def _play(
     env: Env[Any],
-    table: Sequence[Policy],
+    team: Sequence[Policy],
     key: Array,
     games: int,
     self_play: bool,
     before_batch: Callable[[], None],
 ) -> Played:
-    # Every table is measured alike, so that one compiled program serves them all.
-    coming, batches = play_batches(env, table, key, games, _measure, common_deck=True), []
+    # Every seating is measured alike, so that one compiled program serves them all.
+    coming, batches = play_batches(env, team, key, games, _measure, common_deck=True), []
     counts: dict[str, Any] = {}
     for _ in range(0, max(games, 1), games_at_once()):
         before_batch()
@@ -206,6 +198,7 @@ def _play(
 
 
 def _measure(env: Env[Any], game: Rollout) -> dict[str, Array]:
+    """Return a game's metrics, with counts of its replies and kinds of move if it has those."""
     results = measure_score(env, game)
     if isinstance(env, Diagnosed) and isinstance(env.action_spec, Discrete) and env.turn_based:
         movers = jax.vmap(env.mover)(game.states)
@@ -226,11 +219,13 @@ def _conventions(counts: dict[str, Any]) -> Conventions:
     )
 
 
-def _group(name: str, policies: list[int], tables: dict[Seating, Evaluation]) -> Group:
+def _group(name: str, policies: list[int], by_seating: dict[Seating, Evaluation]) -> Group:
     by_count: dict[int, dict[Seating, Evaluation]] = collections.defaultdict(dict)
-    for seating, result in tables.items():
+    for seating, result in by_seating.items():
         by_count[len(set(seating))][seating] = result
-    mixed = {seating: result for seating, result in tables.items() if seating not in by_count[1]}
+    mixed = {
+        seating: result for seating, result in by_seating.items() if seating not in by_count[1]
+    }
     return Group(
         name=name,
         policies=policies,
@@ -240,18 +235,18 @@ def _group(name: str, policies: list[int], tables: dict[Seating, Evaluation]) ->
     )
 
 
-def _mean(tables: dict[Seating, Evaluation], groups: Sequence[Sequence[int]]) -> Mean:
-    """Tables that share a policy are not independent, so the error leaves one policy out at a time.
+def _mean(by_seating: dict[Seating, Evaluation], groups: Sequence[Sequence[int]]) -> Mean:
+    """Return the mean over seatings, with a jackknife error that leaves out one policy at a time.
 
-    For self-play that is the plain standard error over policies. The variances of two groups add
-    up, and a group of one policy is taken as given.
+    Seatings that share a policy are not independent. For self-play this is the plain standard
+    error. The variances of two groups add up, and a group of one policy is taken as given.
     """
-    results = list(tables.values())
+    results = list(by_seating.values())
     score = float(np.mean([result.score for result in results]))
     metrics = {k: float(np.mean([r.metrics[k] for r in results])) for k in results[0].metrics}
     varied, errors = [own for own in groups if len(own) > 1], []
     for own in varied:
-        without = [[r.score for s, r in tables.items() if one not in s] for one in own]
+        without = [[r.score for s, r in by_seating.items() if one not in s] for one in own]
         if not all(without):
             return Mean(score, None, None, metrics)
         errors.append(jackknife_error([float(np.mean(scores)) for scores in without]))

@@ -16,12 +16,12 @@ _HAND_MADE, _TABLE = ("hand-made", "hand-made-test"), "table-"
 
 
 def each_seed(names: Sequence[str]) -> list[str]:
-    """`names`, with every run of several seeds replaced by its seeds' folders."""
+    """Return `names`, with every run of several seeds replaced by its seeds' folders."""
     return [one for name in names for one in [*map(str, seed_folders(user_path(name)))] or [name]]
 
 
 def trained(name: str) -> Policy | None:
-    """The trained policy at `name`, or None if that names a scripted player."""
+    """Return the trained policy at `name`, or None if that names a scripted player."""
     known = {player for game in registry.GAMES for player in registry.players(game)}
     scripted = [*sorted(known), *_HAND_MADE]
     path = registry.run_path(name)
@@ -34,7 +34,7 @@ def trained(name: str) -> Policy | None:
 
 
 def scripted_players(name: str, env: Env[Any]) -> list[Policy]:
-    """One of the game's scripted players, a partner with a table, or a set of hand-made ones."""
+    """Return a scripted player, a partner with a lookup table, or a set of hand-made partners."""
     if name.startswith(_TABLE):
         return [require(env, Conventional, name).table_partner(name.removeprefix(_TABLE))]
     if name in _HAND_MADE:
@@ -43,14 +43,14 @@ def scripted_players(name: str, env: Env[Any]) -> list[Policy]:
 
 
 def default_partners(env: Env[Any]) -> list[str]:
-    """The hand-made partners of a game that has them, or else its scripted players."""
+    """Return the name of a game's hand-made partners, or else those of its scripted players."""
     if isinstance(env, Conventional):
         return [_HAND_MADE[0]]
     return list(registry.players(registry.describe(env)[0]))
 
 
 def players(names: Sequence[str], env: Env[Any]) -> list[Policy]:
-    """The policies of `names`, one for each seed, checked to fit `env`."""
+    """Return the policies of `names`, one for each seed, and refuse any that does not fit `env`."""
     found = []
     for name in each_seed(names):
         found += [policy] if (policy := trained(name)) else scripted_players(name, env)

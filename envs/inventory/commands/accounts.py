@@ -11,9 +11,9 @@ from jax import Array
 
 from jaxmarl_coop.capabilities import Itemised, require
 from jaxmarl_coop.env import Env
-from jaxmarl_coop.evaluation import (
+from jaxmarl_coop.evaluation.rollouts import Rollout
+from jaxmarl_coop.evaluation.scores import (
     Evaluation,
-    Rollout,
     joined,
     measure_score,
     play_batches,

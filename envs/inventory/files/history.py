@@ -29,7 +29,7 @@ Row = tuple[int, list[str]]  # its number as a spreadsheet shows it, and its cel
 
 
 def read_columns(path: Path, names: Sequence[str], decimal: str | None) -> dict[str, np.ndarray]:
-    """int32[periods] for each name, the oldest first. `decimal` is "point", "comma" or unknown."""
+    """Return each column as int32[periods], oldest first. `decimal` is "point", "comma" or None."""
     text = read_text(path, MAX_BYTES, "a history")
     if text.startswith("PK\x03\x04") or "\0" in text:
         raise UserError(f"{path} is not a text file. Save the sheet as CSV.")
@@ -52,7 +52,7 @@ def read_columns(path: Path, names: Sequence[str], decimal: str | None) -> dict[
 
 
 def plain_name(name: str) -> str:
-    """A name without its letter case, and with one space between its words."""
+    """Return a name in lower case, with one space between its words."""
     return re.sub(r"[\s_\-]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
 
 
@@ -63,7 +63,7 @@ def _rows(text: str, delimiter: str) -> Iterator[Row]:
 
 
 def _table(path: Path, text: str, names: Sequence[str]) -> tuple[list[str], list[Row]]:
-    """The header's plain names, and the rows below it.
+    """Return the header's plain names, and the rows below it.
 
     The header is the row that names most of the columns; of several, the widest, as a title may
     repeat a name. That also decides the delimiter.
@@ -91,7 +91,7 @@ def _table(path: Path, text: str, names: Sequence[str]) -> tuple[list[str], list
 
 
 def _periods(path: Path, header: list[str], rows: list[Row], used: set[int]) -> list[Row]:
-    """The rows that are periods, padded to the header's width, and the oldest first."""
+    """Return the rows that are periods, padded to the header's width, and the oldest first."""
     periods = []
     for number, cells in rows:
         if cells[0].startswith("#") and not any(cells[1:]) and 0 not in used:
@@ -123,12 +123,12 @@ def _is_word(cell: str) -> bool:
 
 
 def _is_note(cells: list[str]) -> bool:
-    """A sentence alone in its row, such as a source or the date of an export."""
+    """Return whether a row holds only a sentence, such as a source or the date of an export."""
     return not any(cells[1:]) and bool(re.match(r"#|[^\W\d]+(:|\s+[^\W\d])", cells[0]))
 
 
 def _dates(cells: list[str]) -> list[list[datetime.datetime]]:
-    """Every way to read all the cells as dates: 01/02/2024 has two."""
+    """Return every way to read all the cells as dates. For instance, 01/02/2024 has two."""
     readings = []
     for form, time in itertools.product(_DATES, ("", " %H:%M", " %H:%M:%S", "T%H:%M:%S")):
         try:
@@ -141,7 +141,7 @@ def _dates(cells: list[str]) -> list[list[datetime.datetime]]:
 def _oldest_first(
     path: Path, column: str, periods: list[Row], readings: list[list[datetime.datetime]]
 ) -> list[Row]:
-    """Exports often put the newest row first. Any other order is not one row a period."""
+    """Reverse an export that puts the newest row first, and refuse dates in any other order."""
     steps = [[(a < b) - (a > b) for a, b in itertools.pairwise(dates)] for dates in readings]
     for way in (1, -1):
         if any(set(own) <= {way} for own in steps):

@@ -1,4 +1,4 @@
-"""A network file's content, as text, lists and dicts, to a `Network` and back."""
+"""Converting a network file's content, which is text, lists and dicts, to a `Network` and back."""
 
 import contextlib
 import dataclasses
@@ -32,17 +32,17 @@ _KINDS = {
 class _Numbers:
     """The types and limits of the numbers that belong to no node or link."""
 
-    version: int = setting(VERSION, "Of the file's format", low=1)
-    mean: float = setting(0.0, "Of a period's demand", low=0, high=MAX_QUANTITY)
-    sd: float = setting(0.0, "Its standard deviation", low=0, high=MAX_QUANTITY)
+    version: int = setting(VERSION, "The version of the file's format", low=1)
+    mean: float = setting(0.0, "The mean demand in a period", low=0, high=MAX_QUANTITY)
+    sd: float = setting(0.0, "The standard deviation of demand", low=0, high=MAX_QUANTITY)
     low: int = setting(0, "The least demand", low=0, high=MAX_QUANTITY)
-    high: int = setting(0, "The largest", low=0, high=MAX_QUANTITY)
+    high: int = setting(0, "The largest demand", low=0, high=MAX_QUANTITY)
     n: int = setting(0, "The same demand in every period", low=0, high=MAX_QUANTITY)
 
 
 @dataclasses.dataclass(frozen=True)
 class _Column:
-    """A node's `csv` demand. None stands for what other nodes say of the same file."""
+    """A _Column holds a node's `csv` demand. None defers to other nodes that use the same file."""
 
     csv: str
     column: str
@@ -58,7 +58,7 @@ class _Column:
 
 
 def from_data(data: Any, folder: Path | None) -> tuple[Network, dict[str, Path]]:
-    """The network, and the histories that it read from `folder`, by the names it gives them."""
+    """Return the network, and the histories' paths in `folder` by the names that it gives them."""
     top = _fields(data, ("version", "horizon", "defaults", "nodes", "edges"))
     if (version := read_setting(_Numbers, "version", top.get("version", VERSION))) > VERSION:
         raise UserError(f"it has format version {version}, and this release reads {VERSION}.")
@@ -89,7 +89,7 @@ def from_data(data: Any, folder: Path | None) -> tuple[Network, dict[str, Path]]
 
 
 def as_data(network: Network) -> dict[str, Any]:
-    """What `from_data` turns into the same network, without reading a file."""
+    """Return data that `from_data` turns into the same network without reading a file."""
 
     def demand(own: Distribution | History | None) -> Any:
         if isinstance(own, History):
@@ -102,16 +102,10 @@ def as_data(network: Network) -> dict[str, Any]:
         node.name: {key: getattr(node, key) for key in _NODE_KEYS} | {"demand": demand(node.demand)}
         for node in network.nodes
     }
-    edges = [list(values_of(link).values()) for link in network.links]
-    return {
-        "version": VERSION,
-        "horizon": network.horizon,
-        "nodes": nodes,
-        "edges": [
-            dict(zip(_EDGE_KEYS, [*map(network.name, edge[:2]), *edge[2:]], strict=True))
-            for edge in edges
-        ],
-    }
+    rows = map(dataclasses.astuple, network.links)
+    named = ([network.name(start), network.name(end), *rest] for start, end, *rest in rows)
+    edges = [dict(zip(_EDGE_KEYS, row, strict=True)) for row in named]
+    return {"version": VERSION, "horizon": network.horizon, "nodes": nodes, "edges": edges}
 
 
 def _node(name: str, defaults: dict[str, Any], given: Any) -> Node:
@@ -157,7 +151,7 @@ def _link(given: Any, numbers: dict[str, int]) -> Link:
 def _with_histories(
     nodes: list[Node], horizon: int, folder: Path | None
 ) -> tuple[list[Node], dict[str, Path]]:
-    """Each file is read once, for all the nodes that name it."""
+    """Return the nodes with their histories, and the files, each of which is read only once."""
     users: dict[Path, dict[int, _Column]] = {}
     files, nodes = {}, list(nodes)
     for number, node in enumerate(nodes):
@@ -188,6 +182,7 @@ def _with_histories(
 
 
 def _agreed(path: Path, columns: Iterable[_Column], key: str) -> Any:
+    """Return the value of `key` that the columns of one file give, and refuse a second one."""
     given = sorted({getattr(column, key) for column in columns} - {None})
     if len(given) > 1:
         raise UserError(
@@ -217,7 +212,7 @@ def _check_length(path: Path, history: History, horizon: int) -> None:
 
 
 def _fields(given: Any, keys: Iterable[str]) -> dict[str, Any]:
-    """A mapping whose keys may be in any case."""
+    """Return a mapping with its keys in lower case, and refuse unknown, repeated or empty ones."""
     if not isinstance(given, dict):
         raise UserError(f"expected 'key: value' pairs, not {reprlib.repr(given)}.")
     values: dict[str, Any] = {}

@@ -1,4 +1,4 @@
-"""A whole quantity of goods, as spreadsheets of different countries write it."""
+"""Reading a whole quantity of goods, as spreadsheets of different countries write it."""
 
 import re
 import unicodedata
@@ -13,7 +13,7 @@ _MARKS = {"point": (".", ","), "comma": (",", ".")}  # the decimal mark, and tha
 
 
 def quantity(cell: str, decimal: str | None) -> int:
-    """The number in `cell`, whose `decimal` mark is "point", "comma" or unknown."""
+    """Return the number in `cell`, whose `decimal` mark is "point", "comma" or unknown."""
     if not cell:
         raise UserError("the demand is blank. Write 0 for a period without any.")
     if cell.isascii() and cell.isdigit() and len(cell) < len(str(MAX_QUANTITY)):
@@ -38,14 +38,14 @@ def quantity(cell: str, decimal: str | None) -> int:
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The mark that some cells need and none rules out, as "12,0" needs the comma."""
+    """Return the mark that some cells need and none rules out, as "12,0" needs the comma."""
     readings = (_readings(cell) for cell in cells if not cell.isdigit())
     needed = {next(iter(own)) for own in readings if len(own) == 1}
     return needed.pop() if len(needed) == 1 else None
 
 
 def _readings(cell: str) -> dict[str, Decimal]:
-    """The cell's value under each decimal mark that it is well formed for."""
+    """Return the cell's value under each decimal mark for which it is well formed."""
     text, readings = unicodedata.normalize("NFKC", cell).replace("\u2212", "-"), {}
     for name, (point, group) in _MARKS.items():
         whole = rf"[1-9]\d{{0,2}}(?:[{group} '\u2019]\d{{3}})+|\d+"

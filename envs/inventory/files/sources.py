@@ -23,7 +23,7 @@ _DEPTH, _MOST_WARNINGS = 6, 5
 
 @dataclasses.dataclass(frozen=True)
 class Source:
-    """A network, the name that finds it from any folder, and copies of its files by path."""
+    """A Source holds a network, a name that finds it from any folder, and copies of its files."""
 
     network: Network
     name: int | str = dataclasses.field(compare=False)
@@ -56,7 +56,7 @@ def with_sales(network: Network, folder: Path) -> Source | None:
 
 
 def find(name: int | str) -> Source:
-    """A built-in network by its size, an example, a file, or the JSON that a policy file holds."""
+    """Find a built-in network by its size, an example, a file, or the JSON in a policy file."""
     if name in CHILDREN:
         return Source(built_in(int(name)), name)
     if (text := str(name)).startswith("{"):
@@ -114,6 +114,7 @@ def _read(path: Path, name: str) -> Source:
 
 
 def _renamed(data: Any, moved: dict[str, str]) -> Any:
+    """Return a network file's content, with the new name of each history that has `moved`."""
     if not isinstance(data, dict):
         return data
     renamed = {key: _renamed(value, moved) for key, value in data.items()}

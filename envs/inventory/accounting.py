@@ -1,4 +1,4 @@
-"""What both models keep of an episode, and how an action becomes an order."""
+"""The accounts that both models keep of an episode, and how an action becomes an order."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from jax.typing import ArrayLike
 
 
 class Period(NamedTuple):
-    """The last period at each node; zeros before the first."""
+    """A Period holds what happened at each node in the last period."""
 
     order: Array  # int32[nodes]
     arrived: Array  # int32[nodes]
@@ -18,13 +18,13 @@ class Period(NamedTuple):
 
     @classmethod
     def before_first(cls, nodes: int) -> "Period":
-        """Zeros."""
+        """Return the zeros with which an episode begins."""
         none = jnp.zeros(nodes, jnp.int32)
         return cls(none, none, none, none, jnp.zeros(nodes))
 
 
 class Totals(NamedTuple):
-    """The episode so far, as f32[] sums."""
+    """Totals hold the f32[] sums over the episode so far."""
 
     profit: Array
     demand: Array  # of customers
@@ -32,24 +32,24 @@ class Totals(NamedTuple):
 
     @classmethod
     def before_first(cls) -> "Totals":
-        """Zeros."""
+        """Return the zeros with which an episode begins."""
         return cls(*[jnp.float32(0)] * 3)
 
     def plus(self, profit: Array, demand: Array, filled: Array) -> "Totals":
-        """After a period with these arrays."""
+        """Return the totals with one period's values, summed over the nodes, added."""
         parts = zip(self, (profit, demand, filled), strict=True)
         return Totals(*(total + jnp.sum(part) for total, part in parts))
 
 
 def order(actions: Array, stock: Array, capacity: ArrayLike, largest: ArrayLike) -> Array:
-    """int32[nodes]: up to S wherever `stock` is below s. `actions` are f32[nodes, 2] in [-1, 1]."""
+    """Return int32[nodes] orders up to S where `stock` is below s, for f32[nodes, 2] `actions`."""
     point, level = (jnp.float32(capacity) * (actions[:, k] + 1) / 2 for k in range(2))
     wanted = jnp.clip(jnp.round(level - stock), 0, largest).astype(jnp.int32)
     return jnp.where(stock < point, wanted, 0)
 
 
 def as_actions(levels: ArrayLike, capacity: ArrayLike) -> Array:
-    """f32[..., nodes, 2]: the actions of whole levels (s, S).
+    """Return the f32[..., nodes, 2] actions in [-1, 1] that stand for whole levels (s, S).
 
     s is given as s - 0.5, since it is compared strictly and an action is rounded to 32 bits.
     """
