@@ -5,15 +5,18 @@ import json
 import shutil
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jaxmarl_coop
 from jaxmarl_coop import UserError, load_policy, make
+from jaxmarl_coop.capabilities import Fixed, Itemised, Searched
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.runner.folder import RunFolder
 from jaxmarl_coop.runner.run import resolve
 from tests.helpers import DATA
+from tests.toy_games import Steering
 
 STORED = DATA / "run-v1-inventory"
 CONSTANT = """horizon: 10
@@ -22,6 +25,25 @@ nodes:
            demand: {constant: 4}}
 edges: [{from: outside, to: "=1+1", lead_time: 1}]
 """
+
+
+class Audited(Steering, Itemised, Searched):
+    """A user's game, in which the action (2, 2) costs each seat 2 whatever the goal is."""
+
+    def seat_names(self):
+        return [f"seat {seat}" for seat in range(self.agents)]
+
+    def items(self, state):
+        return {"cost": jnp.full(self.agents, -state.score / self.agents)}
+
+    def item_summary(self, totals):
+        return totals
+
+    def plotted_items(self):
+        return ("cost",)
+
+    def search(self, key, rounds):
+        return Fixed(np.full((self.agents, 2), 2.0), {"rounds": [rounds] * self.agents})
 
 
 def command(capsys, *words):
@@ -57,6 +79,15 @@ def test_the_baseline_and_the_report_on_a_network_with_a_known_answer(tmp_path, 
     assert [row["player"] for row in rows(out / "summary.csv")] == ["policy", "baseline"]
     assert [row["order"] for row in rows(out / "episode.csv")][10:] == ["4"] * 10
     assert (out / "episode.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_baseline_and_eval_serve_a_users_game_with_the_same_capabilities(tmp_path, capsys):
+    game, base = f"{__name__}:Audited", tmp_path / "base"
+    found = command(capsys, "baseline", game, "rounds=3", "games=9", f"out={base}")
+    assert found["levels"]["seat 0"] == {"rounds": 3}
+    result = command(capsys, "eval", base, "games=9", f"out={tmp_path / 'report'}")
+    assert result["by_seat"]["seat 0"] == pytest.approx({"cost": 2})
+    assert result["baseline"]["score"] == result["score"] == found["score"]
 
 
 @pytest.mark.parametrize("history", ["sales.csv", "../elsewhere/sales.csv"])
