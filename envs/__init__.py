@@ -1,1 +1,1 @@
-"""The games, one folder each. `jaxmarl_coop.make` builds them by name."""
+"""Each folder here holds one game, which `jaxmarl_coop.make` builds by name."""

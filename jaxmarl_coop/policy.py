@@ -1,4 +1,4 @@
-"""The contract of a policy: how one seat chooses, whether trained or scripted."""
+"""Define what a policy is: how one agent chooses its actions, whether trained or scripted."""
 
 import abc
 import dataclasses
@@ -16,10 +16,16 @@ from .precision import In32Bits
 
 
 class Policy(In32Bits, abc.ABC):
-    """One seat's player. Any two policies of a game can sit at one table.
+    """A policy plays one seat of a game. Any policies of one game can play together.
+
+    Whatever it remembers lives in a *memory*, a pytree that the caller carries through a game:
+
+        memory = policy.init_memory()
+        obs, legal = env.observe(state, policy.view)[seat], env.legal_actions(state)[seat]
+        memory, action = policy.act(key, memory, obs, legal, env.acting(state)[seat], seat)
 
     Attributes:
-        env: the game it was made for.
+        env: the game that it was made for.
         view: the view that `act` expects, or None for the game's default.
     """
 
@@ -28,33 +34,35 @@ class Policy(In32Bits, abc.ABC):
 
     @property
     def rests(self) -> bool:
-        """Whether a call off turn leaves the memory as it is, and so may be left out."""
+        """Return whether `act` keeps the memory as it is off turn, so that call can be skipped."""
         return not jax.tree.leaves(jax.eval_shape(self.init_memory))
 
     def init_memory(self) -> Any:
-        """The memory at the start of a game."""
+        """Return the memory at the start of a game. By default it is empty."""
         return ()
 
     @abc.abstractmethod
     def act(
         self, key: Array, memory: Any, obs: Array, legal: Array, acting: ArrayLike, seat: ArrayLike
     ) -> tuple[Any, Array]:
-        """The next memory and an action. Call it on every step, on turn or not.
+        """Return the next memory and an action. Call it on every step, on turn or not.
+
+        The action is int32[], or f32[*action_spec.shape] in a continuous game.
 
         Args:
             key: a fresh random key.
-            memory: from `init_memory` or the previous call.
+            memory: the result of `init_memory`, or of the previous call.
             obs: f32[...], this seat's observation in `view`.
-            legal: bool[actions]; empty where actions are continuous.
-            acting: bool[], whether this seat is on turn.
-            seat: int[].
+            legal: bool[actions], its legal actions; empty in a continuous game.
+            acting: bool[], whether it is on turn.
+            seat: int[], its index among the agents.
         """
 
 
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
 class RandomPolicy(Policy):
-    """Uniform play over the legal actions, or within the `finite_bounds` of a `Box`."""
+    """This policy plays uniformly among the legal actions, or within a `Box`'s `finite_bounds`."""
 
     env: Env[Any]
 
@@ -75,17 +83,17 @@ class _Static:
 
 
 def as_pytree(policy: Policy) -> Any:
-    """A user's scripted player need not be a pytree. `from_pytree` gives the policy back."""
+    """Return `policy` in a form that `jit` accepts, even if its class is not a pytree."""
     return _Static(policy) if jax.tree_util.all_leaves([policy]) else policy
 
 
 def from_pytree(tree: Any) -> Policy:
-    """The inverse of `as_pytree`."""
+    """Return the policy that `as_pytree` was given."""
     return tree.policy if isinstance(tree, _Static) else tree
 
 
 def random_legal(key: Array, legal: Array) -> Array:
-    """A uniform choice among the true entries, from one draw a row. bool[..., A] -> int32[...]."""
+    """Draw an int32[...] action uniformly from each row of the mask bool[..., actions]."""
     count = jnp.sum(legal, axis=-1, dtype=jnp.int32)
     rank = jnp.minimum((jax.random.uniform(key, count.shape) * count).astype(jnp.int32), count - 1)
     return jnp.sum(_running_count(legal) <= rank[..., None], axis=-1, dtype=jnp.int32)

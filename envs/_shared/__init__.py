@@ -1,1 +1,1 @@
-"""The parts that several games share."""
+"""These modules hold what several games share."""

@@ -1,4 +1,4 @@
-"""What Arms and Blocks share: partners that follow a table, and an oracle for the first seat."""
+"""Give Arms and Blocks partners whose convention is a lookup table, and an oracle for seat 0."""
 
 import abc
 import dataclasses
@@ -18,22 +18,22 @@ from .tiny_game import State, TinyGame
 
 
 class TableGame(TinyGame[State], Conventional):
-    """A tiny game whose conventions are tables, written as their digits."""
+    """In this kind of tiny game, a partner's convention is a lookup table, written as digits."""
 
     optimal_mask: bool
 
     @property
     @abc.abstractmethod
     def table_shape(self) -> tuple[int, int]:
-        """How many entries a table has, and how many values each may take."""
+        """Return how many entries a lookup table has, and how many values each may take."""
 
     @abc.abstractmethod
     def table_action(self, table: Array, obs: Array) -> Array:
-        """int32[]: what the partner with this table plays on seeing `obs`."""
+        """Return the int32[] action that a partner with this lookup table plays on `obs`."""
 
     @abc.abstractmethod
     def good_actions(self, state: State) -> Array:
-        """bool[actions]: those of the first seat that are optimal with some partner."""
+        """Return bool[actions], true for seat 0's actions that are optimal with some partner."""
 
     def legal_actions(self, state: State) -> Array:
         legal = super().legal_actions(state)
@@ -47,8 +47,8 @@ class TableGame(TinyGame[State], Conventional):
         parts = digits.split("-") if "-" in digits else list(digits)
         if len(parts) != entries or not all(x.isdecimal() and int(x) < values for x in parts):
             raise UserError(
-                f"a table of this game has {entries} entries from 0 to {values - 1}, written as "
-                f"digits or with a - between them, not {digits!r}."
+                f"a lookup table of this game has {entries} entries from 0 to {values - 1}, "
+                f"written as digits or with a - between them, not {digits!r}."
             )
         return TablePartner(np.array([int(x) for x in parts], np.int32), self)
 
@@ -56,7 +56,7 @@ class TableGame(TinyGame[State], Conventional):
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
 class TablePartner(Scripted):
-    """The table is a leaf, so any number of these run as one."""
+    """This partner follows a lookup table. That is a pytree leaf, so partners can be batched."""
 
     table: Any  # int32[entries]
     env: TableGame[Any] = dataclasses.field(metadata={"static": True})

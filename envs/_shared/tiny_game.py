@@ -1,4 +1,4 @@
-"""What the tiny games share: two seats, one reward, and no chance after the deal."""
+"""Provide the base class of the tiny games: two seats, one reward, and no chance after reset."""
 
 import abc
 from typing import Protocol, TypeVar
@@ -12,33 +12,33 @@ from jaxmarl_coop.env import Draws, Env, Outcome, select
 
 
 class Staged(Protocol):
-    """The fields that every tiny game's state has."""
+    """Every tiny game's state has these fields."""
 
     @property
     def stage(self) -> Array:
-        """int32[]: counts from 0, and equals `max_steps` once the game is over."""
+        """Return the int32[] stage, which counts from 0 and is `max_steps` at the end."""
 
     @property
     def score(self) -> Array:
-        """f32[]: the rewards so far."""
+        """Return the f32[] sum of the rewards so far."""
 
 
 State = TypeVar("State", bound=Staged)
 
 
 class TinyGame(Env[State]):
-    """A game small enough to solve by enumeration.
+    """A tiny game is small enough to solve by enumeration.
 
-    A subclass gives the rules for legal actions in a running game. This class adds the edges: an
-    illegal action, in range or not, is flagged and played as the seat's lowest legal action, and
-    a finished game stays as it is. Every ending is a termination.
+    A subclass gives the rules for legal actions in a running game, and this class handles the rest.
+    An illegal action, in range or not, is flagged and played as the seat's lowest legal action. A
+    finished game stays as it is, and every ending is a termination.
     """
 
     num_agents = 2
 
     @abc.abstractmethod
     def _advance(self, state: State, actions: Array) -> State:
-        """The state after legal int32[2] `actions`, with their payoff added to the score."""
+        """Return the state after legal int32[2] `actions`, with their payoff in the score."""
 
     def reset(self, key: Array) -> State:
         return self.reset_with({})
@@ -70,7 +70,7 @@ class TinyGame(Env[State]):
         return state.stage == self.max_steps
 
     def _public(self, state: State, *features: Array) -> Array:
-        """f32[2, ...]: each seat's number and the stage, one-hot, then the common `features`."""
+        """Return f32[2, ...]: each seat's index and the stage, one-hot, then `features`."""
         common = jnp.concatenate([one_hot(state.stage, self.max_steps + 1), *features])
         return jnp.hstack([one_hot(jnp.arange(2), 2), jnp.tile(common, (2, 1))])
 
@@ -86,10 +86,10 @@ def legalise(actions: Array, legal: Array) -> tuple[Array, Array]:
 
 
 def one_hot(index: ArrayLike, size: int) -> Array:
-    """f32[..., size]; all zeros for -1, which stands for "nothing yet"."""
+    """Return f32[..., size] one-hot codes, with all zeros for -1, which means "nothing yet"."""
     return jax.nn.one_hot(index, size, dtype=jnp.float32)
 
 
 def or_wait(moves: ArrayLike, acting: Array) -> Array:
-    """bool[2, A + 1]: bool[2, A] `moves` for a seat on turn, a final no-op alone for the other."""
+    """Return a bool[2, A + 1] mask: bool[2, A] `moves` on turn, and a final no-op off turn."""
     return jnp.hstack([acting[:, None] & moves, ~acting[:, None]])

@@ -1,4 +1,4 @@
-"""Arms: a one-step game with rules and conventions."""
+"""Arms is a one-step game in which rules settle some choices, and conventions the others."""
 
 from .game import Arms
 

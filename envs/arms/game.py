@@ -1,4 +1,4 @@
-"""The rules of Arms, after Shih et al., ICLR 2021."""
+"""Implement Arms, from Shih et al., ICLR 2021."""
 
 import dataclasses
 from typing import NamedTuple, Self
@@ -36,7 +36,7 @@ _MADE_UP = one_of("human", False)  # The study's game has contexts of its own.
 
 
 class ArmsState(NamedTuple):
-    """One game of Arms."""
+    """This is the state of one game of Arms."""
 
     context: Array  # int32[]
     pulled: Array  # int32[2], or -1
@@ -52,7 +52,7 @@ class Arms(TableGame[ArmsState]):
     so a pair needs a convention.
 
     Observation: f32[n], the context, one-hot.
-    Actions: 2n. One that is out of range or masked is flagged, and played as the lowest legal one.
+    Action: an arm. One out of range or masked is flagged, and played as the lowest legal arm.
     Reward: shared, 1 or 0.
     Ending: terminated after one step.
     Draws: `context` at reset.
@@ -60,9 +60,9 @@ class Arms(TableGame[ArmsState]):
 
     contexts: int = setting(4, "the number of contexts, n", low=1, high=256, applies=_MADE_UP)
     rules: int = setting(
-        1, "how many of them have a single good arm, m", low=0, high=256, applies=_MADE_UP
+        1, "how many contexts have a single good arm, m", low=0, high=256, applies=_MADE_UP
     )
-    inverted: bool = setting(False, "in those, the other arm is the good one", applies=_MADE_UP)
+    inverted: bool = setting(False, "such a context pays the other arm", applies=_MADE_UP)
     human: bool = setting(False, "the human study's game: 3 contexts and 4 arms")
     optimal_mask: bool = setting(False, "an oracle: seat 0 may pull only good arms")
 
@@ -77,7 +77,7 @@ class Arms(TableGame[ArmsState]):
 
     @property
     def good(self) -> np.ndarray:
-        """bool[contexts, arms]."""
+        """Return bool[contexts, arms], true where an arm pays if both seats pull it."""
         if self.human:
             return np.array(_HUMAN_GOOD, bool)
         own, free = np.eye(self.contexts, dtype=bool), np.arange(self.contexts) >= self.rules
@@ -130,7 +130,7 @@ class Arms(TableGame[ArmsState]):
         return dataclasses.replace(self, inverted=not self.inverted)
 
     def marginal(self) -> tuple[np.ndarray, np.ndarray]:
-        """Uniform on the good arms; for the human study, its training partners' average."""
+        """Spread evenly over the good arms, or average the human study's training partners."""
         chances = self.good / self.good.sum(axis=1, keepdims=True)
         if self.human:
             chances = np.eye(self.action_spec.n)[self._tables(False)].mean(axis=0)
@@ -139,7 +139,7 @@ class Arms(TableGame[ArmsState]):
     def _tables(self, test: bool) -> np.ndarray:
         if self.contexts != 4:
             raise UserError(
-                "Arms has hand-made partners only for contexts=4. Name your own tables."
+                "Arms has hand-made partners only for contexts=4. Name your own as table-DIGITS."
             )
         written = (_HUMAN_TABLES if self.human else _TABLES[self.rules])[test]
         tables = np.array([list(map(int, digits)) for digits in written.split()])

@@ -1,4 +1,4 @@
-"""Blocks: one seat sees the goal, and must signal the other's part of it."""
+"""In Blocks, one seat sees the goal and must signal where the other's block belongs."""
 
 from .game import Blocks
 

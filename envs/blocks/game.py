@@ -1,4 +1,4 @@
-"""The rules of Blocks, after Shih et al., ICLR 2021."""
+"""Implement Blocks, from Shih et al., ICLR 2021."""
 
 import dataclasses
 import itertools
@@ -25,7 +25,7 @@ _TABLES = "1302 2031 3210", "1032 2310 3201 1230 2301 3012"  # the nine derangem
 
 
 class BlocksState(NamedTuple):
-    """One game of Blocks. Pairs are red, then blue; cells are numbered row by row."""
+    """This is the state of one game. Pairs are red, then blue; cells are numbered row by row."""
 
     goal: Array  # int32[2]
     hidden: Array  # bool[2, cells], the goal cells that each seat cannot see
@@ -40,14 +40,14 @@ class Blocks(TableGame[BlocksState], Sketched):
 
     Observation: f32[8·cells + turns + 1], one-hot: each goal cell and each board cell as empty,
         hidden, red or blue; then the moves made.
-    Actions: put the own block on a cell, knocking the other off if it is there; take it off; pass.
+    Action: put the own block on a cell, knocking the other off if it is there; take it off; pass.
         One that is out of range or masked is flagged, and played as the lowest legal one.
     Reward: shared, on the last move: 10 for each block on its goal.
     Ending: terminated after `turns` moves.
     Draws: `goal` int[2] and `hidden` bool[2, cells] at reset.
     """
 
-    side: int = setting(2, "of the square board", low=2, high=8)
+    side: int = setting(2, "the cells along a side of the square board", low=2, high=8)
     turns: int = setting(6, "moves in a game: 2, 4, 6 or 8", low=2, high=8)
     inverted: bool = setting(
         False,
@@ -57,14 +57,16 @@ class Blocks(TableGame[BlocksState], Sketched):
     one_sided: bool = setting(False, "only blue counts, for 20 points")
     red_sees: str = setting(
         "all",
-        "the goal's cells; either: all or none",
+        "how much of the goal red sees; either: all or none, at random",
         choices=_VISIBLE,
         applies=Condition(
             "blue_sees other than complement", lambda game: game.blue_sees != "complement"
         ),
     )
     blue_sees: str = setting(
-        "none", "the same; complement: each sees one half", choices=(*_VISIBLE, "complement")
+        "none",
+        "how much of the goal blue sees; complement: each seat sees one half",
+        choices=(*_VISIBLE, "complement"),
     )
     optimal_mask: bool = setting(False, "an oracle: seat 0 may make only moves that can be optimal")
 
@@ -77,7 +79,7 @@ class Blocks(TableGame[BlocksState], Sketched):
 
     @property
     def cells(self) -> int:
-        """On the board."""
+        """Return the number of cells on the board."""
         return self.side**2
 
     @property
@@ -139,7 +141,7 @@ class Blocks(TableGame[BlocksState], Sketched):
         return "\n".join([top, *rows])
 
     def sketch(self, state: BlocksState) -> Sketch:
-        """The goal and the board, with a wall between."""
+        """Draw the goal on the left and the board on the right, with a wall between them."""
         walls = np.tile(np.arange(2 * self.side + 1)[:, None] == self.side, self.side)
         pieces = [
             (left + cell % self.side, cell // self.side, colour, colour[0].upper())
@@ -151,7 +153,7 @@ class Blocks(TableGame[BlocksState], Sketched):
         return Sketch(caption, walls, pieces)
 
     def good_actions(self, state: BlocksState) -> Array:
-        """Signal with any cell but blue's goal, and end on red's: the plain task's answer."""
+        """Allow any cell but blue's goal as a signal, and only red's goal on red's last move."""
         actions = jnp.arange(self.action_spec.n)
         signals = (actions < self.cells) & (actions != state.goal[1])
         own = jnp.where(state.stage == self.turns - 2, actions == state.goal[0], signals)
@@ -162,21 +164,23 @@ class Blocks(TableGame[BlocksState], Sketched):
         return self.cells, self.cells
 
     def table_action(self, table: Array, obs: Array) -> Array:
-        """On its first move it answers red's cell, and otherwise passes."""
+        """Answer red's cell from the lookup table on the first move, and pass after that."""
         red = obs[4 * self.cells : 8 * self.cells].reshape(self.cells, 4)[:, RED] > 0
         answers = jnp.any(red) & (obs[8 * self.cells + 1] > 0)
         return jnp.where(answers, table[jnp.argmax(red)], self.cells + 1)
 
     def hand_made(self, test: bool = False) -> list[Policy]:
         if self.side != 2:
-            raise UserError("Blocks has hand-made partners only for side=2. Name your own tables.")
+            raise UserError(
+                "Blocks has hand-made partners only for side=2. Name your own as table-DIGITS."
+            )
         return [self.table_partner(digits) for digits in _TABLES[test].split()]
 
     def inverted_task(self) -> Self:
         return dataclasses.replace(self, inverted=not self.inverted)
 
     def marginal(self) -> tuple[np.ndarray, np.ndarray]:
-        """The first move of each goal, with all of it shown."""
+        """Return red's first observation of each goal, fully visible, and its good moves."""
 
         def first_move(goal: Array) -> tuple[Array, Array]:
             state = self.reset_with({"goal": goal, "hidden": np.zeros((2, self.cells))})

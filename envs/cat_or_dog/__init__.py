@@ -1,4 +1,4 @@
-"""Cat or dog: signal with a light, or pay to show the pet."""
+"""In cat or dog, a player either signals her pet with a light or pays to show it."""
 
 from .game import CatOrDog, CatOrDogState
 

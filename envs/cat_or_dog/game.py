@@ -1,4 +1,4 @@
-"""The rules of cat or dog, after Hu et al., "Off-Belief Learning"."""
+"""Implement cat or dog, from Hu et al., "Off-Belief Learning"."""
 
 import dataclasses
 from typing import NamedTuple
@@ -23,7 +23,7 @@ _MOVES = np.array([np.arange(WAIT) <= BAIL, np.arange(WAIT) >= BAIL])  # Alice's
 
 
 class CatOrDogState(NamedTuple):
-    """One game of cat or dog."""
+    """This is the state of one game of cat or dog."""
 
     pet: Array  # int32[], 0 for the cat and 1 for the dog
     first_move: Array  # int32[], Alice's action, or -1
@@ -40,7 +40,7 @@ class CatOrDog(TinyGame[CatOrDogState], Symmetric, PublicPart, Redraws):
 
     Observation: f32[13], one-hot blocks. Private: the pet (2), for Alice alone. Public: the seat
         (2), the stage (3), Alice's move (4) and the pet once the barrier is gone (2).
-    Actions: 7, named in `ACTIONS`. Alice has 0 to 3 and Bob 3 to 5; a waiting seat has only 6.
+    Action: one of the 7 `ACTIONS`. Alice has 0 to 3 and Bob 3 to 5; a waiting seat has only 6.
         An illegal action is flagged and played as the lowest legal one.
     Reward: shared. Alice: 0 for the light, -5 for the barrier, 1 for bailing out. Bob: 0.5 for
         bailing out, 10 for a right guess, -10 for a wrong one.

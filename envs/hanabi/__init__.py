@@ -1,4 +1,4 @@
-"""Hanabi (arXiv:1902.00506) on bit-level state."""
+"""Hanabi (arXiv:1902.00506) is played here on a state of packed bits."""
 
 from .game import Hanabi
 from .state import State

@@ -1,4 +1,4 @@
-"""Dealing and drawing without a shuffle: the deck is a set, and each draw picks a member.
+"""Deal and draw without a shuffle: the deck is a set, and each draw picks one of its members.
 
 A *position* numbers the physical cards: `colour * suit_size` plus the card's bit in its suit.
 """
@@ -17,12 +17,12 @@ from .options import Options
 
 
 def below(noise: Array, limit: Array | np.ndarray | int) -> Array:
-    """int32: uniform in [0, limit) to within one part in a million, from 32 random bits."""
+    """Turn 32 random bits into an int32 in [0, limit), uniform to one part in a million."""
     return (((noise >> 6) * word(limit)) >> 26).astype(jnp.int32)  # limit < 64, so no overflow
 
 
 def draw_distinct(noise: Array, limit: int) -> Array:
-    """int32[n]: a uniform draw from [0, limit) without replacement, from uint32[n] random bits."""
+    """Turn uint32[n] random bits into int32[n] distinct values, uniform in [0, limit)."""
     picks = jnp.unstack(below(noise, limit - np.arange(len(noise))))
     values = []
     # Draw i picks among the values that the earlier draws left, so it steps over each of them
@@ -49,20 +49,20 @@ def check_deal(game: Options, hands: Array, first_seat: Array) -> None:
 
 
 def positions_of(game: Options, ids: Array) -> Array:
-    """int32[n]: distinct positions for int32[n] card ids."""
+    """Return int32[n] distinct deck positions for int32[n] card ids."""
     repeats = jnp.sum(jnp.tril(ids[:, None] == ids, -1), axis=1, dtype=jnp.int32)
     return ids // game.ranks * game.suit_size + _first_copy(ids % game.ranks) + repeats
 
 
 def take(game: Options, positions: Array) -> tuple[Array, Array]:
-    """The uint32[n] faces at `positions`, and the uint32[colors] deck without them."""
+    """Return the uint32[n] faces at `positions`, and the uint32[colors] deck without them."""
     colour, copy = jnp.divmod(word(positions), game.suit_size)
     taken = union(keep(colour == np.arange(game.colors)[:, None], bit(copy)))
     return face_of(colour, _rank_at(copy)), taken ^ ((1 << game.suit_size) - 1)
 
 
 def nth_card(game: Options, deck: Array, n: Array) -> Array:
-    """uint32[]: the face of card number int32[] `n` of those in the deck."""
+    """Return the uint32[] face of the `n`th card that is still in the deck, counting from 0."""
     colour, suit = word(0), deck[0]
     for next_suit in deck[1:]:
         size = count(suit)
@@ -74,24 +74,24 @@ def nth_card(game: Options, deck: Array, n: Array) -> Array:
 
 
 def remove(game: Options, suits: Array, card: Array) -> Array:
-    """uint32[colors]: `suits` with one copy of `card` fewer. A zero card changes nothing."""
+    """Return the uint32[colors] `suits` less one copy of `card`. A zero card changes nothing."""
     return suits ^ _lowest(suits & _copies_of(game, card))
 
 
 def add(game: Options, suits: Array, card: Array) -> Array:
-    """uint32[colors]: `suits` with one copy of `card` more. A zero card changes nothing."""
+    """Return the uint32[colors] `suits` plus one copy of `card`. A zero card changes nothing."""
     return suits | _lowest(~suits & _copies_of(game, card))
 
 
 def copies_in(game: Options, suits: Array) -> Array:
-    """uint32[..., ranks]: how many cards of each rank uint32[...] suits hold."""
+    """Return uint32[..., ranks], how many cards of each rank the uint32[...] `suits` hold."""
     copies = np.array(game.copies, np.uint32)
     of_rank = (2**copies - 1) << (np.cumsum(copies, dtype=np.uint32) - copies)
     return jax.lax.population_count(suits[..., None] & of_rank)
 
 
 def _copies_of(game: Options, card: Array) -> Array:
-    """uint32[colors]: the suits that hold just the copies of `card`."""
+    """Return the uint32[colors] suits that hold every copy of `card` and nothing else."""
     rank = rank_of(card)
     end = jnp.minimum(2 * rank + 3, game.suit_size)
     in_suit = (card >> np.arange(game.colors, dtype=np.uint32)) & 1

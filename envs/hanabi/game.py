@@ -1,4 +1,4 @@
-"""Hanabi's public interface."""
+"""Present the rules of Hanabi as an `Env`. The sizes H, K, C and R are defined in `options`."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -161,7 +161,6 @@ class Hanabi(
         return rules.legal_actions(self, state, (state.mover == seat) & ~rules.is_over(self, state))
 
     def metrics(self, state: State) -> dict[str, Array]:
-        """The score, the points on the table, the lives left, and whether it is perfect or lost."""
         values = {
             "score": rules.score(self, state),
             "points": rules.points(state),
@@ -185,7 +184,7 @@ class Hanabi(
         return self.unpack(packed, view)
 
     def observe_packed(self, state: State, seat: ArrayLike, view: str | None = None) -> Array:
-        """uint32[words]. A `v0` view stores its bits, and `unpack` works out the belief."""
+        """Return one seat's view as uint32[words]. For `v0`, `unpack` works out the belief."""
         return views.observe_packed(self, state, seat, self._view(view))
 
     def unpack(self, packed: Array, view: str | None = None) -> Array:
@@ -198,29 +197,29 @@ class Hanabi(
     # The other vectors of off-belief learning. Its `priv_s` is the `v0` view.
 
     def observe_public(self, state: State, view: str | None = None) -> Array:
-        """f32[players, ...]: `observe` without the other hands; `publ_s` in the `v0` view."""
+        """Return `observe` without the other hands, which is `publ_s` in the `v0` view."""
         return self.observe(state, view)[:, self.public_start(view) :]
 
     def own_hand(self, state: State, seat: ArrayLike) -> Array:
-        """f32[H * K]: a seat's own cards, one-hot."""
+        """Return a seat's own cards, one-hot, as f32[H * K]."""
         return beliefs.own_hand(self, state, seat).ravel()
 
     def belief_input(self, state: State, seat: ArrayLike) -> Array:
-        """f32[H * K]: `own_hand` moved one slot on, for a model that guesses slot by slot."""
+        """Return `own_hand` shifted by one slot, for a model that guesses slot by slot."""
         return jnp.pad(beliefs.own_hand(self, state, seat)[:-1], ((1, 0), (0, 0))).ravel()
 
     def priv_v0(self, state: State, seat: ArrayLike) -> Array:
-        """f32[H * (K + C + R)]: V0 of a seat's own hand, counting the cards that it sees too."""
+        """Return f32[H * (K + C + R)], the V0 belief of a seat's hand given the cards it sees."""
         return beliefs.private_v0(self, state, seat, autoregressive=False)
 
     def priv_ar_v0(self, state: State, seat: ArrayLike) -> Array:
-        """f32[H * (K + C + R)]: `priv_v0`, with each slot also told the cards before it."""
+        """Return `priv_v0` with each slot's belief also given the true cards before it."""
         return beliefs.private_v0(self, state, seat, autoregressive=True)
 
     # Capabilities
 
     def identity_symmetry(self) -> Array:
-        """int32[colors]: a symmetry gives the colour that a seat takes each true colour for."""
+        """Return int32[colors]. A symmetry gives the colour that each true colour is shown as."""
         return jnp.arange(self.colors, dtype=jnp.int32)
 
     def draw_symmetry(self, key: Array) -> Array:
@@ -268,12 +267,12 @@ class Hanabi(
         return str(self._view(view, hide_action=True))
 
     def penalty(self, before: State, after: State) -> Array:
-        """f32[]: the score lost with the last life. Move `max_len` takes it all regardless."""
+        """Return the f32[] score lost with the last life, or 0 on move `max_len`."""
         counts = (before.lives > 0) & ~rules.out_of_moves(self, after)
         return (counts * (rules.points(after) - rules.score(self, after))).astype(jnp.float32)
 
     def label_shapes(self) -> dict[str, tuple[int, int]]:
-        """Each own card as playable, already played or neither; or by its id."""
+        """Label each own card as playable, already played or neither; or else by its id."""
         return {"trinary": (self.slots, 3), "cards": (self.slots, self.max_score)}
 
     def labels(self, state: State, seat: ArrayLike, kind: str | None = None) -> Array:
@@ -282,7 +281,7 @@ class Hanabi(
         return (beliefs.own_cards if kind == "cards" else beliefs.trinary)(self, state, seat)
 
     def unseen(self, state: State, seat: ArrayLike) -> Unseen:
-        """The seat's own hand, oldest card first, by card id."""
+        """Return the seat's own hand as card ids, oldest first, with what hints say of it."""
         return unseen.own_hand(self, state, seat)
 
     def with_unseen(self, state: State, seat: ArrayLike, items: Array) -> State:
@@ -309,5 +308,5 @@ class Hanabi(
         return text.action_names(self)
 
     def diagnose(self, state: State, actions: Array) -> dict[str, Array]:
-        """For a played card, whether hints and public counts fixed its colour and its rank."""
+        """Classify a played card by whether hints and public counts fixed its colour and rank."""
         return unseen.known_of_played(self, state, self._movers_action(state, actions))

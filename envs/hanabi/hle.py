@@ -1,4 +1,4 @@
-"""Our policies as agents of the reference engine, hanabi-learning-environment."""
+"""Let our policies play in the reference engine, hanabi-learning-environment."""
 
 import functools
 import os
@@ -28,7 +28,7 @@ PolicyLike = Policy | str | os.PathLike[str]
 
 
 class Agent:
-    """A policy as an agent of the engine's `rl_env`. One agent can play one seat or several.
+    """An agent plays a policy in the engine's `rl_env`, for one seat or for several.
 
     Args:
         policy: a Hanabi policy in any view, or the path of a saved one.
@@ -51,7 +51,7 @@ class Agent:
 
     @property
     def config(self) -> dict[str, int]:
-        """The arguments of `rl_env.HanabiEnv` for the game that the policy was made for."""
+        """Return the arguments of `rl_env.HanabiEnv` for the game that the policy was made for."""
         config = {name: getattr(self.env, name) for name in (*_SIZES, "random_start_player")}
         return {**config, "observation_type": _OBSERVATION_TYPES[self._view.base]}
 
@@ -61,7 +61,7 @@ class Agent:
         self._memories.clear()
 
     def act(self, observation: Mapping[str, Any]) -> dict[str, Any] | None:
-        """A move, or None off turn. Call it on every turn with one of `player_observations`."""
+        """Return a move, or None off turn. Call it every turn with one of `player_observations`."""
         if "vectorized" not in observation:
             raise UserError("act takes one seat's entry of the engine's 'player_observations'.")
         offset = observation["current_player_offset"]
@@ -92,7 +92,7 @@ class Agent:
                 )
 
     def _check_game(self, observation: Mapping[str, Any], opening: bool) -> None:
-        """Refuse another game, as far as one observation shows it. The opening shows it all."""
+        """Refuse a game that does not fit the policy, as far as one observation can tell."""
         hand = observation["card_knowledge"][0]
         sizes = {"players": observation["num_players"], "colors": len(observation["fireworks"])}
         if opening:
@@ -113,7 +113,7 @@ class Agent:
 
 
 def engine_score(policy: PolicyLike, games: int = 1000, seed: int = 0) -> tuple[float, float]:
-    """The mean self-play score over `games` games in the engine, and its standard error.
+    """Return the mean self-play score of `games` games in the engine, and its standard error.
 
     The moves are those of an `Agent`, chosen for many games at once. Game i has the engine's seed
     `seed + i`.
@@ -138,7 +138,7 @@ def engine_score(policy: PolicyLike, games: int = 1000, seed: int = 0) -> tuple[
 
 
 class _EngineGame:
-    """One game in the engine, without the dictionaries that take most of `rl_env`'s time."""
+    """This runs one game in the engine, without the dictionaries that make `rl_env` slow."""
 
     def __init__(self, pyhanabi: Any, config: dict[str, int]) -> None:
         self.seed = config["seed"]
@@ -156,7 +156,7 @@ class _EngineGame:
         legal[mover, [self.game.get_move_uid(move) for move in self.state.legal_moves()]] = True
 
     def move(self, actions: np.ndarray, legal: np.ndarray) -> None:
-        """Make the mover's choice among int[seats] actions."""
+        """Play the mover's entry of the int[seats] `actions`."""
         mover = self.state.cur_player()
         _check_legal(int(actions[mover]), np.flatnonzero(legal[mover]).tolist())
         self.state.apply_move(self.game.get_move(int(actions[mover])))
@@ -168,7 +168,7 @@ class _EngineGame:
 
 
 def _play(agent: Agent, decide: Callable[..., Any], played: list[_EngineGame], batch: int) -> None:
-    """Play up to `batch` games to their end, in step."""
+    """Play up to `batch` games to their end, choosing the moves of all of them at once."""
     shape = (batch, agent.env.players)
     bits = np.zeros((*shape, agent._layout.size), np.uint8)
     legal = np.ones((*shape, agent.env.no_op + 1), bool)
@@ -189,7 +189,7 @@ def _as_array(bits: Iterable[int]) -> np.ndarray:
 
 
 def _check_legal(action: int, moves: list[int]) -> None:
-    """The engine would abort the whole process."""
+    """Refuse an illegal move, on which the engine would abort the whole process."""
     if action not in moves:
         raise ValueError(f"the policy chose action {action}, but only {moves} are legal.")
 
@@ -198,7 +198,7 @@ def _check_legal(action: int, moves: list[int]) -> None:
 def _decide(
     view: View, tree: Any, key: Array, memory: Any, bits: Array, legal: Array, seat: Array
 ) -> tuple[Array, Any, Array]:
-    """The next key, the next memory and an action, for one seat."""
+    """Return one seat's next key, next memory and action, given the engine's observation."""
     policy: Any = from_pytree(tree)
     key, act_key = jax.random.split(key)
     obs = views.from_engine(policy.env, bits.astype(jnp.float32), view)

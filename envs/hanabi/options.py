@@ -1,4 +1,8 @@
-"""Hanabi's options, the sizes that follow from them, and the names of its views."""
+"""Declare Hanabi's options, the sizes that follow from them, and the names of its views.
+
+In shapes, P counts the players, H the cards in a hand, C the colours and R the ranks. A card's id
+is `colour * R + rank`, so there are K = C * R ids.
+"""
 
 import dataclasses
 from typing import Self
@@ -12,7 +16,7 @@ MODIFIERS = ("sad", "hide_action", "grouped", "odds")
 
 @dataclasses.dataclass(frozen=True)
 class View:
-    """A view's name taken apart: a base, then modifiers joined by `+`."""
+    """A view has a base and any modifiers. Its name joins them with `+`, as in `v0+sad`."""
 
     base: str
     sad: bool = False
@@ -22,7 +26,7 @@ class View:
 
     @classmethod
     def parse(cls, name: str) -> Self:
-        """The view called `name`, or a `UserError`."""
+        """Return the view called `name`, or raise a `UserError`."""
         base, *modifiers = (part.strip() for part in str(name).lower().split("+"))
         if base in MODIFIERS:
             raise UserError(f"a view starts with its base, as in 'canonical+{name}'.")
@@ -45,7 +49,7 @@ class View:
 
 @dataclasses.dataclass(frozen=True)
 class Options:
-    """The parameters of a game, under the reference engine's names."""
+    """These are Hanabi's options, under the names that the reference engine gives them."""
 
     players: int = setting(2, "the number of seats", low=2, high=5)
     colors: int = setting(5, "the number of colours", low=1, high=5)
@@ -85,68 +89,68 @@ class Options:
 
     @property
     def slots(self) -> int:
-        """H: the cards in a full hand."""
+        """Return H, the number of cards in a full hand."""
         return self.hand_size or (5 if self.players <= 3 else 4)
 
     @property
     def copies(self) -> tuple[int, ...]:
-        """The copies of each rank in one colour."""
+        """Return how many copies of each rank one colour has."""
         return tuple(3 if r == 0 else 1 if r == self.ranks - 1 else 2 for r in range(self.ranks))
 
     @property
     def suit_size(self) -> int:
-        """The cards of one colour."""
+        """Return the number of cards of one colour."""
         return sum(self.copies)
 
     @property
     def deck_size(self) -> int:
-        """D: the cards in the game."""
+        """Return the number of cards in the game."""
         return self.colors * self.suit_size
 
     @property
     def undealt(self) -> int:
-        """The cards left to draw after the deal."""
+        """Return the number of cards left to draw after the deal."""
         return self.deck_size - self.players * self.slots
 
     @property
     def max_score(self) -> int:
-        """K: the best score, and the number of card ids."""
+        """Return K, the best score, which is also the number of card ids."""
         return self.colors * self.ranks
 
     @property
     def longest_game(self) -> int:
-        """The most moves that the rules allow: each draw pays for at most one hint."""
+        """Return the most moves that the rules allow, as each draw pays for at most one hint."""
         return 2 * self.undealt + self.max_information_tokens + self.players
 
     @property
     def move_limit(self) -> int | None:
-        """`max_len`, if it can cut a game short."""
+        """Return `max_len` if it can cut a game short, and else None."""
         cuts = self.max_len is not None and self.max_len < self.longest_game
         return self.max_len if cuts else None
 
     @property
     def first_colour_hint(self) -> int:
-        """The action that follows the discards and the plays."""
+        """Return the first action that hints a colour. Discards and plays come before it."""
         return 2 * self.slots
 
     @property
     def first_rank_hint(self) -> int:
-        """The action that follows the colour hints."""
+        """Return the first action that hints a rank."""
         return self.first_colour_hint + (self.players - 1) * self.colors
 
     @property
     def no_op(self) -> int:
-        """The last action, which is the only legal one off turn."""
+        """Return the last action, which is the only legal one off turn."""
         return self.first_rank_hint + (self.players - 1) * self.ranks
 
     def hint_action(self, of_rank: bool, skipped: int, value: int) -> int:
-        """The action that names a colour or a rank, passing over `skipped` seats. On the host."""
+        """Return the action that hints a colour or a rank, passing over `skipped` seats."""
         if of_rank:
             return self.first_rank_hint + skipped * self.ranks + value
         return self.first_colour_hint + skipped * self.colors + value
 
     def hint_parts(self, action: int) -> tuple[bool, int, int]:
-        """The inverse of `hint_action`."""
+        """Return the arguments for which `hint_action` gives `action`."""
         if action >= self.first_rank_hint:
             return True, *divmod(action - self.first_rank_hint, self.ranks)
         return False, *divmod(action - self.first_colour_hint, self.colors)

@@ -1,4 +1,4 @@
-"""A scripted player: play what is known to fit, point out what fits, and save last copies."""
+"""Provide a scripted player that plays safe cards, hints playable ones, and saves last copies."""
 
 import dataclasses
 from typing import NamedTuple
@@ -19,7 +19,7 @@ _MISLEAD, _GUESS, _STALL, _DISCARD, _INFORM, _GAMBLE, _POINT, _SAVE, _PLAY = ran
 
 
 class _Features(NamedTuple):
-    """An observation taken apart. Seats count from the observer; K is the number of card ids."""
+    """These are the parts of one observation. Seats count from the observer."""
 
     cards: Array  # f32[P - 1, H, K], the other hands
     possible: Array  # f32[P, H, K], what the hints allow
@@ -34,14 +34,14 @@ class _Features(NamedTuple):
 
     @property
     def critical(self) -> Array:
-        """bool[K]: the last copy of a card that is still needed."""
+        """Return bool[K], true for a card that is still needed and has one copy left."""
         return (self.left == 1) & ~self.useless
 
 
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
 class RuleBased(Scripted):
-    """A deterministic player without memory, for any options.
+    """This player is deterministic, has no memory, and plays under any options.
 
     It has one convention: a colour hint to the next seat asks it to play the newest touched card
     that could fit. Every other hint means only what it says.
@@ -93,7 +93,7 @@ def _read(env: Hanabi, obs: Array) -> _Features:
 
 
 def _chance(belief: Array, cards: ArrayLike) -> Array:
-    """f32[..., H]: the share of f32[..., H, K] weights that lies on bool[K] cards."""
+    """Return the f32[..., H] share of f32[..., H, K] weights that lies on the bool[K] `cards`."""
     return (belief * cards).sum(-1) / jnp.maximum(belief.sum(-1), 1)
 
 
@@ -102,12 +102,12 @@ def _surely(belief: Array, cards: ArrayLike) -> Array:
 
 
 def _newest(slots: Array) -> Array:
-    """bool[..., H]: only the last true entry."""
+    """Keep only the last true entry of bool[..., H] `slots`."""
     return slots & (jnp.cumsum(slots, -1) == slots.sum(-1, keepdims=True))
 
 
 def _expendable(seen: _Features, belief: Array, hinted: Array) -> Array:
-    """f32[H] below 1. Highest is a useless card, then the oldest unhinted, then the safest."""
+    """Score f32[H] discards below 1: first a useless card, then the oldest unhinted, then the safest."""
     age = np.linspace(0.1, 0, len(hinted))
     by_hints = jnp.where(hinted, 0.4 * (1 - _chance(belief, seen.critical)), 0.5 + age)
     return jnp.where(_surely(belief, seen.useless), 0.9, by_hints)
@@ -127,7 +127,7 @@ def _rank_plays(seen: _Features, belief: Array) -> Array:
 
 
 def _rank_hints(env: Hanabi, seen: _Features) -> tuple[Array, Array]:
-    """The ranks of the colour hints and of the rank hints. Axes are target, hint, slot, card."""
+    """Return the priorities of colour hints and rank hints. Axes are target, hint, slot, card."""
     colour, rank = np.divmod(np.arange(env.max_score), env.ranks)
     names = np.vstack([np.eye(env.colors)[colour].T, np.eye(env.ranks)[rank].T])[:, None] > 0
     is_colour = np.arange(len(names)) < env.colors

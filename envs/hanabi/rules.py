@@ -1,4 +1,4 @@
-"""The rules of Hanabi, in shifts, masks and selects. All chance comes in as arguments."""
+"""State the rules of Hanabi in shifts, masks and selects. All chance comes in as arguments."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -13,7 +13,7 @@ from .state import State, rotate
 
 
 def deal(game: Options, positions: Array, first_seat: Array | None) -> State:
-    """A new game from int32[players * hand_size] positions in the deck, seat 0's first."""
+    """Return a new game that deals the cards at int32[P * H] deck positions, seat 0's first."""
     cards, remaining = deck.take(game, positions)
     hands = _unhinted(game, cards).reshape(game.players, game.slots)
     return State(
@@ -33,7 +33,7 @@ def deal(game: Options, positions: Array, first_seat: Array | None) -> State:
 
 
 def legal_actions(game: Options, state: State, on_turn: Array) -> Array:
-    """bool[actions] for a seat. The mover's hand is always full, so every slot can be played."""
+    """Return a seat's bool[actions] mask. The mover's hand is full, so any slot can be played."""
     can_discard = state.tokens < game.max_information_tokens
     shown = keep(state.tokens > 0, union(state.hands[1:]))[:, None]
     moves = [
@@ -46,7 +46,7 @@ def legal_actions(game: Options, state: State, on_turn: Array) -> Array:
 
 
 def resolve(game: Options, state: State, action: Array) -> tuple[Array, Array]:
-    """The uint32[] move that the mover's int32[] action makes, and whether it is legal.
+    """Return the uint32[] move that the mover's int32[] action makes, and whether it is legal.
 
     An illegal action discards the oldest card: that is always possible, costs no life, and
     brings the end nearer.
@@ -68,7 +68,7 @@ def resolve(game: Options, state: State, action: Array) -> tuple[Array, Array]:
 
 
 def apply(game: Options, state: State, move: Array, next_card: Array) -> State:
-    """The state after `move`. `next_card` is the face to draw, if a card is drawn."""
+    """Return the state after `move`. `next_card` is the face to draw, if a card is drawn."""
     plays, discards, scores = move & PLAY != 0, move & DISCARD != 0, move & SCORED != 0
     hints = ~(plays | discards)
     draws = ~hints & (state.cards_left > 0)
@@ -93,36 +93,36 @@ def apply(game: Options, state: State, move: Array, next_card: Array) -> State:
 
 
 def playable(game: Options, stacks: Array) -> Array:
-    """uint32[]: a bit for each card id that would grow a stack."""
+    """Return a uint32[] word with a bit set for each card id that would grow a stack."""
     lowest_ranks = sum(1 << (colour * game.ranks) for colour in range(game.colors))
     return ((stacks << 1) | lowest_ranks) & ~stacks
 
 
 def points(state: State) -> Array:
-    """int32[]: the cards on the stacks."""
+    """Return the int32[] number of cards on the stacks."""
     return count(state.stacks)
 
 
 def score(game: Options, state: State) -> Array:
-    """int32[]: the points, or what `bomb` leaves of them after the last life."""
+    """Return the int32[] score: the points, or what `bomb` leaves of them after the last life."""
     played = points(state)
     left = 0 if game.bomb == 0 else played if game.bomb == 1 else jnp.maximum(played - 1, 0)
     return jnp.where(state.lives > 0, played, left)
 
 
 def out_of_moves(game: Options, state: State) -> Array:
-    """bool[]: `max_len` has ended the game."""
+    """Return bool[], true if `max_len` has ended the game."""
     return jnp.bool_(False) if game.move_limit is None else state.moves_made >= game.move_limit
 
 
 def is_over(game: Options, state: State) -> Array:
-    """bool[]."""
+    """Return bool[], true if the rules or `max_len` have ended the game."""
     by_rules = (state.lives == 0) | (points(state) == game.max_score) | (state.turns_left == 0)
     return by_rules | out_of_moves(game, state)
 
 
 def _resolve_hint(game: Options, state: State, action: Array) -> Array:
-    """The move that `action` makes if it is a legal hint, or else zero."""
+    """Return the move that `action` makes if it is a legal hint, and else zero."""
     names_rank = action >= game.first_rank_hint
     by_colour = jnp.divmod(word(action - game.first_colour_hint), game.colors)
     by_rank = jnp.divmod(word(action - game.first_rank_hint), game.ranks)
@@ -137,7 +137,7 @@ def _resolve_hint(game: Options, state: State, action: Array) -> Array:
 
 
 def _tell(others: Array, move: Array) -> Array:
-    """The other seats' hands after a move. Only a hint has a target, so only a hint tells."""
+    """Return the other seats' hands with what they learn from `move`, if it is a hint."""
     is_target = np.arange(1, len(others) + 1)[:, None] == field(move, TARGET_AT, 3)
     named = move & FACE
     rivals = jnp.where(named & COLOURS != 0, word(COLOURS), word(RANKS)) ^ named
@@ -147,7 +147,7 @@ def _tell(others: Array, move: Array) -> Array:
 
 
 def _refill(hand: Array, move: Array, new_slot: Array) -> Array:
-    """`hand` with the gap that `move` left closed from the right, and `new_slot` last."""
+    """Return `hand` with the gap that `move` left closed from the right, and `new_slot` last."""
     shifts = bit(np.arange(len(hand))) >= field(move, SLOTS_AT, 8)
     return jnp.where(shifts, jnp.append(hand[1:], new_slot), hand)
 
@@ -162,5 +162,5 @@ def _card_bit(game: Options, card: Array) -> Array:
 
 
 def card_id(game: Options, card: Array) -> Array:
-    """int32: `colour * ranks + rank` of a card, a slot's card or a move's card."""
+    """Return the int32 id, `colour * ranks + rank`, of the card in a face, a slot or a move."""
     return colour_of(card) * game.ranks + rank_of(card)

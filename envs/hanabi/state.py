@@ -12,7 +12,7 @@ from jax.typing import ArrayLike
 
 
 class State(NamedTuple):
-    """One game."""
+    """This is the state of one game of Hanabi."""
 
     hands: Array  # uint32[players, hand_size], slots, oldest first; row 0 is the mover's
     deck: Array  # uint32[colors], suits: the cards left to draw, in no order
@@ -29,16 +29,16 @@ class State(NamedTuple):
 
 
 def rotate(rows: Array, first: Array) -> Array:
-    """The rows from `first` on, round the table. It selects, since a gather is slow under vmap."""
+    """Roll `rows` so that row `first` leads. It selects, since a gather is slow under vmap."""
     return jax.lax.select_n(first, *(jnp.roll(rows, -shift, 0) for shift in range(len(rows))))
 
 
 def places_after_mover(state: State, seat: ArrayLike) -> Array:
-    """int32: the row of `state.hands` that `seat` holds."""
+    """Return how many places after the mover `seat` is, which is its row in `state.hands`."""
     places = jnp.asarray(seat, jnp.int32) - state.mover
     return jnp.where(places < 0, places + len(state.hands), places)
 
 
 def hands_from(state: State, seat: ArrayLike) -> Array:
-    """uint32[players, hand_size]: the hands in playing order, with that of `seat` first."""
+    """Return the uint32[players, hand_size] hands in playing order, with that of `seat` first."""
     return rotate(state.hands, places_after_mover(state, seat))

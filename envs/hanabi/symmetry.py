@@ -1,4 +1,4 @@
-"""Renaming the colours. A symmetry is int32[colors]: the name that each true colour is given."""
+"""Rename the colours. A symmetry is int32[colors], the new name of each true colour."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -13,11 +13,11 @@ _SLOT_FACES = 1 | 1 << POSSIBLE_AT | 1 << HINTED_AT
 
 
 def relabel(game: Options, state: State, symmetry: Array) -> State:
-    """The same game with every colour renamed."""
+    """Return the same game with every colour renamed."""
     colours, names = np.arange(game.colors, dtype=np.uint32), word(symmetry)
 
     def rename_faces(words: Array, faces: int) -> Array:
-        """`faces` has the lowest bit of each face in a word."""
+        """Rename the colours of each face in `words`. `faces` marks each face's lowest bit."""
         renamed = union(((words[..., None] >> colours) & faces) << names)
         return (words & ~np.uint32(faces * COLOURS)) | renamed
 
@@ -35,7 +35,7 @@ def relabel(game: Options, state: State, symmetry: Array) -> State:
 
 
 def true_action(game: Options, action: Array, symmetry: Array) -> Array:
-    """int32[]: the action in true colours for one chosen under their new names."""
+    """Return the int32[] action in true colours for one that was chosen under their new names."""
     name = (action - game.first_colour_hint) % game.colors
     colour = jnp.argmax(symmetry == name).astype(jnp.int32)
     names_colour = (action >= game.first_colour_hint) & (action < game.first_rank_hint)

@@ -1,4 +1,4 @@
-"""A game as text. Colours are letters and ranks count from 1, as printed on the cards."""
+"""Show a game as text. Colours are letters, and ranks count from 1 as printed on the cards."""
 
 import jax
 import numpy as np
@@ -14,7 +14,7 @@ _RANK_NAMES = "12345"
 
 
 def render(game: Options, state: State) -> str:
-    """The table, then each hand with what its holder knows of every card."""
+    """Return the board as text, then each hand with what its holder knows of every card."""
     state = jax.device_get(state)
     mover, over = int(state.mover), bool(rules.is_over(game, state))
     suits = COLOUR_NAMES[: game.colors]
@@ -36,13 +36,13 @@ def render(game: Options, state: State) -> str:
 
 
 def stack_heights(game: Options, state: State) -> list[int]:
-    """The cards played of each colour."""
+    """Return how many cards of each colour have been played."""
     played = (int(state.stacks) >> (colour * game.ranks) for colour in range(game.colors))
     return [(stack % (1 << game.ranks)).bit_count() for stack in played]
 
 
 def action_names(game: Options) -> list[str]:
-    """Slots count from the oldest card. A hint that passes over a seat says how far it goes."""
+    """Return a name for each action. A hint that passes over a seat says how far it goes."""
     names = [f"{verb} {slot + 1}" for verb in ("discard", "play") for slot in range(game.slots)]
     for named in (COLOUR_NAMES[: game.colors], _RANK_NAMES[: game.ranks]):
         for places in range(1, game.players):

@@ -1,4 +1,4 @@
-"""A seat's own hand as something to guess and to redraw."""
+"""Describe a seat's own hand as hidden items, which a learner can guess and redraw."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -16,7 +16,7 @@ from .state import State, hands_from, places_after_mover
 
 
 def own_hand(game: Options, state: State, seat: ArrayLike) -> Unseen:
-    """The cards that a seat has not seen are those of the deck and of its own hand."""
+    """Return a seat's hand as `Unseen`. Its stock is the deck together with the hand itself."""
     hand, faces = hands_from(state, seat)[0][:, None], _faces(game)
     in_deck = deck.copies_in(game, state.deck).ravel().astype(jnp.int32)
     stock = in_deck + jnp.sum(hand & FACE == faces, axis=0, dtype=jnp.int32)
@@ -25,7 +25,7 @@ def own_hand(game: Options, state: State, seat: ArrayLike) -> Unseen:
 
 
 def with_own_hand(game: Options, state: State, seat: ArrayLike, cards: Array) -> State:
-    """The seat's cards go back to the deck, and the int32[H] ids `cards` come out. Hints stay."""
+    """Swap a seat's cards for the int32[H] ids `cards` from the deck, and keep its hints."""
     old = hands_from(state, seat)[0]
     new = keep((old != 0) & (cards >= 0), face_of(*jnp.divmod(cards, game.ranks)))
     suits = state.deck
@@ -39,7 +39,7 @@ def with_own_hand(game: Options, state: State, seat: ArrayLike, cards: Array) ->
 
 
 def known_of_played(game: Options, state: State, action: Array) -> dict[str, Array]:
-    """bool[] each, if the action plays a card: what hints and public counts fix of it."""
+    """Return bool[] flags for what hints and public counts fix of the card that `action` plays."""
     slot = union(keep(np.arange(game.slots) == action - game.slots, state.hands[0]))
     faces = _faces(game)
     may_be = ((slot >> POSSIBLE_AT) & faces == faces) & (beliefs.public_counts(game, state) > 0)
@@ -54,5 +54,5 @@ def known_of_played(game: Options, state: State, action: Array) -> dict[str, Arr
 
 
 def _faces(game: Options) -> Array:
-    """uint32[K], by card id."""
+    """Return the uint32[K] face of each card id."""
     return face_of(*np.divmod(np.arange(game.max_score), game.ranks))

@@ -1,4 +1,4 @@
-"""JaxMARL's games under our contract, named `jaxmarl:NAME`."""
+"""JaxMARL's games are available as `Env`s under the names `jaxmarl:NAME`."""
 
 from .game import JaxMarlGame, game_class
 

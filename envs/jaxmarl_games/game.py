@@ -1,4 +1,4 @@
-"""One of JaxMARL's games as an `Env`: agents become an axis, and unlike ones are padded."""
+"""Wrap a game of JaxMARL as an `Env`: agents become an array axis, and unlike ones are padded."""
 
 import dataclasses
 import functools
@@ -25,7 +25,7 @@ _RENAMED = {"max_steps": "horizon"}  # The contract has a `max_steps` of its own
 
 
 class State(NamedTuple):
-    """One game."""
+    """This holds JaxMARL's state of one game, and what its last step returned."""
 
     inner: Any  # JaxMARL's
     obs: Array  # f32[agents, features]; some of its games cannot observe a state alone
@@ -38,7 +38,7 @@ class State(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class JaxMarlGame(Env[State]):
-    """The base of the classes that `game_class` makes, whose fields are the game's own options.
+    """This is the base of the classes that `game_class` makes, whose fields are a game's options.
 
     Observation: each agent's, flattened and padded with zeros.
     Action: each agent's, padded; a discrete one is masked by the game's available actions.
@@ -60,7 +60,7 @@ class JaxMarlGame(Env[State]):
 
     @functools.cached_property
     def game(self) -> Any:
-        """JaxMARL's object."""
+        """Return JaxMARL's own environment object."""
         theirs = {ours: name for name, ours in _RENAMED.items()}
         given = {k: v for k, v in values_of(self).items() if k != "cut_after" and v is not None}
         options = {theirs.get(name, name): value for name, value in given.items()}
@@ -151,7 +151,7 @@ class JaxMarlGame(Env[State]):
         return jnp.where(legal.any(axis=1, keepdims=True), legal, own)
 
     def _allowed(self, state: State, actions: Array) -> tuple[dict[str, Array], Array]:
-        """An illegal choice becomes the first legal one, and a continuous action is clipped."""
+        """Return legal or clipped actions by agent, and bool[agents], who chose an illegal one."""
         illegal = jnp.zeros(self.num_agents, bool)
         if isinstance(self.action_spec, Discrete):
             played, allowed = legalise(actions, self.legal_actions(state))
@@ -173,7 +173,7 @@ class JaxMarlGame(Env[State]):
 @functools.cache
 @in_32_bits
 def game_class(name: str) -> type[JaxMarlGame]:
-    """The class of JaxMARL's game `name`. Its constructor's plain arguments become options."""
+    """Return a class for JaxMARL's game `name`, with its plain arguments as options."""
     known = import_jaxmarl(f"the game jaxmarl:{name}").registered_envs
     if name not in known:
         raise unknown("game of JaxMARL", name, known)
@@ -210,6 +210,6 @@ def _build(name: str, **options: Any) -> Any:
 
 
 def _padded(trees: list[Any], size: int) -> Array:
-    """f32[len(trees), size]."""
+    """Flatten each pytree and pad it with zeros, to give f32[len(trees), size]."""
     rows = [jnp.concatenate([jnp.ravel(x) for x in jax.tree.leaves(tree)]) for tree in trees]
     return jnp.stack([jnp.pad(row.astype(jnp.float32), (0, size - row.size)) for row in rows])

@@ -1,4 +1,4 @@
-"""The lever game: match a lever without a convention."""
+"""In the lever game, two players must pull the same lever without a convention."""
 
 from .game import Levers, LeversState
 

@@ -1,4 +1,4 @@
-"""The rules of the lever game, after Hu et al., arXiv:2003.02979."""
+"""Implement the lever game of Hu et al., arXiv:2003.02979."""
 
 import dataclasses
 from typing import NamedTuple
@@ -19,7 +19,7 @@ ODD_LEVER = LEVERS - 1
 
 
 class LeversState(NamedTuple):
-    """One lever game."""
+    """This is the state of one lever game."""
 
     pulled: Array  # int32[2], each seat's lever, or -1
     stage: Array  # int32[], 1 at the end
@@ -34,7 +34,7 @@ class Levers(TinyGame[LeversState], Symmetric):
     pays 0.9 and needs no agreement.
 
     Observation: f32[4], one-hot blocks: the seat (2) and the stage (2).
-    Actions: 10, all legal; 9 is the odd lever. An action out of range is flagged and played as 0.
+    Action: a lever from 0 to 9, where 9 is the odd one. Any other is flagged and played as 0.
     Reward: shared: 1 for a match on levers 0 to 8, 0.9 for one on lever 9, else 0.
     Ending: terminated after one step.
     Draws: none.

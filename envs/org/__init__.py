@@ -1,4 +1,4 @@
-"""Org: agents choose between themselves and an organisation whose health they barely see."""
+"""In Org, agents choose between themselves and an organisation whose health they barely see."""
 
 from .game import Org
 from .rules import State

@@ -1,4 +1,4 @@
-"""Org's public interface."""
+"""Present the rules of Org as an `Env`."""
 
 import dataclasses
 
@@ -25,11 +25,10 @@ class Org(Env[State], Solved):
     Observation: f32[6], the level of health before the last step and after it, one-hot; the same
         for all. In `many-agent`, f32[1]: the level.
     Action: self, balance, group. Any other number is flagged, and played as balance.
-    Reward: shared, plus a tenth of the one before. In `many-agent` there is no such echo, and each
-        agent gets 4, 1 or 0 more for its own action. The score counts a shared reward once, and is
-        the mean over agents of the other kind.
+    Reward: shared, plus a tenth of the previous reward. In `many-agent` that tenth is left out, and
+        each agent gets 4, 1 or 0 more for its own action. The score sums the agents' mean reward.
     Ending: truncated after 30 steps.
-    Draws: none.
+    Metrics: `score` and `health`.
 
     Example:
         >>> round(Org(agents=20).optimum(), 2)
@@ -39,7 +38,7 @@ class Org(Env[State], Solved):
     agents: int = setting(2, "the number of agents", low=2, high=1000)
     variant: str = setting(
         "default",
-        "the two-agent game and its extension, or the other game of the many-agent paper",
+        "default: the two-agent game, extended to any number; many-agent: that paper's own game",
         choices=("default", "many-agent"),
     )
 
@@ -51,7 +50,7 @@ class Org(Env[State], Solved):
 
     @property
     def many(self) -> bool:
-        """Whether this is the `many-agent` variant."""
+        """Return whether this is the `many-agent` variant."""
         return self.variant == "many-agent"
 
     @property
@@ -116,7 +115,6 @@ class Org(Env[State], Solved):
         return jnp.full(self.agents, state.step < rules.STEPS)
 
     def metrics(self, state: State) -> dict[str, Array]:
-        """The return, and the health."""
         return {"score": state.score, "health": jnp.float32(state.health)}
 
     def render(self, state: State) -> str:

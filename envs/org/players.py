@@ -1,4 +1,4 @@
-"""Scripted players: the local optimum, and the global one."""
+"""Provide Org's scripted players, one at a local optimum and one at the global optimum."""
 
 import dataclasses
 from typing import Any
@@ -16,7 +16,7 @@ from .game import Org
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
 class AlwaysBalance(Scripted):
-    """No agent gains by leaving it alone."""
+    """This player always balances. If all do, no agent gains by changing alone."""
 
     env: Org
     plays = Org
@@ -28,7 +28,7 @@ class AlwaysBalance(Scripted):
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
 class Optimal(AlwaysBalance):
-    """The solver's plan. It counts the steps, and takes its role from its seat."""
+    """This player follows the solver's plan. It counts the steps, and its seat gives its role."""
 
     def init_memory(self) -> Array:
         return jnp.int32(0)

@@ -1,5 +1,4 @@
-"""The rules of Org, on the counts of the three actions. They take NumPy arrays as well as JAX's,
-so the solver plays by the very same ones."""
+"""State Org's rules on counts of actions, for NumPy or JAX arrays, so the solver shares them."""
 
 from typing import Any, NamedTuple
 
@@ -14,7 +13,7 @@ OWN_BONUS = (4.0, 1.0, 0.0)  # By action, in the many-agent variant.
 
 
 class State(NamedTuple):
-    """One game."""
+    """This is the state of one game of Org."""
 
     health: Array  # int32[], 0 to 4
     last_level: Array  # int32[], before the last step
@@ -24,18 +23,20 @@ class State(NamedTuple):
 
 
 def level(health: Any) -> Any:
-    """What the agents see of the health: 0, 0, 1, 1, 2."""
+    """Return the level that agents observe, which is 0, 0, 1, 1, 2 for a health of 0 to 4."""
     return health // 2
 
 
 def change(selfish: Any, group: Any, agents: int, many: bool) -> Any:
-    """What so many agents playing self and group do to the health, before it is clipped."""
+    """Return the change in health, before clipping, when so many agents play self and group."""
     return 1 * (group > selfish) - 1 * (group < selfish) + (not many) * (group == agents)
 
 
 def payoff(selfish: Any, group: Any, agents: int, many: bool) -> Any:
-    """The common reward, if the health holds. By default it is the mean over all pairs of agents
-    of 6 for two selves, 5 for two balances and 1 for any other two."""
+    """Return the common reward of a step that leaves some health.
+
+    By default it is a mean over pairs of agents: 6 for two selves, 5 for two balances, else 1.
+    """
     if many:
         return 1.0 + change(selfish, group, agents, many)
     balance = agents - selfish - group

@@ -1,4 +1,4 @@
-"""The best return of Org, by backward induction over the step and the health."""
+"""Find the best return of Org by backward induction over the step and the health."""
 
 import functools
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from . import rules
 
 
 class Solution(NamedTuple):
-    """Nothing is left to chance, so the best policy is a fixed plan."""
+    """A solution holds the best score and a fixed plan that earns it, since Org has no chance."""
 
     score: float
     plan: np.ndarray  # int[steps, 3], how many agents take each action
@@ -17,7 +17,7 @@ class Solution(NamedTuple):
 
 @functools.cache
 def solve(agents: int, many: bool) -> Solution:
-    """Over every configuration of the agents' actions."""
+    """Return the best plan, trying every count of the three actions on every step."""
     selfish, rest = np.triu_indices(agents + 1)
     counts = np.stack([selfish, rest - selfish, agents - rest], axis=1)
     change, payoff = (

@@ -1,4 +1,4 @@
-"""Pursuit: pursuers on a grid surround evaders that move at random."""
+"""In Pursuit, pursuers on a grid surround evaders that move at random."""
 
 from .game import Pursuit
 from .state import State

@@ -1,4 +1,4 @@
-"""The map. A cell is one integer, `256 * x + y`, so neighbours differ by a constant."""
+"""Lay out the map. A cell is one integer, `256 * x + y`, so neighbours differ by a constant."""
 
 import dataclasses
 from typing import TypeVar
@@ -17,54 +17,54 @@ GONE = 2 * MAX_SIDE  # A caught evader's cell: too far off the map to move, or t
 
 
 def cell_at(x: Cells, y: Cells) -> Cells:
-    """The cells with these coordinates."""
+    """Return the cells that have these coordinates."""
     return x * ALONG_X + y
 
 
 def coordinates(cells: Cells) -> tuple[Cells, Cells]:
-    """x and y. A step off the map gives a negative x, or an x or y past the far edge."""
+    """Return the x and y of cells. A step off the map gives a negative x, or too large a value."""
     return cells >> 8, cells & 255
 
 
 @dataclasses.dataclass(frozen=True)
 class Board:
-    """A rectangle with one building near its middle."""
+    """A board is a rectangle with one building near its middle."""
 
     width: int
     height: int
 
     @property
     def free(self) -> np.ndarray:
-        """bool[width, height]: outside the building."""
+        """Return bool[width, height], true outside the building."""
         return self.is_free(cell_at(*np.indices((self.width, self.height))))
 
     @property
     def free_cells(self) -> np.ndarray:
-        """int32[free], in rising order."""
+        """Return the int32[free] cells outside the building, in rising order."""
         return cell_at(*np.nonzero(self.free)).astype(np.int32)
 
     def is_free(self, cells: np.ndarray) -> np.ndarray:
-        """bool[...]: on the map and outside the building."""
+        """Return bool[...], true for cells on the map and outside the building."""
         x, y = coordinates(cells)
         xs, ys = _between(0.3, 0.7, self.width), _between(0.2, 0.8, self.height)
         building = (x >= xs.start) & (x < xs.stop) & (y >= ys.start) & (y < ys.stop)
         return (x >= 0) & (x < self.width) & (y < self.height) & ~building
 
     def borders(self, cells: Array) -> Array:
-        """int32[...]: how many of a cell's four sides are the map's edge."""
+        """Return int32[...], how many of each cell's four sides lie on the map's edge."""
         x, y = coordinates(cells)
         on_x, on_y = (x == 0) | (x == self.width - 1), (y == 0) | (y == self.height - 1)
         return on_x.astype(jnp.int32) + on_y
 
-    # Tables, and not arithmetic: XLA would repeat that for every pair of a pursuer and an evader.
+    # These use lookup tables, since XLA would repeat arithmetic for every pursuer and evader pair.
 
     def exits(self, cells: Array) -> Array:
-        """int32[...]: bit a is set if action a leads to a free cell."""
+        """Return int32[...] words in which bit a is set if action a leads to a free cell."""
         open_sides = self.is_free(self._every_cell + np.array(SIDES)) << np.arange(len(SIDES))
         return look_up(open_sides.sum(axis=1), cells)
 
     def move(self, cells: Array, actions: Array) -> Array:
-        """int32[...]: where the actions lead. A blocked move or an unknown action stays."""
+        """Return the int32[...] cells that actions lead to. A blocked or unknown move stays."""
         targets = self._every_cell + np.array([*SIDES, 0])
         reached = np.where(self.is_free(targets), targets, self._every_cell)
         known = jnp.where((actions < 0) | (actions > STAY), STAY, actions)
@@ -72,17 +72,17 @@ class Board:
 
     @property
     def _every_cell(self) -> np.ndarray:
-        """int[cells, 1], those off the map included."""
+        """Return int[cells, 1], all cell numbers, including those off the map."""
         return np.arange(self.width * ALONG_X)[:, None]
 
 
 def look_up(table: np.ndarray, index: Array) -> Array:
-    """int32[...]: `table[index]` for indices known to be in range."""
+    """Return `table[index]` as int32[...], for indices that are known to be in range."""
     entries = jnp.asarray(table, jnp.int32)
     return entries.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 def _between(low: float, high: float, size: int) -> range:
-    """The coordinates strictly between two fractions of a side, in the originals' float64."""
+    """Return the coordinates strictly between two fractions of a side, as the originals round."""
     inside = [i for i in range(size) if low < i / size < high]
     return range(inside[0], inside[-1] + 1)

@@ -1,4 +1,4 @@
-"""Where the teams start and how the evaders move, from few random words: each costs a hash."""
+"""Draw the starting cells and the evaders' moves, from few random words since each costs a hash."""
 
 import itertools
 import math
@@ -17,12 +17,12 @@ from .options import Options
 
 
 def evader_actions(game: Options, key: Array) -> Array:
-    """int32[E], uniform and independent."""
+    """Draw the evaders' int32[E] actions, uniformly and independently."""
     return _uniform(key, game.n_evaders, STAY + 1)
 
 
 def spawn(game: Options, key: Array) -> tuple[Array, Array]:
-    """int32[N] and int32[E]: the first cells of the pursuers and of the evaders."""
+    """Draw the starting cells of the pursuers, int32[N], and of the evaders, int32[E]."""
     free, everyone = game.board.free_cells, game.n_pursuers + game.n_evaders
     if game.sisl:
         picks = _uniform(key, everyone, len(free))
@@ -34,7 +34,7 @@ def spawn(game: Options, key: Array) -> tuple[Array, Array]:
 
 
 def _uniform(key: Array, size: int, n: int) -> Array:
-    """int32[size] below `n`: the leading base-n digits of random fractions.
+    """Draw int32[size] values below `n`, as the leading base-n digits of random fractions.
 
     A word gives up at most 16 of its 32 bits, so no chance is off by more than 1 part in 65,536.
     """
@@ -45,13 +45,13 @@ def _uniform(key: Array, size: int, n: int) -> Array:
 
 
 def _below(noise: Array, n: Array | int) -> Array:
-    """int32[...]: `noise * n >> 32` for n below 2^16, without 64-bit integers."""
+    """Return `noise * n >> 32` as int32[...] for n below 2^16, without 64-bit integers."""
     size = jnp.asarray(n, jnp.uint32)
     return (((noise >> 16) * size + ((noise & 0xFFFF) * size >> 16)) >> 16).astype(jnp.int32)
 
 
 def _apart(free: np.ndarray, noise: Array) -> Array:
-    """int32[team]: indices into `free`, each uniform over those not on or beside an earlier one."""
+    """Draw int32[team] indices into `free`, none of them on or beside an earlier one."""
     near = jnp.asarray(_bit_sets(np.isin(free[:, None] - free, (0, *SIDES))))
 
     def place(allowed: Array, noise: Array) -> tuple[Array, Array]:
@@ -62,13 +62,13 @@ def _apart(free: np.ndarray, noise: Array) -> Array:
 
 
 def _bit_sets(members: np.ndarray) -> np.ndarray:
-    """bool[..., n] -> uint32[..., ceil(n / 32)], on the host."""
+    """Pack bool[..., n] into uint32[..., ceil(n / 32)] on the host."""
     padded = np.pad(members, [(0, 0)] * (members.ndim - 1) + [(0, -members.shape[-1] % 32)])
     return np.packbits(padded, axis=-1, bitorder="little").view("<u4")
 
 
 def _random_member(words: Array, noise: Array) -> Array:
-    """int32[]: a uniformly chosen set bit of uint32[words]."""
+    """Return the int32[] index of a uniformly chosen set bit of uint32[words]."""
     # Written out word by word, this is one kernel across all games: 4 times faster than cumsum.
     *starts, total = itertools.accumulate(map(count, words), initial=jnp.int32(0))
     rank = _below(noise, total)

@@ -1,4 +1,4 @@
-"""A scripted player: stand in pairs beside the map's corners, and let evaders wander in."""
+"""Provide a scripted player that stands beside a corner of the map and lets evaders wander in."""
 
 import dataclasses
 
@@ -41,7 +41,7 @@ def _posts(board: Board) -> list[int]:
 
 
 def _route(board: Board, post: int) -> np.ndarray:
-    """int32[width, height]: the lowest action that shortens the way to `post`, breadth first."""
+    """Return int32[width, height], each cell's lowest action on a shortest way to `post`."""
     actions = np.full((board.width, board.height), STAY, np.int32)
     unseen = set(board.free_cells.tolist())
     front = unseen & {post}  # On a tiny map the building may cover a post; its seat then stays.

@@ -1,4 +1,4 @@
-"""Pursuit's public interface."""
+"""Present the rules of Pursuit as an `Env`."""
 
 import collections
 import dataclasses
@@ -32,6 +32,8 @@ class Pursuit(Options, Env[State], GlobalState, Grouped, Sketched):  # type: ign
     Reward: for each pursuer, `tag_reward` for every evader beside it, `catch_reward` if it takes
         part in a capture, and `urgency_reward`. The score is their sum over the pursuers.
     Ending: terminated when no evader is left, truncated after `max_steps` steps.
+    Metrics: `score`, and `captures`, the number of evaders caught.
+    Stale cells: in `sisl`, a window's cells that lie off the map keep the counts they last showed.
     Draws: `pursuers` int[N, 2], `evaders` int[E, 2] and optionally the stale cells' `memory`
         int[N, 2, R, R] at reset; `evader_actions` int[E] at a step.
 
@@ -58,7 +60,7 @@ class Pursuit(Options, Env[State], GlobalState, Grouped, Sketched):  # type: ign
         return rules.start(self, *chance.spawn(self, key))
 
     def reset_after(self, key: Array, previous: State) -> State:
-        """`reset`, keeping the stale cells of the `previous` game as the study's code does."""
+        """Do `reset`, but keep the stale cells of the `previous` game, as the study's code does."""
         return rules.start(self, *chance.spawn(self, key), previous.windows)
 
     def reset_with(self, draws: Draws) -> State:
@@ -93,12 +95,11 @@ class Pursuit(Options, Env[State], GlobalState, Grouped, Sketched):  # type: ign
         return jnp.full(self.n_pursuers, ~rules.is_over(self, state))
 
     def metrics(self, state: State) -> dict[str, Array]:
-        """The return summed over the pursuers, and the number of evaders caught."""
         captures = jnp.sum(state.evaders == GONE, dtype=jnp.float32)
         return {"score": rules.score(self, state), "captures": captures}
 
     def positions(self, state: State) -> tuple[Array, Array]:
-        """int32[N, 2] and int32[E, 2]: x and y of the pursuers and evaders; -1 once caught."""
+        """Return the x and y of pursuers, int32[N, 2], and evaders, int32[E, 2]; -1 if caught."""
         pursuers, evaders = (jnp.stack(coordinates(c), -1) for c in (state.pursuers, state.evaders))
         return pursuers, jnp.where(state.evaders[..., None] == GONE, -1, evaders)
 
@@ -122,7 +123,7 @@ class Pursuit(Options, Env[State], GlobalState, Grouped, Sketched):  # type: ign
         return self.unpack(self._packed(state, view), view)
 
     def observe_packed(self, state: State, seat: ArrayLike, view: str | None = None) -> Array:
-        """uint8[size]: one byte an entry."""
+        """Return one seat's observation as uint8[size], one byte for each entry."""
         return self._packed(state, view)[seat]
 
     def unpack(self, packed: Array, view: str | None = None) -> Array:
@@ -138,7 +139,7 @@ class Pursuit(Options, Env[State], GlobalState, Grouped, Sketched):  # type: ign
     # Capabilities
 
     def feature_groups(self, view: str | None = None) -> FeatureGroups:
-        """A row for each of the four moves, so that a catch is learned once for all directions."""
+        """Give each of the four moves a row, so that a catch is learned once for all of them."""
         if not _is_window(view):
             raise UserError(f"the view {view!r} has no grouping. Use {views.WINDOW!r}.")
         moves = tuple((move,) for move in range(STAY))
@@ -158,11 +159,11 @@ class Pursuit(Options, Env[State], GlobalState, Grouped, Sketched):  # type: ign
         return Box((self.height, self.width, 3), 0.0, float(max(self.n_pursuers, self.n_evaders)))
 
     def global_state(self, state: State) -> Array:
-        """f32[height, width, 3]: the building, and the counts of pursuers and of living evaders."""
+        """Return f32[height, width, 3]: the building, and the counts of pursuers and evaders."""
         return self.unpack_global_state(self.global_state_packed(state))
 
     def global_state_packed(self, state: State) -> Array:
-        """int16[N + E]: everyone's cell."""
+        """Return the int16[N + E] cells of the pursuers and the evaders."""
         return jnp.concatenate([state.pursuers, state.evaders]).astype(jnp.int16)
 
     def unpack_global_state(self, packed: Array) -> Array:

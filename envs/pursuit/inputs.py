@@ -1,4 +1,4 @@
-"""Actions and recorded draws from a caller. Shapes are always checked, values when not traced."""
+"""Check the recorded draws that a caller gives: shapes always, and values unless traced."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ from .options import MAX_TEAM, Options
 
 
 def cells(game: Options, name: str, value: Any, count: int) -> Array:
-    """int32[count], from the coordinates int[count, 2] of free cells."""
+    """Return the int32[count] cells at int[count, 2] coordinates, which must be free."""
     places, free = shaped(name, value, jnp.int32, (count, 2)), game.board.free
     for x, y in _known(value).reshape(-1, 2):
         if not (0 <= x < game.width and 0 <= y < game.height and free[x, y]):
@@ -24,7 +24,7 @@ def cells(game: Options, name: str, value: Any, count: int) -> Array:
 
 
 def memory(game: Options, value: Any) -> Array:
-    """uint8[N, 2, R, R]."""
+    """Return the counts that cells off the map start with, as uint8[N, 2, R, R]."""
     shape = game.n_pursuers, 2, game.obs_range, game.obs_range
     counts = shaped("memory", value, jnp.int32, shape)
     known = _known(value)
@@ -34,6 +34,6 @@ def memory(game: Options, value: Any) -> Array:
 
 
 def _known(value: Any) -> np.ndarray:
-    """The entries of `value`, or none if it is being traced."""
+    """Return the entries of `value`, or an empty array if it is being traced."""
     traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
     return np.asarray([] if traced else value, int)

@@ -1,4 +1,4 @@
-"""Pursuit's options, and the defaults that follow from the variant."""
+"""Declare Pursuit's options, and the defaults that follow from its variant."""
 
 import dataclasses
 import functools
@@ -24,14 +24,16 @@ _DEFAULTS = {
 
 @dataclasses.dataclass(frozen=True)
 class Options:
-    """The parameters of a game. Those left as None take the variant's value when it is built."""
+    """These are Pursuit's options. Each one left as None takes the variant's default."""
 
     variant: str = setting(
         "sisl", "whose rules: the parameter-sharing study's, or PettingZoo's", choices=(*_DEFAULTS,)
     )
     width: int = setting(16, "cells along x", low=2, high=MAX_SIDE)
     height: int = setting(16, "cells along y", low=2, high=MAX_SIDE)
-    n_pursuers: int = setting(8, "the number of seats", low=1, high=MAX_TEAM)
+    n_pursuers: int = setting(
+        8, "the number of pursuers, which are the agents", low=1, high=MAX_TEAM
+    )
     n_evaders: int = setting(30, "evaders at the start", low=1, high=MAX_TEAM)
     obs_range: int = setting(7, "the side of a pursuer's window; odd", low=1, high=2 * MAX_SIDE - 1)
     surround: bool = setting(True, "catch by holding every free side; false: by sharing the cell")
@@ -77,16 +79,16 @@ class Options:
 
     @property
     def sisl(self) -> bool:
-        """Whether the rules are the study's, and not PettingZoo's."""
+        """Return whether the rules are the parameter-sharing study's, and not PettingZoo's."""
         return self.variant == "sisl"
 
     @property
     def board(self) -> Board:
-        """The map."""
+        """Return the map."""
         return Board(self.width, self.height)
 
     def _check_room(self) -> None:
-        """Each member placed rules out up to five cells, and the last one needs a cell left."""
+        """Refuse a team that may not fit, given that each member placed rules out five cells."""
         free = len(self.board.free_cells)
         room = (free + 4) // 5
         for name in ("n_pursuers", "n_evaders"):

@@ -1,4 +1,4 @@
-"""The rules, with all chance given."""
+"""State the rules of Pursuit, for N pursuers and E evaders. All chance comes in as arguments."""
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +12,7 @@ from .state import State
 
 
 def start(game: Options, pursuers: Array, evaders: Array, earlier: Array | None = None) -> State:
-    """A new game. Stale cells show the `earlier` windows, or zero if there are none."""
+    """Return a new game. Cells off the map show the `earlier` windows, or zero without them."""
     windows = views.windows(game, pursuers, evaders, earlier)
     return State(pursuers, evaders, windows, jnp.int32(0), jnp.float32(0), jnp.int32(0))
 
@@ -20,7 +20,7 @@ def start(game: Options, pursuers: Array, evaders: Array, earlier: Array | None 
 def advance(
     game: Options, state: State, actions: Array, evader_actions: Array
 ) -> tuple[State, Array]:
-    """The state after one step of a running game, and f32[N], each pursuer's own reward."""
+    """Return the state after one step of a running game, and each pursuer's f32[N] reward."""
     board = game.board
     pursuers = board.move(state.pursuers, actions)
     tags = tag_counts(game, state.pursuers, state.evaders).astype(jnp.float32)
@@ -45,14 +45,14 @@ def advance(
 
 
 def tag_counts(game: Options, pursuers: Array, evaders: Array) -> Array:
-    """int32[N]: evaders beside each pursuer. Its own cell stands in for a side off the map."""
+    """Count the int32[N] evaders beside each pursuer. Its own cell replaces a side off the map."""
     gap = pursuers[:, None] - evaders
     weight = jnp.where(gap == 0, game.board.borders(pursuers)[:, None], _beside(gap))
     return weight.sum(axis=1, dtype=jnp.int32)
 
 
 def capture(game: Options, pursuers: Array, evaders: Array) -> tuple[Array, Array]:
-    """int32[E], the evaders with the caught ones gone, and bool[N], who caught at least one."""
+    """Return the int32[E] evaders with the caught ones gone, and bool[N], who caught any."""
     if game.surround:
         caught = _surrounded(game, pursuers, evaders)
     else:
@@ -64,18 +64,18 @@ def capture(game: Options, pursuers: Array, evaders: Array) -> tuple[Array, Arra
 
 
 def ending(game: Options, state: State) -> tuple[Array, Array]:
-    """Terminated and truncated. The variants differ if the last evader falls on the last step."""
+    """Return terminated and truncated. The variants differ if the board clears on the last step."""
     cleared, late = jnp.all(state.evaders == GONE), jnp.asarray(state.time == game.max_steps)
     return (cleared, late & ~cleared) if game.sisl else (cleared & ~late, late)
 
 
 def is_over(game: Options, state: State) -> Array:
-    """bool[]."""
+    """Return bool[], true if the game is terminated or truncated."""
     return jnp.logical_or(*ending(game, state))
 
 
 def score(game: Options, state: State) -> Array:
-    """f32[]: the rewards so far, summed over the pursuers."""
+    """Return the f32[] rewards so far, summed over the pursuers."""
     return _pay(game, state.tags, state.catches, game.n_pursuers * state.time)
 
 
@@ -89,7 +89,7 @@ def _beside(gap: Array) -> Array:
 
 
 def _surrounded(game: Options, pursuers: Array, evaders: Array) -> Array:
-    """bool[E]: every exit holds a pursuer. With one bit a side, one reduction serves all four."""
+    """Return bool[E], true where every exit holds a pursuer. One bit a side needs one reduction."""
     gap = pursuers[:, None] - evaders
     sides = jnp.zeros_like(gap)
     for action, side in enumerate(SIDES):

@@ -1,4 +1,4 @@
-"""The state of a game. N is the number of pursuers, and E of evaders at the start."""
+"""Hold the state of a game of Pursuit, with N pursuers, E evaders and windows of side R."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ from jax import Array
 
 
 class State(NamedTuple):
-    """One game. Cells are numbered as in `board`; `Pursuit.positions` gives their coordinates."""
+    """A state numbers cells as `board` does. `Pursuit.positions` gives their coordinates."""
 
     pursuers: Array  # int32[N], cells
     evaders: Array  # int32[E], cells; `GONE` once caught

@@ -1,4 +1,4 @@
-"""A game as text, with x to the right and y downwards."""
+"""Draw a game as text, with x to the right and y downwards."""
 
 import jax
 import numpy as np
@@ -10,7 +10,7 @@ from .state import State
 
 
 def render(game: Options, state: State) -> str:
-    """A heading, then the map: `#` building, `P` pursuers, `e` evaders, `*` both, with counts."""
+    """Return a heading and the map: `#` building, `P` pursuers, `e` evaders, `*` both."""
     state = jax.device_get(state)
     living = state.evaders[state.evaders != GONE]
     counts = np.zeros((2, game.width, game.height), int)

@@ -1,4 +1,4 @@
-"""What the pursuers and a central critic see: counts drawn on a map of bytes, and cut from it.
+"""Build observations by counting everyone onto a map of bytes, and cutting windows from it.
 
 The channels are walls, pursuers and evaders. `sisl` orders a window [channel, x, y]; `pettingzoo`
 orders it [y, x, channel], as both variants do the global state.
@@ -20,7 +20,7 @@ _STALE = MAX_TEAM + 1  # In place of a count: show what this entry showed before
 
 
 def window_spec(game: Options) -> Box:
-    """One pursuer's observation. A whole team can stand on one cell."""
+    """Return the spec of one pursuer's window. A whole team can stand on one cell."""
     side, most = game.obs_range, float(max(game.n_pursuers, game.n_evaders))
     if game.sisl:
         return Box((3 * side**2 + 1,), 0.0, max(1.0, most / 10))
@@ -28,7 +28,7 @@ def window_spec(game: Options) -> Box:
 
 
 def windows(game: Options, pursuers: Array, evaders: Array, earlier: Array | None) -> Array:
-    """uint8[N, 3 * R * R]: each pursuer's counts. Stale cells show `earlier`, or else zero."""
+    """Return each pursuer's counts, uint8[N, 3 * R * R]. Stale cells show `earlier`, or zero."""
     side, earlier = game.obs_range, earlier if game.stale_cells else None
     empty = _empty_map(game, side // 2, 0 if earlier is None else _STALE)
     drawn = _draw(game, empty, jnp.concatenate([pursuers, evaders]), planar=game.sisl)
@@ -47,20 +47,20 @@ def windows(game: Options, pursuers: Array, evaders: Array, earlier: Array | Non
 
 
 def remembered(game: Options, memory: Array) -> Array:
-    """uint8[N, 3 * R * R]: windows that hold the counts uint8[N, 2, R, R], and no walls."""
+    """Return uint8[N, 3 * R * R] windows that hold the counts uint8[N, 2, R, R] and no walls."""
     planes = jnp.pad(memory, ((0, 0), (1, 0), (0, 0), (0, 0)))
     return (planes if game.sisl else planes.transpose(0, 3, 2, 1)).reshape(game.n_pursuers, -1)
 
 
 def pack(game: Options, windows: Array) -> Array:
-    """uint8[N, size]: the windows, each followed in `sisl` by its seat."""
+    """Return the uint8[N, size] packed observations: each window and, in `sisl`, its seat."""
     if not game.sisl:
         return windows
     return jnp.concatenate([windows, jnp.arange(game.n_pursuers, dtype=jnp.uint8)[:, None]], axis=1)
 
 
 def unpack(game: Options, packed: Array) -> Array:
-    """uint8[..., size] -> f32[..., *window_spec.shape]."""
+    """Turn uint8[..., size] packed observations into f32[..., *window_spec.shape]."""
     counts = packed.astype(jnp.float32)
     if not game.sisl:
         return counts.reshape(*packed.shape[:-1], *window_spec(game).shape)
@@ -69,13 +69,16 @@ def unpack(game: Options, packed: Array) -> Array:
 
 
 def turned_sizes(game: Options) -> tuple[int, int]:
-    """Of each row of the `turned` view, and of its rest."""
+    """Return the size of each row of the `turned` view, and of what follows the rows."""
     return 3 * game.obs_range**2, 1
 
 
 def unpack_turned(game: Options, packed: Array) -> Array:
-    """uint8[..., size] -> f32[..., 4 * row + 1]: for each move, the window [channel, u, v] turned
-    to face that way; and then the pursuers on the own cell. Stale cells are empty."""
+    """Turn uint8[..., size] packed observations into the `turned` view, f32[..., 4 * row + 1].
+
+    Each move has a row, the window turned to face that way, with stale cells empty. The last entry
+    counts the pursuers on the observer's cell.
+    """
     side, flat = game.obs_range, packed.reshape(-1, packed.shape[-1])
     planes = flat[:, : 3 * side**2].astype(jnp.float32)
     if not game.sisl:
@@ -90,20 +93,20 @@ def unpack_turned(game: Options, packed: Array) -> Array:
 
 
 def whole_map(game: Options, cells: Array) -> Array:
-    """f32[height, width, 3], from int[N + E]: the cells of the pursuers, then of the evaders."""
+    """Return the f32[height, width, 3] map for the int[N + E] cells of pursuers and evaders."""
     drawn = _draw(game, _empty_map(game, 0, 0), cells.astype(jnp.int32), planar=False)
     return drawn.reshape(game.height, game.width, 3).astype(jnp.float32)
 
 
 def _empty_map(game: Options, margin: int, outside: int) -> np.ndarray:
-    """uint8[3, x, y]: the walls, within a `margin` of wall whose counts are `outside`."""
+    """Return the uint8[3, x, y] map of walls, in a `margin` of wall whose counts are `outside`."""
     walls = np.pad(~game.board.free, margin, constant_values=True)
     counts = np.pad(np.zeros((game.width, game.height)), margin, constant_values=outside)
     return np.stack([walls, counts, counts]).astype(np.uint8)
 
 
 def _draw(game: Options, empty: np.ndarray, cells: Array, planar: bool) -> Array:
-    """`empty` with everyone counted in: uint8[3, x, y] if `planar`, else uint8[y, 3 * x]."""
+    """Count everyone onto `empty`, giving uint8[3, x, y] if `planar`, and else uint8[y, 3 * x]."""
     _, width, height = empty.shape
     margin = (width - game.width) // 2
     x, y = (coordinate + margin for coordinate in coordinates(cells))

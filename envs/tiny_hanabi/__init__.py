@@ -1,4 +1,4 @@
-"""Tiny Hanabi: two cards, two moves, one best code."""
+"""Tiny Hanabi has two cards, two moves, and one best way to signal a card."""
 
 from .game import TinyHanabi, TinyHanabiState
 

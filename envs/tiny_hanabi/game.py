@@ -1,4 +1,4 @@
-"""The rules of Tiny Hanabi (Foerster et al., arXiv:1811.01458)."""
+"""Implement Tiny Hanabi, from Foerster et al., arXiv:1811.01458."""
 
 import dataclasses
 from typing import NamedTuple
@@ -32,7 +32,7 @@ _VIEW_SIZES = {"plain": 10, "sad": 10 + MOVES}
 
 
 class TinyHanabiState(NamedTuple):
-    """One game of Tiny Hanabi."""
+    """This is the state of one game of Tiny Hanabi."""
 
     cards: Array  # int32[2]
     first_move: Array  # int32[], seat 0's action, or -1
@@ -50,7 +50,7 @@ class TinyHanabi(TinyGame[TinyHanabiState], PublicPart, ShowsSecondMove, Labelle
 
     Observation: f32[10], one-hot blocks. Private: the seat's own card (2). Public: the seat (2),
         the stage (3) and seat 0's move (3). The view "sad" adds the move shown beside it (3).
-    Actions: 4. The seat on turn has 0 to 2; a waiting seat has only 3. An illegal action is
+    Action: 0 to 2 for the seat on turn, and only the no-op 3 for the other. An illegal action is
         flagged and played as 0.
     Reward: shared, from `PAYOFFS`, after the second move.
     Ending: terminated after the second move.

@@ -1,4 +1,4 @@
-"""The two-step game, which separates independent from joint values."""
+"""The two-step game tells independent values from joint ones."""
 
 from .game import TwoStep, TwoStepState
 

@@ -1,4 +1,4 @@
-"""The rules of the two-step game, after Rashid et al., arXiv:1803.11485."""
+"""Implement the two-step game of Rashid et al., arXiv:1803.11485."""
 
 import dataclasses
 from typing import NamedTuple
@@ -17,7 +17,7 @@ PAYOFFS_IN_B = np.array([[0, 1], [1, 8]], np.float32)  # [seat 0's action, seat 
 
 
 class TwoStepState(NamedTuple):
-    """One two-step game."""
+    """This is the state of one two-step game."""
 
     branch: Array  # int32[], A or B, or -1 before the choice
     stage: Array  # int32[], the steps played
@@ -32,7 +32,7 @@ class TwoStep(TinyGame[TwoStepState]):
     With `x` between the two, the first settle for `x` and the second earns 8.
 
     Observation: f32[7], one-hot blocks: the seat (2), the stage (3) and the branch (2).
-    Actions: 2, both always legal. Both seats act on both steps, but seat 1's first action has no
+    Action: 0 or 1, always legal. Both seats act on both steps, but seat 1's first action has no
         effect. An action out of range is flagged and played as 0.
     Reward: shared, on the second step: `x` in A, and `PAYOFFS_IN_B` in B.
     Ending: terminated after the second step.

@@ -1,6 +1,8 @@
-"""The contract of a game: pure functions of one game, for the caller to jit, vmap and scan.
+"""Define what a game is: `Env`, the specs of its arrays, and the outcome of a step.
 
-Arrays are laid out time, batch, agent, feature, here and everywhere else.
+A game's methods are pure functions of a single game, for the caller to `jit`, `vmap` and `scan`.
+Docstrings give an array's dtype and shape as in f32[agents, features], and f32[] is a scalar. Axes
+always come in the order time, batch, agent, feature. A *seat* is an agent's index.
 """
 
 import abc
@@ -25,23 +27,23 @@ _OPEN = 1e38  # Other libraries write the largest float32 for a side that has no
 
 
 class Outcome(NamedTuple):
-    """What one step produced."""
+    """An outcome holds the rewards of one step, and says whether the step ended the game."""
 
-    reward: Array  # f32[agents]
-    terminated: Array  # bool[], the rules ended the game: nothing follows
-    truncated: Array  # bool[], a time limit cut it short: its value goes on
+    reward: Array  # f32[agents], what each agent learns from
+    terminated: Array  # bool[], the rules ended the game: no reward follows
+    truncated: Array  # bool[], a time limit cut it short: bootstrap from its value
     team_reward: Array  # f32[], sums to the score over a game
     illegal: Array  # bool[agents], an acting agent chose an action outside its mask
 
     @property
     def done(self) -> Array:
-        """bool[]: the game is over, either way."""
+        """Return bool[], true if the game is over, whether terminated or truncated."""
         return self.terminated | self.truncated
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Box:
-    """One agent's float32 array, with the bounds of its entries.
+    """A box describes one agent's float32 observation or action by its shape and bounds.
 
     A bound is one number for all entries, or a list or array that broadcasts to `shape`. The box
     keeps the second kind as a read-only NumPy array of that shape.
@@ -64,13 +66,13 @@ class Box:
 
     @property
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
-        """Both bounds of every entry, as float[*shape]. An open side is infinite."""
+        """Return the low and the high bounds, each float[*shape]. An open side is infinite."""
         low, high = (np.full(self.shape, bound, float) for bound in (self.low, self.high))
         return np.where(low <= -_OPEN, -np.inf, low), np.where(high >= _OPEN, np.inf, high)
 
     @property
     def finite_bounds(self) -> tuple[np.ndarray, np.ndarray]:
-        """`bounds` for random play: an open side lies 1 beyond both zero and the other side."""
+        """Return `bounds` for random play: an open side lies 1 beyond zero and the other side."""
         low, high = self.bounds
         return (
             np.where(np.isfinite(low), low, np.minimum(high, 0) - 1),
@@ -79,7 +81,7 @@ class Box:
 
     @property
     def units(self) -> tuple[np.ndarray, np.ndarray]:
-        """The centre and half the width of each entry's range; 0 and 1 where a side is open."""
+        """Return the centre and the half-width of each entry's range, or 0 and 1 if it is open."""
         low, high = self.bounds
         closed = np.isfinite(low) & np.isfinite(high)
         low, high = np.where(closed, low, -1), np.where(closed, high, 1)
@@ -103,19 +105,25 @@ def _checked_bound(name: str, bound: Any, shape: tuple[int, ...]) -> float | np.
 
 @dataclasses.dataclass(frozen=True)
 class Discrete:
-    """One agent's choice among `n` actions."""
+    """A discrete action is one of the integers from 0 to `n - 1`."""
 
     n: int
 
 
 class Env(In32Bits, abc.ABC, Generic[State]):
-    """A game. Subclasses are frozen dataclasses whose fields are the game's options.
+    """An `Env` holds the rules of a game, and is a frozen dataclass of the game's options.
 
-    A finished game steps to itself with zero reward and the same flags, and no agent is acting
-    in it. A truncated game keeps the observations and legal actions that it would have gone on
-    with, since learners take its value from them.
+    All that changes during play lives in a *state*, a pytree of arrays that the caller carries:
 
-    A view is a named way to observe the same state; `None` is the game's default.
+        state = env.reset(reset_key)
+        obs = env.observe(state)                             # f32[agents, ...]
+        state, outcome = env.step(step_key, state, actions)  # actions: int[agents]
+
+    A finished game steps to itself with zero reward and the same flags, and no agent acts in it.
+    A truncated game keeps the observations and legal actions that it would have gone on with, so
+    that learners can bootstrap from them.
+
+    A *view* is a named way to observe a state, and `None` stands for the game's default view.
     """
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -128,111 +136,114 @@ class Env(In32Bits, abc.ABC, Generic[State]):
     @property
     @abc.abstractmethod
     def num_agents(self) -> int:
-        """The number of seats."""
+        """Return the number of agents."""
 
     @property
     @abc.abstractmethod
     def observation_spec(self) -> Box:
-        """One agent's observation in the default view."""
+        """Return the shape and bounds of one agent's observation in the default view."""
 
     @property
     @abc.abstractmethod
     def action_spec(self) -> Discrete | Box:
-        """One agent's action."""
+        """Return what one agent's action is: a `Discrete` choice, or a continuous `Box`."""
 
     @property
     @abc.abstractmethod
     def max_steps(self) -> int:
-        """No game lasts longer."""
+        """Return the number of steps within which every game ends."""
 
     @property
     def turn_based(self) -> bool:
-        """Whether exactly one agent acts on each step."""
+        """Return whether exactly one agent acts on each step."""
         return False
 
     @property
     def version(self) -> int:
-        """Raised whenever a change could move a score."""
+        """Return the version of the rules, which rises whenever a change could move a score."""
         return 1
 
     @abc.abstractmethod
     def reset(self, key: Array) -> State:
-        """A new game."""
+        """Return the state at the start of a new game."""
 
     @abc.abstractmethod
     def step(self, key: Array, state: State, actions: ArrayLike) -> tuple[State, Outcome]:
-        """Apply int[agents] or float[agents, k] actions. It does not reset a finished game."""
+        """Play one step, and return the next state and the `Outcome`. It never starts a new game.
+
+        `actions` is int[agents], or float[agents, *action_spec.shape] in a continuous game.
+        """
 
     @abc.abstractmethod
     def observe(self, state: State, view: str | None = None) -> Array:
-        """f32[agents, ...]."""
+        """Return every agent's observation in `view`, f32[agents, *view_spec(view).shape]."""
 
     @abc.abstractmethod
     def metrics(self, state: State) -> dict[str, Array]:
-        """The game so far, as f32[] values. "score" is always among them."""
+        """Return f32[] statistics of the game so far by name. "score" is always among them."""
 
     @abc.abstractmethod
     def acting(self, state: State) -> Array:
-        """bool[agents]: on turn and alive. The actions of the others are ignored."""
+        """Return bool[agents], true for those on turn and alive. Others' actions are ignored."""
 
     def legal_actions(self, state: State) -> Array:
-        """bool[agents, actions], never all false; discrete games only."""
+        """Return the bool[agents, actions] mask of a discrete game. No row is all false."""
         if not isinstance(self.action_spec, Discrete):
             raise TypeError(f"{type(self).__name__} has continuous actions, so no legal mask.")
         return jnp.ones((self.num_agents, self.action_spec.n), bool)
 
     def reset_with(self, draws: Draws) -> State:
-        """`reset` with all chance given, so that a recorded game replays."""
+        """Do `reset` with its random values given by name, so that a recorded game replays."""
         raise NotImplementedError(f"{type(self).__name__} does not replay recorded games.")
 
     def step_with(self, draws: Draws, state: State, actions: ArrayLike) -> tuple[State, Outcome]:
-        """`step` with all chance given."""
+        """Do `step` with its random values given by name, so that a recorded game replays."""
         raise NotImplementedError(f"{type(self).__name__} does not replay recorded games.")
 
     def standard(self) -> Self:
-        """This game without its training aids: the rules under which scores are reported."""
+        """Return the game under which scores are reported: this one, without any training aids."""
         return self
 
     def joint_reward(self, outcome: Outcome) -> Array:
-        """f32[]: what a value of the whole team learns from. It may hold training aids."""
+        """Return the f32[] reward from which a team's value learns, training aids included."""
         return outcome.team_reward
 
     def render(self, state: State) -> str:
-        """The state as text. Runs on the host."""
+        """Return the state as text. This runs on the host, so it cannot be jitted."""
         return str(jax.device_get(state))
 
     @property
     def default_view(self) -> str | None:
-        """The name of the view that `None` stands for, in a game that has several."""
+        """Return the name of the view that `None` stands for, if the game names its views."""
         return None
 
     def observation_scale(self, view: str | None = None) -> float:
-        """What an observation is best multiplied by before a network: a typical entry becomes 1."""
+        """Return the factor that learners apply to observations to bring typical entries to 1."""
         return 1.0
 
     def view_spec(self, view: str | None = None) -> Box:
-        """One agent's observation in `view`. An unknown view is a `UserError`."""
+        """Return the spec of one agent's observation in `view`. An unknown view is refused."""
         if view not in (None, self.default_view):
             known = [self.default_view] if self.default_view else []
             raise unknown(f"view of {type(self).__name__}", view, known)
         return self.observation_spec
 
-    # One-seat forms for learners. The defaults are always right; a game overrides them for speed.
+    # Learners read one seat at a time through these. A game overrides them only for speed.
 
     def mover(self, state: State) -> Array:
-        """int32[]: the seat on turn, in a turn-based game; after a truncation, the next one."""
+        """Return the int32[] seat on turn in a turn-based game, or next on turn if truncated."""
         return jnp.argmax(self.acting(state)).astype(jnp.int32)
 
     def seat_legal_actions(self, state: State, seat: ArrayLike) -> Array:
-        """bool[actions]: one row of `legal_actions`."""
+        """Return the bool[actions] row of `legal_actions` for one int[] seat."""
         return self.legal_actions(state)[seat]
 
     def observe_packed(self, state: State, seat: ArrayLike, view: str | None = None) -> Array:
-        """One row of `observe`, in whatever form is smallest to store."""
+        """Return one seat's observation in a compact form for storage, which `unpack` reverses."""
         return self.observe(state, view)[seat]
 
     def unpack(self, packed: Array, view: str | None = None) -> Array:
-        """f32[*batch, ...]: the observations behind any batch of `observe_packed` results."""
+        """Return the f32[*batch, ...] observations behind any batch of `observe_packed` results."""
         return packed
 
 
@@ -247,14 +258,14 @@ def check_draws(draws: Draws, required: tuple[str, ...], optional: tuple[str, ..
 
 
 def shaped(name: str, values: Any, dtype: DTypeLike, shape: tuple[int, ...]) -> Array:
-    """A caller's actions or draws as an array. Another shape would broadcast, so it is refused."""
+    """Return `values` as an array, and refuse any other shape, which might broadcast unnoticed."""
     if (array := jnp.asarray(values, dtype)).shape != shape:
         raise UserError(f"{name} must have shape {shape}, not {array.shape}.")
     return array
 
 
 def select(condition: ArrayLike, if_true: Tree, if_false: Tree) -> Tree:
-    """`jnp.where` over two pytrees, with `condition` on their leading axes."""
+    """Apply `jnp.where` to each pair of leaves, with `condition` on their leading axes."""
 
     def pick(a: Array, b: Array) -> Array:
         trailing = (1,) * (jnp.ndim(a) - jnp.ndim(condition))

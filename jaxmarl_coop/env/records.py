@@ -1,4 +1,4 @@
-"""Recorded games as arrays, ready to replay through `reset_with` and `step_with`."""
+"""Hold recorded games as arrays, and replay them through `reset_with` and `step_with`."""
 
 import itertools
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from . import Env, Outcome
 
 
 class Records(NamedTuple):
-    """G games, padded to T steps. One game is the same without the leading axis."""
+    """Records hold G games, padded to T steps. A single game has no leading axis."""
 
     deal: dict[str, Any]  # [G, ...], the draws at reset
     draws: dict[str, Any]  # [G, T, ...], the draws at each step
@@ -22,15 +22,15 @@ class Records(NamedTuple):
 
     @property
     def games(self) -> int:
-        """G."""
+        """Return the number of games, G."""
         return len(self.length)
 
     def take(self, index: Any) -> "Records":
-        """The games at `index`."""
+        """Return the games at a NumPy `index`."""
         return jax.tree.map(lambda x: x[index], self)
 
     def distinct(self) -> "Records":
-        """Each game once, for a game with so many deals that equal records can only be copies.
+        """Drop repeated games. Use it where there are so many deals that equal games are copies.
 
         A game is its deal, its actions and the draws between them. A record that stops early is a
         repeat of any that goes on from there.
@@ -48,10 +48,10 @@ class Records(NamedTuple):
         return self._replace(repeats=repeats).take(kept)
 
     def split(self, share: float) -> tuple["Records", "Records"]:
-        """The games to train on, and about a `share` held out. Every seed gets the same split.
+        """Return the games to train on, and about a `share` held out, the same for every seed.
 
-        That of `distinct` records does not depend on their order. It also keeps the games of one
-        deal on one side, unless there is no other deal: a network can learn a deal by heart.
+        The split of `distinct` records does not depend on their order. It keeps the games of one
+        deal on one side, unless there is no other deal, since a network can memorise a deal.
         """
         records, groups = self, np.arange(self.games)
         if self.repeats is not None:
@@ -67,7 +67,7 @@ class Records(NamedTuple):
         return records.take(~held), records.take(held)
 
     def with_other_deals(self, others: "Records") -> "Records":
-        """The games whose deal is that of none of `others`, which must have the same dtypes."""
+        """Return the games whose deal is not among `others`, which must have the same dtypes."""
         known = set(map(bytes, others._deals()))
         return self.take(np.array([bytes(deal) not in known for deal in self._deals()], bool))
 
@@ -75,7 +75,7 @@ class Records(NamedTuple):
         return _bytes_of(self.deal, self.games)
 
     def _contents(self) -> list[bytes]:
-        """Each game up to its last action. Nobody has acted on what is drawn after that."""
+        """Return each game as bytes, up to its last action: nobody acted on any later draw."""
         shape = self.actions.shape[:2]
         draws = _bytes_of(self.draws, *shape)
         steps = np.concatenate([_bytes_of(self.actions, *shape), draws], axis=-1)
@@ -85,24 +85,27 @@ class Records(NamedTuple):
 
 
 def _bytes_of(arrays: Any, *axes: int) -> np.ndarray:
-    """uint8[*axes, bytes]: what a tree of arrays holds at each place on their leading `axes`."""
+    """Return uint8[*axes, bytes], the bytes of a pytree at each index of its leading `axes`."""
     flat = (np.ascontiguousarray(x).reshape(*axes, -1) for x in jax.tree.leaves(arrays))
     return np.concatenate([np.zeros((*axes, 0), np.uint8), *(x.view(np.uint8) for x in flat)], -1)
 
 
 def recorded_actions(env: Env[Any], records: Records, at: Any) -> Array:
-    """int32[agents]: the actions at the index `at` of games and steps."""
+    """Return the int32[agents] actions at `at`, an index into the games and their steps."""
     return jnp.broadcast_to(records.actions[at].astype(jnp.int32), env.num_agents)
 
 
 def recorded_step(env: Env[Any], records: Records, at: Any, state: Any) -> tuple[Any, Outcome]:
-    """Make the step at the index `at` of games and steps."""
+    """Play the recorded step at `at` from `state`, and return the next state and the outcome."""
     draws = {name: values[at] for name, values in records.draws.items()}
     return env.step_with(draws, state, recorded_actions(env, records, at))
 
 
 def replay(env: Env[Any], record: Records) -> tuple[Any, Array, Array]:
-    """One game: the [T, ...] states before each step, int32[T, agents] actions, bool[T] live."""
+    """Replay one game, and return the [T, ...] states before each step and what was done in them.
+
+    That is the int32[T, agents] actions, and bool[T], which is false on the padding.
+    """
 
     def turn(carry: tuple[Any, Array], time: Array) -> tuple[Any, Any]:
         state, live = carry

@@ -1,4 +1,4 @@
-"""What a seat cannot see, as items drawn from a stock, and the exact belief that the rules give.
+"""Describe what a seat cannot see as items drawn from a stock, and sample its grounded belief.
 
 The grounded belief takes no meaning from anybody's choices. With m_j the classes that slot j
 allows, n the stock and k_j the earlier slots that hold x_j, P(x) ∝ Π_j m_j(x_j)·(n(x_j) - k_j).
@@ -15,7 +15,7 @@ from jax import Array
 
 
 class Unseen(NamedTuple):
-    """One seat's hidden items, and what the rules tell it about them."""
+    """This holds one seat's hidden items, such as its own cards, and what it knows of them."""
 
     items: Array  # int32[slots], the true class of each; -1 in an empty slot
     allowed: Array  # bool[slots, classes]
@@ -23,12 +23,12 @@ class Unseen(NamedTuple):
 
 
 def grounded_weights(unseen: Unseen, slot: int, earlier: Array) -> Array:
-    """f32[..., classes]: the copies that `slot` may hold, less f32[..., classes] `earlier` ones."""
+    """Return f32[..., classes] copies that `slot` may hold once `earlier` slots have theirs."""
     return unseen.allowed[..., slot, :] * jnp.maximum(unseen.stock - earlier, 0.0)
 
 
 def grounded_nll(unseen: Unseen) -> Array:
-    """f32[..., slots]: -log P(true item | earlier true items) by counts alone; 0 where empty."""
+    """Return f32[..., slots], -log P(true item | earlier true items); 0 in an empty slot."""
     held = one_hot(unseen, unseen.items)
     left = unseen.stock[..., None, :] - (jnp.cumsum(held, axis=-2) - held)
     weights = unseen.allowed * left
@@ -37,7 +37,7 @@ def grounded_nll(unseen: Unseen) -> Array:
 
 
 def draw_grounded(key: Array, unseen: Unseen) -> tuple[Array, Array]:
-    """int32[..., slots] items, and bool[...], whether to accept them. Those accepted are exact.
+    """Draw int32[..., slots] items, and bool[...], whether to accept them as an exact sample.
 
     Slots are filled in turn by `grounded_weights`. That favours a draw which leaves the later slots
     few choices, by the product of their totals, so a draw is accepted in proportion to it. Where
@@ -58,9 +58,9 @@ def draw_grounded(key: Array, unseen: Unseen) -> tuple[Array, Array]:
 def first_fitting(
     draw: Callable[[Array], tuple[Array, Array]], key: Array, unseen: Unseen, tries: int
 ) -> tuple[Array, Array]:
-    """The first of `tries` calls of `draw(key)` that is accepted and fits, and whether any did.
+    """Return the first of `tries` samples of `draw(key)` that is accepted and `fits`.
 
-    Where none did, the items are the true ones.
+    The second result is bool[...], whether there was one. Where not, the items are the true ones.
     """
     guesses, accepted = jax.vmap(draw)(jax.random.split(key, tries))
     guesses = jnp.where(unseen.items >= 0, guesses, -1)
@@ -72,14 +72,14 @@ def first_fitting(
 
 
 def fits(unseen: Unseen, items: Array) -> Array:
-    """bool[...]: whether int32[..., slots] `items` respect every slot and, together, the stock."""
+    """Return bool[...], whether int32[..., slots] `items` respect every slot and the stock."""
     held = one_hot(unseen, items)
     allowed = jnp.any(unseen.allowed & (held > 0), axis=-1) == (unseen.items >= 0)
     return jnp.all(allowed, axis=-1) & jnp.all(jnp.sum(held, axis=-2) <= unseen.stock, axis=-1)
 
 
 def pick(noise: Array, weights: Array) -> Array:
-    """int32[...]: a class in proportion to f32[..., classes] `weights`, from uniform `noise`."""
+    """Turn uniform `noise` into an int32[...] class, in proportion to f32[..., classes] weights."""
     classes = weights.shape[-1]
     # A product is many times faster than a cumulative sum on a CPU.
     running = jnp.matmul(weights, np.tri(classes, dtype=np.float32).T, precision="highest")
@@ -88,12 +88,12 @@ def pick(noise: Array, weights: Array) -> Array:
 
 
 def one_hot(unseen: Unseen, items: Array) -> Array:
-    """f32[..., classes]; all zeros for -1."""
+    """Return the f32[..., classes] one-hot codes of `items`, with all zeros for -1."""
     return jax.nn.one_hot(items, unseen.stock.shape[-1], dtype=jnp.float32)
 
 
 def _largest_total(unseen: Unseen, slot: int) -> Array:
-    """An earlier slot whose classes all lie within this one's is sure to take one of its copies."""
+    """Bound the sum of `slot`'s weights: an earlier slot within its classes takes one copy."""
     own = unseen.allowed[..., slot, :]
     within = jnp.all(own[..., None, :] | ~unseen.allowed[..., :slot, :], axis=-1)
     taken = jnp.sum(within & (unseen.items[..., :slot] >= 0), axis=-1)

@@ -1,4 +1,4 @@
-"""Starting a new game when one ends, written once for users and learners."""
+"""Start a new game when one ends."""
 
 import dataclasses
 from typing import Generic
@@ -11,22 +11,22 @@ from . import Env, Outcome, State, select
 
 
 def reset_if(env: Env[State], key: Array, state: State, done: ArrayLike) -> State:
-    """A new game if bool[] `done`, else `state`. It selects, so it is cheap under vmap."""
+    """Return a new game if bool[] `done`, and else `state`. It has no branch, so it suits vmap."""
     return select(done, env.reset(key), state)
 
 
 @dataclasses.dataclass(frozen=True)
 class AutoReset(Generic[State]):
-    """An endless stream of games. Read its states with the methods of `env`."""
+    """This wrapper starts a new game whenever one ends. Read its states with `env`'s methods."""
 
     env: Env[State]
 
     def reset(self, key: Array) -> State:
-        """The first game."""
+        """Return the state at the start of the first game."""
         return self.env.reset(key)
 
     def step(self, key: Array, state: State, actions: ArrayLike) -> tuple[State, Outcome, State]:
-        """The state to go on from, the outcome, and the state that the step really reached.
+        """Return the state to go on from, the outcome, and the state that the step reached.
 
         The two states differ only when the game ended. The last one then gives the final
         observation and score.

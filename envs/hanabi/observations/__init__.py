@@ -1,1 +1,1 @@
-"""What a seat observes: the views of the game, and how each is packed into words."""
+"""These modules compute the views that a seat can observe, and pack each into words."""

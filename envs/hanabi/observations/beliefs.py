@@ -1,6 +1,6 @@
-"""Beliefs about hidden cards from hints and card counts, and the facts that they try to guess.
+"""Compute beliefs about hidden cards from hints and card counts, and the labels that they predict.
 
-V0 weighs each card that a slot's hints allow by its copies still unplayed.
+The V0 belief weighs each card that a slot's hints allow by its copies not yet played or discarded.
 """
 
 import jax
@@ -20,7 +20,7 @@ from .layout import Layout
 
 
 def grouped_v0(game: Options, layout: Layout, rows: Array) -> Array:
-    """f32[..., C, row_size]: colour rows with V0 in place of the possible cards."""
+    """Return the f32[..., C, row_size] colour rows with V0 in place of the possible cards."""
     span, held = layout.row_span("possible"), game.players * game.slots
     weights = rows[..., span] * copies_left(game, layout, rows, held)
     same_slot = np.kron(np.eye(held), np.ones((game.ranks, game.ranks))).astype(np.float32)
@@ -29,14 +29,14 @@ def grouped_v0(game: Options, layout: Layout, rows: Array) -> Array:
 
 
 def copies_left(game: Options, layout: Layout, rows: Array, times: int = 1) -> Array:
-    """f32[..., times·R]: `public_counts` of each colour row's own cards, repeated."""
+    """Return f32[..., times·R], `public_counts` of each colour row's cards, repeated `times`."""
     board = slice(layout.row_span("stacks").start, layout.row_span("pile").stop)
     copies = np.tile(np.array(game.copies, np.float32), times)
     return jnp.asarray(copies) - rows[..., board] @ np.tile(np.vstack(_ranks_gone(game)), times)
 
 
 def public_counts(game: Options, state: State) -> Array:
-    """f32[K]: the copies of each card that are neither played nor discarded."""
+    """Count the f32[K] copies of each card that are neither played nor discarded."""
     _, by_pile = _ranks_gone(game)
     discarded = (unpack_bits(state.pile[:, None], game.suit_size) @ by_pile).ravel()
     played = unpack_bits(state.stacks[None], game.max_score)
@@ -44,7 +44,7 @@ def public_counts(game: Options, state: State) -> Array:
 
 
 def private_v0(game: Options, state: State, seat: ArrayLike, autoregressive: bool) -> Array:
-    """f32[H * (K + C + R)]: a seat's knowledge of its hand, less the cards that it sees."""
+    """Return f32[H * (K + C + R)]: V0 of a seat's hand given the cards it sees, and its hints."""
     hands = hands_from(state, seat)
     held = _card_sets(game, hands)
     counts = public_counts(game, state) - held[1:].sum((0, 1))
@@ -56,18 +56,18 @@ def private_v0(game: Options, state: State, seat: ArrayLike, autoregressive: boo
 
 
 def own_cards(game: Options, state: State, seat: ArrayLike) -> Array:
-    """int32[H]: the ids of a seat's cards, and -1 for an empty slot."""
+    """Return the int32[H] ids of a seat's cards, with -1 for an empty slot."""
     hand = hands_from(state, seat)[0]
     return jnp.where(hand != 0, rules.card_id(game, hand), -1)
 
 
 def own_hand(game: Options, state: State, seat: ArrayLike) -> Array:
-    """f32[H, K]: a seat's cards, one-hot."""
+    """Return a seat's cards, one-hot, as f32[H, K]."""
     return jax.nn.one_hot(own_cards(game, state, seat), game.max_score, dtype=jnp.float32)
 
 
 def trinary(game: Options, state: State, seat: ArrayLike) -> Array:
-    """int32[H]: 0 for a playable card, 1 for one already played, 2 for the rest, -1 for none."""
+    """Label a seat's int32[H] cards 0 if playable, 1 if already played, else 2; -1 if empty."""
     ids = own_cards(game, state, seat)
     is_playable = bit(ids) & rules.playable(game, state.stacks) != 0
     is_played = bit(ids) & state.stacks != 0
@@ -75,24 +75,23 @@ def trinary(game: Options, state: State, seat: ArrayLike) -> Array:
 
 
 def _face_sets(game: Options, faces: Array) -> tuple[Array, Array]:
-    """The f32[..., C] colours and f32[..., R] ranks of uint32[...] faces."""
+    """Unpack uint32[...] faces into their f32[..., C] colours and f32[..., R] ranks."""
     words = faces[..., None]
     return unpack_bits(words, game.colors), unpack_bits(words >> RANKS_AT, game.ranks)
 
 
 def _card_sets(game: Options, faces: Array) -> Array:
-    """f32[..., K]: the card ids that fit uint32[...] faces."""
+    """Return f32[..., K], with 1 for the card ids that fit each of the uint32[...] `faces`."""
     colours, ranks = _face_sets(game, faces)
     return (colours[..., :, None] * ranks[..., None, :]).reshape(*faces.shape, -1)
 
 
 def _ranks_gone(game: Options) -> tuple[np.ndarray, np.ndarray]:
-    """The cards of each rank that one colour's entries stand for: f32[R, R] for its stack, which
-    shows only the top card, and f32[suit_size, R] for its pile."""
+    """Return matrices from a colour's stack, f32[R, R], and pile, f32[suit_size, R], to copies."""
     is_copy = np.repeat(np.eye(game.ranks, dtype=np.float32), game.copies, axis=0)
     return np.tri(game.ranks, dtype=np.float32), is_copy
 
 
 def reciprocal(total: Array) -> Array:
-    """1 / total. Weights are whole numbers, so only an empty slot has a total below 1."""
+    """Return 1 / total, or 1 for an empty slot, the only one whose weights sum to less than 1."""
     return 1 / jnp.maximum(total, 1).astype(jnp.float32)

@@ -1,4 +1,4 @@
-"""The `digest` view: what a player works out from the table, with no colour named.
+"""Compute the `digest` view: what a player can deduce from the cards, with no colour named.
 
 A network on the canonical bits spends most of its training on learning to count cards. Here the
 counting is done, from nothing but the seat's own observation. There is one row for each hint, which
@@ -31,7 +31,7 @@ _BYTES = np.arange(0, 32, 8, dtype=np.uint32)
 
 
 class _Sets(NamedTuple):
-    """What the stacks and the discards make of each card id."""
+    """These sets sort the card ids by what the stacks and the discards make of them."""
 
     playable: Array
     next: Array  # playable after one more card
@@ -40,7 +40,7 @@ class _Sets(NamedTuple):
 
 
 class _Part(NamedTuple):
-    """So many items of so many bits, each starting a new word."""
+    """A part of the view has `items` items of `width` bits, and each item starts a new word."""
 
     items: int
     width: int
@@ -51,17 +51,17 @@ class _Part(NamedTuple):
 
 
 def hint_rows(game: Options) -> tuple[int, int]:
-    """The number of rows, which are in the order of the hints' actions, and the size of each."""
+    """Return the number of rows, one for each hint in the order of actions, and a row's size."""
     return game.no_op - game.first_colour_hint, 5 * game.slots + game.ranks + game.players - 1
 
 
 def size(game: Options, view: View) -> int:
-    """The entries of an observation."""
+    """Return the number of entries in an observation."""
     return sum(part.items * part.width for part in _parts(game, view)) + 4 * _share_words(game)
 
 
 def observe_packed(game: Options, state: State, seat: ArrayLike, view: View) -> Array:
-    """uint32[words]: the parts in turn, and then shares as bytes."""
+    """Return one seat's view as uint32[words]: the parts in turn, then fractions as bytes."""
     places = places_after_mover(state, seat)
     hands, left = rotate(state.hands, places), _copies_left(game, state)
     sets = _sets(game, state, left)
@@ -81,7 +81,7 @@ def observe_packed(game: Options, state: State, seat: ArrayLike, view: View) -> 
 
 
 def unpack(game: Options, packed: Array, view: View) -> Array:
-    """uint32[..., words] -> f32[..., size]."""
+    """Unpack uint32[..., words] into f32[..., size] observations."""
     parts, flat = _parts(game, view), packed.reshape(-1, packed.shape[-1])
     *words, shares = jnp.split(flat, np.cumsum([part.words for part in parts]), axis=-1)
     rows, *rest = (
@@ -110,19 +110,19 @@ def _share_words(game: Options) -> int:
 
 
 def _gauges(game: Options) -> tuple[int, int, int]:
-    """How far the tokens, the lives and the last cards of the deck are counted."""
+    """Return the largest counts of tokens, lives and cards left that the view tells apart."""
     return min(game.max_information_tokens, 32), min(game.max_life_tokens, 32), _LAST_CARDS
 
 
 def _ids(game: Options, faces: Array) -> Array:
-    """The set of the cards that fit each of uint32[...] faces."""
+    """Return the set of the cards that fit each of the uint32[...] `faces`."""
     colours = np.arange(game.colors, dtype=np.uint32)
     lowest = sum((faces >> colour & 1) << (colour * game.ranks) for colour in colours)
     return lowest * field(faces, RANKS_AT, game.ranks)
 
 
 def _copies_left(game: Options, state: State) -> Array:
-    """int32[K]: the copies of each card that are neither played nor discarded."""
+    """Count the int32[K] copies of each card that are neither played nor discarded."""
     played = field(state.stacks, np.arange(game.max_score, dtype=np.uint32), 1)
     gone = deck.copies_in(game, state.pile).ravel() + played
     return jnp.array(game.copies * game.colors, jnp.int32) - gone.astype(jnp.int32)
@@ -144,7 +144,7 @@ def _of_rank(game: Options, rank: int) -> int:
 
 
 def _needed_rank(game: Options, colours: Array, sets: _Sets) -> Array:
-    """The rank that the one colour among each of `colours` needs next; nothing for several."""
+    """Return the bit of the rank that a colour needs next, or zero if `colours` has several."""
     start = word(count(colours - 1) * game.ranks)
     return keep(count(colours) == 1, field(sets.playable, start, game.ranks))
 
@@ -153,7 +153,7 @@ Fields = Sequence[tuple[ArrayLike, int]]  # each one's bits, and their number
 
 
 def _join(fields: Fields) -> Array:
-    """uint32[..., words]: the fields of each item, side by side."""
+    """Pack the fields of each item side by side into uint32[..., words]."""
     values = jnp.broadcast_arrays(*(word(bits) for bits, _ in fields))
     widths = [width for _, width in fields]
     starts = (np.cumsum(widths) - widths).tolist()
@@ -162,9 +162,12 @@ def _join(fields: Fields) -> Array:
 
 
 def _hints(game: Options, cards: Array, possible: Array, sets: _Sets) -> Fields:
-    """The slots that each hint touches, and those of them that are playable, critical or told
-    something new; the slots whose holder would then be sure that they are playable; its rank, or
-    the one that its colour needs; whether it names a colour; and how far round it goes."""
+    """Return the fields of each hint's row.
+
+    Five fields mark slots: those touched; of these the playable, the critical and the newly
+    informed; and those then known to be playable. The others give the hint's rank, or the one that
+    its colour needs, whether it names a colour, and which seat it goes to.
+    """
     others = game.players - 1
     colours, ranks = np.arange(game.colors), np.arange(game.ranks)
     target = np.concatenate([np.repeat(np.arange(others), len(x)) for x in (colours, ranks)])
@@ -194,7 +197,7 @@ def _hints(game: Options, cards: Array, possible: Array, sets: _Sets) -> Fields:
 
 
 def _knowledge(game: Options, slots: Array, sets: _Sets) -> Fields:
-    """Each slot's possible ranks, the rank that its colour needs if known, and what was hinted."""
+    """Return each slot's possible ranks, the rank its colour needs, and what hints have named."""
     possible, hinted = slots >> POSSIBLE_AT, slots >> HINTED_AT
     return [
         (field(possible, RANKS_AT, game.ranks), game.ranks),
@@ -205,15 +208,18 @@ def _knowledge(game: Options, slots: Array, sets: _Sets) -> Fields:
 
 
 def _cards(game: Options, slots: Array, cards: Array, sets: _Sets) -> Fields:
-    """Each visible card's rank, the sets that it is in, and whether a twin is visible."""
+    """Return each visible card's rank, the sets that it is in, and whether a copy is visible."""
     twin = jnp.sum(cards[:, None] & cards != 0, axis=-1) > 1
     kinds = [(cards & kind != 0, 1) for kind in sets]
     return [(field(slots, RANKS_AT, game.ranks), game.ranks), *kinds, (twin, 1)]
 
 
 def _moves(game: Options, moves: Array, actor: Array, sets: _Sets, left: Array) -> Fields:
-    """As in the canonical view. A colour is told by the rank that it needs, and a card that left a
-    hand by whether it is now critical, or was the last of its kind."""
+    """Return the fields of the last move as in the canonical view, but with no colour named.
+
+    The rank that a colour needs stands for it. A card that left a hand also shows whether it is now
+    critical, and whether it was the last copy.
+    """
     hint = keep(moves & (COLOUR_HINT | RANK_HINT) != 0, moves)
     release = moves ^ hint
     target, card = (word(actor) + field(hint, TARGET_AT, 3)) % game.players, release & FACE
@@ -232,7 +238,7 @@ def _moves(game: Options, moves: Array, actor: Array, sets: _Sets, left: Array) 
 
 
 def _board(game: Options, state: State, hands: Array) -> Fields:
-    """Thermometers of the tokens, the lives and the end of the deck; the hands that are short."""
+    """Return thermometer codes of the tokens, lives and cards left, and which hands are short."""
     counts = state.tokens, state.lives, state.cards_left
     gauges = [(bit(jnp.minimum(x, n)) - 1, n) for x, n in zip(counts, _gauges(game), strict=True)]
     return [*gauges, (as_set(hands[:, -1] == 0), game.players)]
@@ -241,9 +247,12 @@ def _board(game: Options, state: State, hands: Array) -> Fields:
 def _shares(
     game: Options, state: State, cards: Array, possible: Array, left: Array, sets: _Sets
 ) -> Array:
-    """uint32[words] of four bytes. For each slot, its chance of being in each set, by hints and
-    public counts. For the observer's own again, counting the cards that it sees, and with the
-    chance of a visible twin in place of `next`. Then the progress of the game."""
+    """Return the view's fractions as uint32[words] of four bytes.
+
+    First comes each slot's chance of being in each set, by hints and public counts. The observer's
+    own slots then come again, counting the cards that it sees, with the chance of a visible copy in
+    place of `next`. Last comes the progress of the game.
+    """
 
     def chances(possible: Array, copies: Array, kinds: Sequence[Array]) -> Array:
         ones, twos = (as_set(copies >> digit & 1) for digit in range(2))

@@ -1,4 +1,4 @@
-"""V0 in the reference engine's order, computed on the packed words.
+"""Compute the V0 belief (see `beliefs`) in the reference engine's order, on the packed words.
 
 A card weighs 0 to 3, so all weights fit two sets of words with the observation's own layout. The
 floats are then written in one pass, which takes a CPU half the time of working on floats.
@@ -21,7 +21,7 @@ _SHIFTS = np.arange(32, dtype=np.uint32)
 
 
 def unpack_v0(game: Options, layout: Layout, packed: Array) -> Array:
-    """uint32[..., words] -> f32[..., size], with V0 in place of the possible cards."""
+    """Unpack uint32[..., words] into f32[..., size], with V0 in place of the possible cards."""
     tops = read_pieces(packed, layout.flat["stacks"][0, :, 0], game.ranks)
     piles = read_pieces(packed, layout.flat["pile"][0, :, 0], game.suit_size)
     counts = _unplayed(game, tops, piles).reshape(*packed.shape[:-1], game.max_score)
@@ -45,7 +45,7 @@ def unpack_v0(game: Options, layout: Layout, packed: Array) -> Array:
 
 
 def _unplayed(game: Options, top: Array, pile: Array) -> Array:
-    """uint32[..., ranks]: a colour's copies neither played nor discarded, from its two features."""
+    """Count a colour's uint32[..., ranks] copies that are on neither its stack nor its pile."""
     copies, ranks = np.array(game.copies, np.uint32), np.arange(game.ranks, dtype=np.uint32)
     gone = copies_in(game, pile) + (top[..., None] >> ranks != 0)
     return jnp.subtract(copies, gone)

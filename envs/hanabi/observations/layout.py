@@ -1,4 +1,4 @@
-"""Where each feature lies in an observation. Plain NumPy: all of it is settled before tracing."""
+"""Say where each feature lies in an observation. This is plain NumPy, settled before tracing."""
 
 import dataclasses
 import functools
@@ -10,7 +10,7 @@ from ..options import Options, View
 
 
 class Feature(NamedTuple):
-    """Items of `width` bits each. A coloured item has that many bits for each colour."""
+    """A feature has `items` items of `width` bits, or of `width` bits a colour if `coloured`."""
 
     name: str
     items: int
@@ -20,7 +20,7 @@ class Feature(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Layout:
-    """A view's features in its two orders.
+    """A layout places a view's features in two orders, the flat and the grouped.
 
     The flat order is the reference engine's. The grouped order has one row for each colour, with
     that colour's part of every coloured feature, and then the other features.
@@ -32,48 +32,48 @@ class Layout:
 
     @functools.cached_property
     def coloured(self) -> tuple[Feature, ...]:
-        """The features of a row."""
+        """Return the features that make up each colour's row."""
         return tuple(feature for feature in self.features if feature.coloured)
 
     @functools.cached_property
     def plain(self) -> tuple[Feature, ...]:
-        """The features after the rows."""
+        """Return the features that follow the rows."""
         return tuple(feature for feature in self.features if not feature.coloured)
 
     @property
     def row_size(self) -> int:
-        """The entries for each colour."""
+        """Return the number of entries in each colour's row."""
         return sum(feature.items * feature.width for feature in self.coloured)
 
     @property
     def rest_size(self) -> int:
-        """The entries that belong to no colour."""
+        """Return the number of entries that belong to no colour."""
         return sum(feature.items * feature.width for feature in self.plain)
 
     @property
     def size(self) -> int:
-        """The length of an observation, in either order."""
+        """Return the length of an observation, which is the same in both orders."""
         return self.colors * self.row_size + self.rest_size
 
     @functools.cached_property
     def grouping(self) -> np.ndarray:
-        """int[size]: `flat_observation[grouping]` is the grouped observation."""
+        """Return the int[size] indices that put a flat observation into the grouped order."""
         rows = [self.flat[f.name][:, c].ravel() for c in range(self.colors) for f in self.coloured]
         return np.concatenate(rows + [self.flat[f.name].ravel() for f in self.plain])
 
     def span(self, name: str) -> slice:
-        """From a feature's first bit to its last, in the flat order."""
+        """Return the slice from a feature's first bit to its last, in the flat order."""
         return slice(int(self.flat[name].min()), int(self.flat[name].max()) + 1)
 
     def row_span(self, name: str) -> slice:
-        """A coloured feature's place in each row of the grouped order."""
+        """Return the slice that a coloured feature takes in each row of the grouped order."""
         inside = np.flatnonzero(np.isin(self.grouping[: self.row_size], self.flat[name]))
         return slice(int(inside[0]), int(inside[-1]) + 1)
 
 
 @functools.cache
 def layout_of(game: Options, view: View) -> Layout:
-    """The layout of `view`."""
+    """Return the layout of `view`."""
     features: list[Feature] = []
     flat, start = {}, 0
     for record in _records(game, view):
@@ -88,7 +88,7 @@ def layout_of(game: Options, view: View) -> Layout:
 
 
 def _records(game: Options, view: View) -> list[list[Feature]]:
-    """The flat order. The items of the features in one record are interleaved."""
+    """List the features in the flat order. Those in one inner list have interleaved items."""
     held = game.players * game.slots
     board = [
         Feature("short_hands", 1, game.players),

@@ -1,4 +1,4 @@
-"""The `+odds` features: how likely each held card is to be playable, dead or a last copy.
+"""Compute the `+odds` features: each held card's chance of being playable, dead or a last copy.
 
 They follow from the observation alone, and spare a network from learning the same sums over the
 colours once for every slot.
@@ -16,12 +16,12 @@ KINDS = ("playable", "dead", "critical")
 
 
 def odds_size(game: Options) -> int:
-    """Each kind, for every slot as its holder can know it and as the observer can."""
+    """Return the number of odds: each kind for each slot, as its holder and the observer see it."""
     return len(KINDS) * 2 * game.players * game.slots
 
 
 def odds(game: Options, layout: Layout, rows: Array) -> Array:
-    """f32[..., kinds·2·players·slots], from the f32[..., colors, row_size] bits of colour rows.
+    """Return the f32[..., odds_size] odds, from the f32[..., C, row_size] bits of the colour rows.
 
     The first half of a kind's entries rests on hints and public counts. In the second, the
     observer's own slots also count the cards that it sees, and the others' show the truth.

@@ -1,4 +1,4 @@
-"""From the canonical bits back to a state, so that any view can be made for the engine's games."""
+"""Rebuild a state from the canonical bits, so that any view can be made of the engine's games."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -12,7 +12,7 @@ from ..state import State, rotate
 
 
 def state_of(game: Options, features: dict[str, Array]) -> State:
-    """A state that looks to seat 0 as the canonical view's int[items, colours, width] bits say.
+    """Return a state that shows seat 0 the canonical `features`, each int[items, colours, width].
 
     Seat 0's own cards are unknown, so they stand there as every card at once.
     """

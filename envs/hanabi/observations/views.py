@@ -1,4 +1,4 @@
-"""What a seat sees: features read off the state, packed into words, and unpacked to floats."""
+"""Read a seat's features off the state, pack them into words, and unpack those to floats."""
 
 from collections.abc import Sequence
 
@@ -24,14 +24,14 @@ from .words import Piece, join_words, word_count
 
 
 def size(game: Options, view: View) -> int:
-    """The entries of an observation."""
+    """Return the number of entries in an observation."""
     if view.base == "digest":
         return digest.size(game, view)
     return layout_of(game, view).size + view.odds * odds_size(game)
 
 
 def observe_packed(game: Options, state: State, seat: ArrayLike, view: View) -> Array:
-    """uint32[words]: the bits of one seat's view. Each grouped row starts a new word."""
+    """Return the bits of one seat's view as uint32[words]. Each grouped row starts a new word."""
     if view.base == "digest":
         return digest.observe_packed(game, state, seat, view)
     layout = layout_of(game, view)
@@ -43,7 +43,7 @@ def observe_packed(game: Options, state: State, seat: ArrayLike, view: View) -> 
 
 
 def unpack(game: Options, packed: Array, view: View) -> Array:
-    """uint32[..., words] -> f32[..., size]."""
+    """Unpack uint32[..., words] into f32[..., size] observations."""
     packed = jax.lax.optimization_barrier(packed)  # Or XLA packs a word anew for each of its bits.
     if view.base == "digest":
         return digest.unpack(game, packed, view)
@@ -60,7 +60,7 @@ def unpack(game: Options, packed: Array, view: View) -> Array:
 
 
 def from_engine(game: Options, bits: Array, view: View) -> Array:
-    """f32[size]: `view` from the reference engine's f32 bits. The second move repeats the last."""
+    """Turn the reference engine's f32 bits into `view`. The second move repeats the last one."""
     if view.base == "digest":
         places = layout_of(game, View("canonical")).flat
         state = state_of(game, {name: word(bits[at]) for name, at in places.items()})
@@ -79,7 +79,7 @@ def from_engine(game: Options, bits: Array, view: View) -> Array:
 
 
 def _features(game: Options, state: State, seat: ArrayLike, view: View) -> dict[str, Array]:
-    """Every feature as uint32[items], or as uint32[colors, items] if it is coloured."""
+    """Return every feature as uint32[items], or as uint32[colors, items] if it is coloured."""
     places = places_after_mover(state, seat)
     hands = rotate(state.hands, places)
     slots = hands.ravel()
@@ -104,7 +104,7 @@ def _features(game: Options, state: State, seat: ArrayLike, view: View) -> dict[
 
 
 def _move(game: Options, which: str, move: Array, actor: Array) -> dict[str, Array]:
-    """The features of a move by the seat `actor` places after the observer."""
+    """Return the features of a move by the seat that is `actor` places after the observer."""
     move = move[None]
     hint = keep(move & (COLOUR_HINT | RANK_HINT) != 0, move)
     release = move ^ hint
@@ -127,12 +127,12 @@ def _colours(game: Options) -> np.ndarray:
 
 
 def _ranks_by_colour(game: Options, faces: Array) -> Array:
-    """uint32[colors, n]: the ranks of uint32[n] faces, under each colour that they have."""
+    """Return uint32[colors, n], the ranks of uint32[n] faces under each colour that they have."""
     return field(faces, _colours(game), 1) * field(faces, RANKS_AT, game.ranks)
 
 
 def _thermometer(value: Array, width: int) -> Array:
-    """uint32[words]: `value` ones, then zeros. XLA shifts a bit out of its word, to zero."""
+    """Return uint32[words] with `value` ones, then zeros. XLA shifts a bit out of range to zero."""
     return bit(jnp.maximum(value - np.arange(0, width, 32), 0)) - 1
 
 
@@ -158,7 +158,7 @@ def _pack_in_turn(features: Sequence[Feature], values: dict[str, Array]) -> Arra
 
 
 def _pieces(items: Array, starts: Sequence[int], width: int) -> list[Piece]:
-    """Items on the last axis, as pieces. One that is wider than a word comes as several."""
+    """Split the last axis of `items` into pieces. An item wider than a word becomes several."""
     spans = [(start + at, min(width - at, 32)) for start in starts for at in range(0, width, 32)]
     parts = jnp.unstack(items, axis=-1)
     return [Piece(part, *span) for part, span in zip(parts, spans, strict=True)]

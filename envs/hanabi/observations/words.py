@@ -1,4 +1,4 @@
-"""Runs of bits at static places in a row of words, so that each is a few shifts and ors."""
+"""Write and read runs of bits at fixed places in a row of words, with a few shifts and ors."""
 
 import functools
 import operator
@@ -10,7 +10,7 @@ from jax import Array
 
 
 class Piece(NamedTuple):
-    """At most 32 bits, and their place."""
+    """A piece is a run of at most 32 bits, with the index at which it starts."""
 
     bits: Array
     start: int
@@ -18,7 +18,7 @@ class Piece(NamedTuple):
 
 
 def join_words(pieces: Sequence[Piece], size: int) -> Array:
-    """uint32[..., words] for `size` bits, zero where there is no piece."""
+    """Return the uint32[..., words] that hold `size` bits: the `pieces`, and zeros elsewhere."""
     words: list[list[Array]] = [[] for _ in range(word_count(size))]
     for bits, start, width in pieces:
         index, shift = divmod(start, 32)
@@ -30,7 +30,7 @@ def join_words(pieces: Sequence[Piece], size: int) -> Array:
 
 
 def read_pieces(words: Array, starts: Iterable[int], width: int) -> Array:
-    """uint32[..., words] -> uint32[..., pieces], of fewer than 32 bits each."""
+    """Read uint32[..., pieces] of fewer than 32 bits each out of uint32[..., words]."""
     pieces = []
     for start in starts:
         index, shift = divmod(int(start), 32)
@@ -40,5 +40,5 @@ def read_pieces(words: Array, starts: Iterable[int], width: int) -> Array:
 
 
 def word_count(bits: int) -> int:
-    """The words that hold so many bits."""
+    """Return the number of words needed to hold so many bits."""
     return -(-bits // 32)
