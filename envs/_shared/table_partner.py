@@ -20,6 +20,7 @@ from .tiny_game import State, TinyGame
 class TableGame(TinyGame[State], Conventional):
     """In this kind of tiny game, a partner's convention is a lookup table, written as digits."""
 
+    inverted: bool
     optimal_mask: bool
 
     @property
@@ -38,6 +39,9 @@ class TableGame(TinyGame[State], Conventional):
     def legal_actions(self, state: State) -> Array:
         legal = super().legal_actions(state)
         return legal.at[0].set(self.good_actions(state)) if self.optimal_mask else legal
+
+    def inverted_task(self) -> Self:
+        return dataclasses.replace(self, inverted=not self.inverted)  # type: ignore[type-var]
 
     def with_optimal_mask(self) -> Self:
         return dataclasses.replace(self, optimal_mask=True)  # type: ignore[type-var]

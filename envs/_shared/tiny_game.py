@@ -1,6 +1,7 @@
 """Provide the base class of the tiny games: two seats, one reward, and no chance after reset."""
 
 import abc
+from collections.abc import Sequence
 from typing import Protocol, TypeVar
 
 import jax
@@ -68,6 +69,11 @@ class TinyGame(Env[State]):
 
     def _over(self, state: State) -> Array:
         return state.stage == self.max_steps
+
+    def _line(self, state: State, turns: Sequence[str], *facts: str) -> str:
+        """Return a line for `render`: `facts`, whose turn it is (`turns` cycle), and the score."""
+        turn = "over" if self._over(state) else turns[int(state.stage) % len(turns)]
+        return " | ".join([*facts, turn, f"score {state.score:g}"])
 
     def _public(self, state: State, *features: Array) -> Array:
         """Return f32[2, ...]: each seat's index and the stage, one-hot, then `features`."""

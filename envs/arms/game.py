@@ -1,7 +1,7 @@
 """Implement Arms, from Shih et al., ICLR 2021."""
 
 import dataclasses
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -108,10 +108,10 @@ class Arms(TableGame[ArmsState]):
         return jnp.tile(one_hot(state.context, len(self.good)), (2, 1))
 
     def render(self, state: ArmsState) -> str:
-        first, second = np.asarray(state.pulled)
-        turn = f"pulled: {first}, {second} | over" if self._over(state) else "both to pull"
+        pulled = ["pulled: {}, {}".format(*state.pulled)] if self._over(state) else []
         good = ", ".join(map(str, np.flatnonzero(self.good[int(state.context)])))
-        return f"context {state.context} (good arms: {good}) | {turn} | score {state.score:g}"
+        context = f"context {state.context} (good arms: {good})"
+        return self._line(state, ["both to pull"], context, *pulled)
 
     def good_actions(self, state: ArmsState) -> Array:
         return jnp.asarray(self.good)[state.context]
@@ -125,9 +125,6 @@ class Arms(TableGame[ArmsState]):
 
     def hand_made(self, test: bool = False) -> list[Policy]:
         return [self.table_partner("".join(map(str, row))) for row in self._tables(test)]
-
-    def inverted_task(self) -> Self:
-        return dataclasses.replace(self, inverted=not self.inverted)
 
     def marginal(self) -> tuple[np.ndarray, np.ndarray]:
         """Spread evenly over the good arms, or average the human study's training partners."""

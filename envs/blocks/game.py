@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -135,10 +135,9 @@ class Blocks(TableGame[BlocksState], Sketched):
             np.array(list(".?RB"))[np.asarray(self._codes(x))].reshape(self.side, -1)
             for x in (state.goal, state.blocks)
         )
-        turn = "over" if self._over(state) else f"{('red', 'blue')[state.stage % 2]} to move"
         rows = [f"{' '.join(a)}   {' '.join(b)}" for a, b in zip(goal, board, strict=True)]
-        top = f"goal, board | move {state.stage}/{self.turns} | {turn} | score {state.score:g}"
-        return "\n".join([top, *rows])
+        facts = "goal, board", f"move {state.stage}/{self.turns}"
+        return "\n".join([self._line(state, ["red to move", "blue to move"], *facts), *rows])
 
     def sketch(self, state: BlocksState) -> Sketch:
         """Draw the goal on the left and the board on the right, with a wall between them."""
@@ -175,9 +174,6 @@ class Blocks(TableGame[BlocksState], Sketched):
                 "Blocks has hand-made partners only for side=2. Name your own as table-DIGITS."
             )
         return [self.table_partner(digits) for digits in _TABLES[test].split()]
-
-    def inverted_task(self) -> Self:
-        return dataclasses.replace(self, inverted=not self.inverted)
 
     def marginal(self) -> tuple[np.ndarray, np.ndarray]:
         """Return red's first observation of each goal, fully visible, and its good moves."""

@@ -88,8 +88,8 @@ class CatOrDog(TinyGame[CatOrDogState], Symmetric, PublicPart, Redraws):
 
     def render(self, state: CatOrDogState) -> str:
         move = ACTIONS[int(state.first_move)] if state.first_move >= 0 else "nothing yet"
-        turn = ("Alice to move", "Bob to move", "over")[int(state.stage)]
-        return f"pet: {PETS[int(state.pet)]} | Alice: {move} | {turn} | score {state.score:g}"
+        facts = f"pet: {PETS[int(state.pet)]}", f"Alice: {move}"
+        return self._line(state, ["Alice to move", "Bob to move"], *facts)
 
     def public_start(self, view: str | None = None) -> int:
         return len(PETS)

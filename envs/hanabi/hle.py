@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 
 import jaxmarl_coop
+from jaxmarl_coop._extras import check_extra
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.policy import Policy, as_pytree, from_pytree
 from jaxmarl_coop.statistics import standard_error
@@ -122,10 +123,9 @@ def engine_score(policy: PolicyLike, games: int = 1000, seed: int = 0) -> tuple[
         raise UserError(f"games must be at least 1, not {games}.")
     if not 0 <= seed <= 2**31 - games:
         raise UserError(f"seed must be from 0 to {2**31 - games}, not {seed}.")
-    try:
-        from hanabi_learning_environment import pyhanabi
-    except ImportError as error:
-        raise UserError("the engine is missing: install this project's `peers` extra.") from error
+    check_extra("hanabi_learning_environment", "peers", "engine_score")
+    from hanabi_learning_environment import pyhanabi
+
     agent, batch = Agent(policy, seed), min(games, _BATCH)
     decide = jax.jit(jax.vmap(jax.vmap(agent._decide)))  # Over games and seats.
     scores: list[int] = []

@@ -14,7 +14,7 @@ from .game import Hanabi
 from .observations.layout import layout_of
 from .options import View
 
-# Every action gets one of these ranks, plus less than 1 to break ties. The best legal one is made.
+# Every action gets one of these priorities, plus a tie-break below 1. The best legal one is made.
 _MISLEAD, _GUESS, _STALL, _DISCARD, _INFORM, _GAMBLE, _POINT, _SAVE, _PLAY = range(9)
 
 
@@ -54,13 +54,13 @@ class RuleBased(Scripted):
     def choose(self, obs: Array, legal: Array, seat: ArrayLike) -> Array:
         seen = _read(self.env, jnp.asarray(obs))
         belief = seen.possible[0] * (seen.left - seen.cards.sum((0, 1)))
-        ranks = [
+        priorities = [
             _DISCARD + _expendable(seen, belief, seen.hinted[0]),
-            _rank_plays(seen, belief),
-            *_rank_hints(self.env, seen),
+            _play_priorities(seen, belief),
+            *_hint_priorities(self.env, seen),
             jnp.zeros(1),
         ]
-        best = jnp.argmax(jnp.where(legal, jnp.concatenate(ranks), -1))
+        best = jnp.argmax(jnp.where(legal, jnp.concatenate(priorities), -1))
         return best.astype(jnp.int32)
 
 
@@ -107,13 +107,13 @@ def _newest(slots: Array) -> Array:
 
 
 def _expendable(seen: _Features, belief: Array, hinted: Array) -> Array:
-    """Score f32[H] discards below 1: first a useless card, then the oldest unhinted, then the safest."""
+    """Score f32[H] discards below 1: useless cards first, then the oldest unhinted, then safe."""
     age = np.linspace(0.1, 0, len(hinted))
     by_hints = jnp.where(hinted, 0.4 * (1 - _chance(belief, seen.critical)), 0.5 + age)
     return jnp.where(_surely(belief, seen.useless), 0.9, by_hints)
 
 
-def _rank_plays(seen: _Features, belief: Array) -> Array:
+def _play_priorities(seen: _Features, belief: Array) -> Array:
     chance = _chance(belief, seen.playable)
     could_fit = _chance(seen.possible[0] * seen.left, seen.playable) > 0
     asked = _newest(seen.signalled & could_fit) & (chance > 0)
@@ -126,7 +126,7 @@ def _rank_plays(seen: _Features, belief: Array) -> Array:
     )
 
 
-def _rank_hints(env: Hanabi, seen: _Features) -> tuple[Array, Array]:
+def _hint_priorities(env: Hanabi, seen: _Features) -> tuple[Array, Array]:
     """Return the priorities of colour hints and rank hints. Axes are target, hint, slot, card."""
     colour, rank = np.divmod(np.arange(env.max_score), env.ranks)
     names = np.vstack([np.eye(env.colors)[colour].T, np.eye(env.ranks)[rank].T])[:, None] > 0
@@ -153,8 +153,8 @@ def _rank_hints(env: Hanabi, seen: _Features) -> tuple[Array, Array]:
 
     news = 1 - after.sum((-2, -1)) / before.sum((-2, -1)).clip(1)
     has_time = (seen.tokens > env.max_information_tokens / 2) | (seen.deck <= 1)
-    ranks = jnp.select(
+    priority = jnp.select(
         [misleads, saves, new_plays > 0, has_time], [_MISLEAD, _SAVE, _POINT, _INFORM], _STALL
     )
-    ranks += (new_plays + news) / (env.slots + 2)
-    return ranks[:, : env.colors].ravel(), ranks[:, env.colors :].ravel()
+    priority += (new_plays + news) / (env.slots + 2)
+    return priority[:, : env.colors].ravel(), priority[:, env.colors :].ravel()

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -57,9 +56,8 @@ class Levers(TinyGame[LeversState], Symmetric):
         return self._public(state)
 
     def render(self, state: LeversState) -> str:
-        first, second = np.asarray(state.pulled)
-        turn = f"pulled: {first}, {second} | over" if self._over(state) else "both to pull"
-        return f"{turn} | score {state.score:g}"
+        pulled = ["pulled: {}, {}".format(*state.pulled)] if self._over(state) else []
+        return self._line(state, ["both to pull"], *pulled)
 
     def identity_symmetry(self) -> Array:
         return jnp.arange(LEVERS, dtype=jnp.int32)

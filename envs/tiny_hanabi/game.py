@@ -99,8 +99,8 @@ class TinyHanabi(TinyGame[TinyHanabiState], PublicPart, ShowsSecondMove, Labelle
     def render(self, state: TinyHanabiState) -> str:
         first, second = np.asarray(state.cards)
         move = int(state.first_move) if state.first_move >= 0 else "none yet"
-        turn = ("seat 0 to move", "seat 1 to move", "over")[int(state.stage)]
-        return f"cards: {first}, {second} | first move: {move} | {turn} | score {state.score:g}"
+        facts = f"cards: {first}, {second}", f"first move: {move}"
+        return self._line(state, ["seat 0 to move", "seat 1 to move"], *facts)
 
     def public_start(self, view: str | None = None) -> int:
         return CARDS

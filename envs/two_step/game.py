@@ -66,5 +66,4 @@ class TwoStep(TinyGame[TwoStepState]):
 
     def render(self, state: TwoStepState) -> str:
         branch = "AB"[int(state.branch)] if state.branch >= 0 else "none yet"
-        turn = ("seat 0 to choose", "both to move", "over")[int(state.stage)]
-        return f"branch: {branch} | {turn} | score {state.score:g}"
+        return self._line(state, ["seat 0 to choose", "both to move"], f"branch: {branch}")

@@ -1,1 +1,1 @@
-"""Bridges to other libraries. Each is imported only when asked for."""
+"""These modules connect our games and policies to other libraries. Each loads on request."""

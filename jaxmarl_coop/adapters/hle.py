@@ -1,4 +1,4 @@
-"""Policies as agents of hanabi-learning-environment, the reference engine of Hanabi.
+"""Let a policy play in hanabi-learning-environment, the reference engine of Hanabi.
 
 `Agent(policy)` plays in its `rl_env`, and `engine_score(policy, games)` scores a policy there.
 Both belong to the game, so they are loaded through the registry on first use.

@@ -1,4 +1,4 @@
-"""Our games behind JaxMARL's `MultiAgentEnv`. In place of `from jaxmarl import make`, write
+"""Present our games as JaxMARL's `MultiAgentEnv`. In place of `from jaxmarl import make`, write
 
 from jaxmarl_coop.adapters.jaxmarl import make
 """
@@ -32,7 +32,7 @@ _THEIR_DEFAULTS = {"hanabi": {"observation": "v0"}}
 
 
 def make(env_id: str, **options: Any) -> Any:
-    """Our game of this name, or else JaxMARL's own."""
+    """Return our game of this name as a `MultiAgentEnv`, or else JaxMARL's own game."""
     if env_id not in registry.GAMES and env_id in _jaxmarl.registered_envs:
         return _jaxmarl.make(env_id, **options)
     if env_id in _THEIR_DEFAULTS:
@@ -41,7 +41,7 @@ def make(env_id: str, **options: Any) -> Any:
 
 
 class JaxMarlEnv(_MultiAgentEnv):
-    """`env` with dictionaries by agent. `rewards["__all__"]` is the team's reward."""
+    """This wraps `env` in dictionaries by agent. `rewards["__all__"]` is the team's reward."""
 
     def __init__(self, env: Env[Any]) -> None:
         super().__init__(env.num_agents)
@@ -53,17 +53,17 @@ class JaxMarlEnv(_MultiAgentEnv):
 
     @property
     def name(self) -> str:
-        """Of the game's class. JaxMARL's wrappers know Hanabi by it."""
+        """Return the name of the game's class, by which JaxMARL's wrappers recognise Hanabi."""
         return type(self.env).__name__
 
     @property
     def agent_classes(self) -> dict[str, list[str]]:
-        """All agents are alike."""
+        """Return a single class that holds every agent, since all are alike."""
         return {"agents": self.agents}
 
     @functools.partial(jax.jit, static_argnums=0)
     def reset(self, key: Array) -> tuple[ByAgent, Any]:
-        """The observations and the state."""
+        """Start a new game, and return its observations and its state."""
         state = self.env.reset(key)
         return self.get_obs(state), state
 
@@ -71,7 +71,7 @@ class JaxMarlEnv(_MultiAgentEnv):
     def step(
         self, key: Array, state: Any, actions: ByAgent, reset_state: Any = None
     ) -> tuple[ByAgent, Any, ByAgent, ByAgent, ByAgent]:
-        """`step_env`, and a new game if that one has ended. Only one of the two is observed."""
+        """Do `step_env`, and return the observations and state of a new game if this one ended."""
         step_key, reset_key = jax.random.split(key)
         _, reached, rewards, dones, info = self.step_env(step_key, state, actions)
         fresh = self.env.reset(reset_key) if reset_state is None else reset_state
@@ -82,7 +82,7 @@ class JaxMarlEnv(_MultiAgentEnv):
     def step_env(
         self, key: Array, state: Any, actions: ByAgent
     ) -> tuple[ByAgent, Any, ByAgent, ByAgent, ByAgent]:
-        """Observations, state, rewards, dones, and an empty info."""
+        """Play one step, and return the observations, state, rewards, dones and an empty info."""
         shape = getattr(self.env.action_spec, "shape", ())
         stacked = jnp.stack([jnp.reshape(actions[name], shape) for name in self.agents])
         state, outcome = self.env.step(key, state, stacked)
@@ -91,19 +91,19 @@ class JaxMarlEnv(_MultiAgentEnv):
         return self.get_obs(state), state, rewards, dones, {}
 
     def get_obs(self, state: Any) -> ByAgent:
-        """In the game's default view."""
+        """Return each agent's observation in the game's default view."""
         return self._by_agent(self.env.observe(state))
 
     def get_avail_actions(self, state: Any) -> ByAgent:
-        """bool[actions] for each agent."""
+        """Return each agent's bool[actions] mask of legal actions."""
         return self._by_agent(self.env.legal_actions(state))
 
     def get_legal_moves(self, state: Any) -> ByAgent:
-        """The same as floats, under the name that JaxMARL's Hanabi has for them."""
+        """Return `get_avail_actions` as floats, as JaxMARL's Hanabi does."""
         return self._by_agent(self.env.legal_actions(state).astype(jnp.float32))
 
     def get_world_state(self, state: Any) -> Array:
-        """The game's global state, or else all observations, flattened."""
+        """Return the game's global state, or else all observations, as one vector."""
         if isinstance(self.env, GlobalState):
             return self.env.global_state(state).ravel()
         return self.env.observe(state).ravel()

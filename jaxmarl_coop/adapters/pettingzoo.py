@@ -1,4 +1,4 @@
-"""Our games behind PettingZoo's two interfaces, one game at a time on the host."""
+"""Present our games through PettingZoo's two interfaces, one game at a time on the host."""
 
 import functools
 import secrets
@@ -26,120 +26,128 @@ _RENDER_MODES = ["ansi", "human"]
 
 
 def parallel_env(name: str, render_mode: str | None = None, **options: Any) -> "Parallel":
-    """The game `name`, in which all agents act at once."""
+    """Return the game `name` as a `ParallelEnv`, in which all agents act at once."""
     return Parallel(registry.make(name, **options), render_mode)
 
 
 def aec_env(name: str, render_mode: str | None = None, **options: Any) -> Any:
-    """The game `name`, in which agents act in turn. A turn-based one asks only its mover."""
+    """Return the game `name` as an `AECEnv`. A turn-based game asks only the agent on turn."""
     game = parallel_env(name, render_mode, **options)
     return OrderEnforcingWrapper(Turns(game)) if game.env.turn_based else parallel_to_aec(game)
 
 
-class _Seen(NamedTuple):
+class _Snapshot(NamedTuple):
     obs: Any  # f32[agents, ...]
     legal: Any  # bool[agents, actions], or None
     acting: Any  # bool[agents]
     metrics: dict[str, Any]
 
 
-class Parallel(ParallelEnv):
-    """With discrete actions an observation is `{"observation", "action_mask"}`.
+class _Spaces:
+    """PettingZoo wants the same space objects on every call, so they are built once."""
 
-    An agent that is not acting may be left out of a step's actions. An action that is missing,
-    malformed or illegal is a `UserError`, and the game stays as it was.
+    observation_spaces: dict[str, Any]
+    action_spaces: dict[str, Any]
+
+    def observation_space(self, agent: str) -> Any:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> Any:
+        return self.action_spaces[agent]
+
+
+class Parallel(_Spaces, ParallelEnv):
+    """This wraps `env` as a PettingZoo `ParallelEnv`.
+
+    With discrete actions an observation is `{"observation", "action_mask"}`. An agent that is not
+    acting may be left out of a step's actions. An action that is missing, malformed or illegal is a
+    `UserError`, and the game stays as it was.
     """
 
     def __init__(self, env: Env[Any], render_mode: str | None = None) -> None:
         if render_mode not in (None, *_RENDER_MODES):
             raise unknown("render_mode", render_mode, _RENDER_MODES)
         self.env, self.render_mode = env, render_mode
-        name, whole = registry.describe(env)[0], isinstance(env, GlobalState)
+        name = registry.describe(env)[0]
         self.metadata = {"name": name, "render_modes": _RENDER_MODES, "is_parallelizable": True}
         self.possible_agents = [f"agent_{seat}" for seat in range(env.num_agents)]
         self.agents: list[str] = []
         self.observation_spaces = {x: _observation_space(env) for x in self.possible_agents}
         self.action_spaces = {x: _space(env.action_spec) for x in self.possible_agents}
-        self.state_space = _space(env.global_state_spec if whole else _all_observations(env))  # type: ignore[attr-defined]
+        self.state_space = _space(_state_spec(env))
         self._key = jax.random.key(secrets.randbits(31))
         self._state: Any = None
-
-    def observation_space(self, agent: str) -> Any:
-        """The same object on every call."""
-        return self.observation_spaces[agent]
-
-    def action_space(self, agent: str) -> Any:
-        """The same object on every call."""
-        return self.action_spaces[agent]
 
     def reset(
         self, seed: int | None = None, options: Any = None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        """A new game. Without a seed, the stream of the last one goes on."""
+        """Start a game, and return observations and infos. A seed restarts the random keys."""
         key = self._key if seed is None else jax.random.key(int(seed) % 2**32)
-        self._key, self._state, seen = _reset(self.env, key)
+        self._key, self._state, now = _reset(self.env, key)
         self.agents = list(self.possible_agents)
-        return self._show(seen)
+        return self._observe(now)
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
-        """Observations, rewards, terminations, truncations and infos."""
+        """Play a step, and return observations, rewards, terminations, truncations and infos."""
         if not self.agents:
             raise UserError("no game is under way: call reset().")
         stacked = self._checked(actions)
-        self._key, self._state, outcome, seen = _step(self.env, self._key, self._state, stacked)
-        (obs, infos), outcome = self._show(seen), jax.device_get(outcome)
+        self._key, self._state, outcome, now = _step(self.env, self._key, self._state, stacked)
+        (obs, infos), outcome = self._observe(now), jax.device_get(outcome)
         rewards = dict(zip(self.agents, outcome.reward.tolist(), strict=True))
         flags = (dict.fromkeys(obs, bool(x)) for x in (outcome.terminated, outcome.truncated))
         self.agents = [] if outcome.done else self.agents
         return obs, rewards, *flags, infos
 
     def state(self) -> np.ndarray:
-        """The game's global state, or else all observations."""
+        """Return the game's global state, or else all observations."""
         if isinstance(self.env, GlobalState):
             return np.array(self.env.global_state(self._state))
-        return np.array(self._seen.obs)
+        return np.array(self._now.obs)
 
     def render(self) -> str | None:
-        """The state as text: returned for `ansi`, and printed for `human`."""
+        """Return the state as text in the mode `ansi`, or print it in the mode `human`."""
         text = self.env.render(self._state) if self.render_mode else None
         if self.render_mode == "human":
             print(text)
         return text if self.render_mode == "ansi" else None
 
-    def _show(self, seen: _Seen) -> tuple[dict[str, Any], dict[str, Any]]:
-        self._seen = seen = jax.device_get(seen)
-        obs, infos, metrics = {}, {}, {name: float(x) for name, x in seen.metrics.items()}
+    def _observe(self, now: _Snapshot) -> tuple[dict[str, Any], dict[str, Any]]:
+        self._now = now = jax.device_get(now)
+        obs, infos, metrics = {}, {}, {name: float(x) for name, x in now.metrics.items()}
         for seat, agent in enumerate(self.possible_agents):
-            obs[agent] = np.array(seen.obs[seat])
-            infos[agent] = metrics | {"acting": bool(seen.acting[seat])}
-            if seen.legal is not None:
-                mask = seen.legal[seat].astype(np.int8)
+            obs[agent] = np.array(now.obs[seat])
+            infos[agent] = metrics | {"acting": bool(now.acting[seat])}
+            if now.legal is not None:
+                mask = now.legal[seat].astype(np.int8)
                 obs[agent] = {"observation": obs[agent], "action_mask": mask}  # type: ignore[assignment]
         return obs, infos
 
     def _checked(self, actions: Mapping[str, Any]) -> np.ndarray:
-        """JAX would clamp an index out of range and carry a NaN on, without a word."""
+        """Stack the actions, and refuse a bad one, which JAX would clamp or carry on silently."""
         for agent in actions.keys() - set(self.agents):
             raise unknown("agent", agent, self.agents)
-        spec, seen = self.env.action_spec, self._seen
-        box = isinstance(spec, Box)
-        stacked = np.zeros((len(self.agents), *getattr(spec, "shape", ())), "f4" if box else "i4")
-        for seat in np.flatnonzero(seen.acting):
+        spec = self.env.action_spec
+        shape, dtype = (spec.shape, np.float32) if isinstance(spec, Box) else ((), np.int32)
+        stacked = np.zeros((len(self.agents), *shape), dtype)
+        for seat in np.flatnonzero(self._now.acting):
             agent = self.agents[seat]
             action = np.asarray(given := actions.get(agent))
-            fits = action.size == stacked[seat].size and action.dtype.kind in "iu" + "f" * box
-            if box and not (fits and np.isfinite(action).all()):
-                wanted = f"finite numbers of shape {stacked[seat].shape}"
+            if isinstance(spec, Box):
+                wanted = f"finite numbers of shape {shape}"
+                valid = action.dtype.kind in "iuf" and np.isfinite(action).all()
+            else:
+                legal = np.flatnonzero(self._now.legal[seat]).tolist()
+                wanted = f"one of {legal}"
+                valid = action.dtype.kind in "iu" and np.isin(action, legal).all()
+            if not valid or action.size != stacked[seat].size:
                 raise UserError(f"the action of {agent} must be {wanted}, not {given!r}.")
-            legal = [] if box else np.flatnonzero(seen.legal[seat]).tolist()
-            if not box and not (fits and action.item() in legal):
-                raise UserError(f"the action of {agent} must be one of {legal}, not {given!r}.")
-            stacked[seat] = action.reshape(stacked[seat].shape)
+            stacked[seat] = action.reshape(shape)
         return stacked
 
 
-class Turns(AECEnv):
-    """A turn-based game, in which each `step` is one move."""
+class Turns(_Spaces, AECEnv):
+    """This wraps a turn-based game as a PettingZoo `AECEnv`, in which each `step` is one move."""
 
     def __init__(self, game: Parallel) -> None:
         self.game, self.render_mode, self.state_space = game, game.render_mode, game.state_space
@@ -147,24 +155,17 @@ class Turns(AECEnv):
         self.possible_agents = game.possible_agents
         self.observation_spaces, self.action_spaces = game.observation_spaces, game.action_spaces
 
-    def observation_space(self, agent: str) -> Any:
-        """The same object on every call."""
-        return self.observation_spaces[agent]
-
-    def action_space(self, agent: str) -> Any:
-        """The same object on every call."""
-        return self.action_spaces[agent]
-
     def reset(self, seed: int | None = None, options: Any = None) -> None:
-        """A new game."""
+        """Start a new game."""
         self._obs, self.infos = self.game.reset(seed, options)
         self.agents = list(self.possible_agents)
-        self.rewards, self._cumulative_rewards = (dict.fromkeys(self.agents, 0.0) for _ in "ab")
-        self.terminations, self.truncations = (dict.fromkeys(self.agents, False) for _ in "ab")
-        self._select()
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        self.terminations = dict.fromkeys(self.agents, False)
+        self._cumulative_rewards, self.truncations = dict(self.rewards), dict(self.terminations)
+        self._select_agent()
 
     def step(self, action: Any) -> None:
-        """The move of `agent_selection`; None once the game is over."""
+        """Play the move of `agent_selection`, which must be None once the game is over."""
         agent = self.agent_selection
         if self.terminations[agent] or self.truncations[agent]:
             self._was_dead_step(action)
@@ -173,24 +174,24 @@ class Turns(AECEnv):
         self._obs, self.rewards, self.terminations, self.truncations, self.infos = results
         self._cumulative_rewards[agent] = 0.0
         self._accumulate_rewards()
-        self._select()
+        self._select_agent()
 
     def observe(self, agent: str) -> Any:
-        """Of any agent, on turn or not."""
+        """Return the observation of any agent, on turn or not."""
         return self._obs[agent]
 
     def state(self) -> np.ndarray:
-        """As in `Parallel`."""
+        """Return the game's global state, or else all observations."""
         return self.game.state()
 
     def render(self) -> str | None:
-        """As in `Parallel`."""
+        """Return the state as text in the mode `ansi`, or print it in the mode `human`."""
         return self.game.render()
 
     def close(self) -> None:
-        """It holds nothing."""
+        """Do nothing, since the game holds no resources."""
 
-    def _select(self) -> None:
+    def _select_agent(self) -> None:
         self.agent_selection = max(self.agents, key=lambda agent: self.infos[agent]["acting"])
 
 
@@ -207,24 +208,28 @@ def _observation_space(env: Env[Any]) -> Any:
     return spaces.Dict({"observation": _space(env.observation_spec), "action_mask": mask})
 
 
-def _all_observations(env: Env[Any]) -> Box:
+def _state_spec(env: Env[Any]) -> Box:
+    if isinstance(env, GlobalState):
+        return env.global_state_spec
     own = env.observation_spec
     return Box((env.num_agents, *own.shape), own.low, own.high)
 
 
-def _look(env: Env[Any], state: Any) -> _Seen:
+def _snapshot(env: Env[Any], state: Any) -> _Snapshot:
     legal = env.legal_actions(state) if isinstance(env.action_spec, Discrete) else None
-    return _Seen(env.observe(state), legal, env.acting(state), env.metrics(state))
+    return _Snapshot(env.observe(state), legal, env.acting(state), env.metrics(state))
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _reset(env: Env[Any], key: Array) -> tuple[Array, Any, _Seen]:
+def _reset(env: Env[Any], key: Array) -> tuple[Array, Any, _Snapshot]:
     key, own = jax.random.split(key)
-    return key, (state := env.reset(own)), _look(env, state)
+    return key, (state := env.reset(own)), _snapshot(env, state)
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _step(env: Env[Any], key: Array, state: Any, actions: Array) -> tuple[Array, Any, Any, _Seen]:
+def _step(
+    env: Env[Any], key: Array, state: Any, actions: Array
+) -> tuple[Array, Any, Any, _Snapshot]:
     key, own = jax.random.split(key)
     state, outcome = env.step(own, state, actions)
-    return key, state, outcome, _look(env, state)
+    return key, state, outcome, _snapshot(env, state)

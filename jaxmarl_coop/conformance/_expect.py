@@ -1,4 +1,4 @@
-"""Assertions on pytrees that say which leaf is wrong, and in which game."""
+"""These assertions on pytrees say which leaf is wrong, and in which game of a batch."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,24 +7,32 @@ import jax
 import numpy as np
 from jax.typing import DTypeLike
 
+from ..env import Box
+
 _TOLERANCE = 1e-5  # Two compiled programs may round the same sum differently.
 
 
 def expect(holds: Any, fault: str) -> None:
-    """`assert`, but `python -O` keeps it."""
+    """Fail with the message `fault` unless `holds`. Unlike `assert`, it survives `python -O`."""
     if not holds:
         raise AssertionError(f"{fault}.")
 
 
 def expect_all(holds: Any, fault: str) -> None:
-    """Every entry of bool[games, ...] is true."""
+    """Fail unless every entry of bool[games, ...] `holds` is true."""
     wrong = np.argwhere(~np.asarray(holds))
     if len(wrong):
         raise AssertionError(f"{fault}, in game {wrong[0][0]}.")
 
 
+def expect_within(name: str, values: np.ndarray, spec: Box) -> None:
+    """Fail unless all of [games, ...] `values` are finite and within the bounds of `spec`."""
+    inside = np.isfinite(values) & (values >= spec.low) & (values <= spec.high)
+    expect_all(inside, f"{name} is not finite, or outside {spec}")
+
+
 def expect_type(name: str, value: Any, dtype: DTypeLike, shape: tuple[int, ...]) -> None:
-    """`value` is one array of exactly this dtype and shape."""
+    """Fail unless `value` is one array of exactly this dtype and shape."""
     wanted = _type_name(jax.ShapeDtypeStruct(shape, np.dtype(dtype)))
     expect(hasattr(value, "dtype"), f"{name} is a {type(value).__name__}, not {wanted}")
     fits = value.dtype == dtype and value.shape == shape
@@ -32,13 +40,13 @@ def expect_type(name: str, value: Any, dtype: DTypeLike, shape: tuple[int, ...])
 
 
 def expect_same_types(name: str, found: Any, wanted: Any) -> None:
-    """Two abstract pytrees agree in structure, shapes, dtypes and weak types."""
+    """Fail unless two abstract pytrees agree in structure, shapes, dtypes and weak types."""
     for leaf, a, b in _pairs(name, found, wanted):
         expect(_type_name(a) == _type_name(b), f"{leaf} is {_type_name(a)}, not {_type_name(b)}")
 
 
 def expect_equal(name: str, found: Any, wanted: Any, where: Any = True) -> None:
-    """Two pytrees of [games, ...] arrays agree in the games that bool[games] `where` picks."""
+    """Fail unless two pytrees of [games, ...] arrays agree wherever bool[games] `where` is true."""
     for leaf, a, b in _pairs(name, found, wanted):
         a, b = _on_host(a), _on_host(b)
         expect(a.shape == b.shape, f"{leaf} has shape {a.shape[1:]}, not {b.shape[1:]}")

@@ -1,7 +1,6 @@
-"""The rules that tracing alone can check. Each function's docstring is shown when it fails."""
+"""These rules hold for every game, and tracing alone can check them."""
 
 import dataclasses
-import functools
 from typing import Any
 
 import jax
@@ -12,21 +11,19 @@ from jax import Array
 from ..env import Box, Discrete, Env, Outcome
 from ..errors import UserError
 from ._expect import expect, expect_same_types, expect_type
-from ._table import Table
+from ._game_batch import GameBatch
 
 
-def frozen_and_hashable(table: Table) -> None:
+def frozen_and_hashable(env: Any, batch: GameBatch) -> None:
     """A game is a frozen dataclass, equal and hashed by its options, so jit can hold it static."""
-    env: Any = table.env
     expect(dataclasses.is_dataclass(env), "it is not a dataclass")
     expect(env.__dataclass_params__.frozen, "it is not frozen")
     twin = dataclasses.replace(env)
     expect(hash(twin) == hash(env) and twin == env, "a copy with the same options is not equal")
 
 
-def declarations(table: Table) -> None:
+def declarations(env: Env[Any], batch: GameBatch) -> None:
     """Sizes are positive Python integers, specs are `Box` or `Discrete`, and views agree."""
-    env = table.env
     for name in ("num_agents", "max_steps", "version"):
         value = getattr(env, name)
         expect(isinstance(value, int) and value >= 1, f"{name} is {value!r}")
@@ -38,33 +35,32 @@ def declarations(table: Table) -> None:
     for view in (None, env.default_view):
         same = env.view_spec(view) == env.observation_spec
         expect(same, f"view_spec({view!r}) differs from observation_spec")
-    for view in table.views:
+    for view in batch.views:
         expect(_is_box(env.view_spec(view)), f"view_spec({view!r}) is {env.view_spec(view)!r}")
 
 
-def unknown_view_is_refused(table: Table) -> None:
+def unknown_view_is_refused(env: Env[Any], batch: GameBatch) -> None:
     """In a game with named views, `view_spec` raises a `UserError` for any other name."""
-    if table.env.default_view is None:
+    if env.default_view is None:
         return
     try:
-        table.env.view_spec("no-such-view")
+        env.view_spec("no-such-view")
     except UserError:
         return
     raise AssertionError("view_spec accepted 'no-such-view'.")
 
 
-def standard_rules(table: Table) -> None:
+def standard_rules(env: Env[Any], batch: GameBatch) -> None:
     """`standard()` keeps the seats and the actions, and is its own standard."""
-    env, standard = table.env, table.env.standard()
+    standard = env.standard()
     expect(standard.standard() == standard, "standard().standard() differs from standard()")
     for name in ("num_agents", "action_spec"):
         expect(getattr(standard, name) == getattr(env, name), f"standard() changes {name}")
 
 
-def shapes_and_dtypes(table: Table) -> None:
+def shapes_and_dtypes(env: Env[Any], batch: GameBatch) -> None:
     """Every method can be traced, and returns the shapes and dtypes that the game declares."""
-    env, agents = table.env, table.env.num_agents
-    state, (_, outcome) = table.abstract[1], table.stepped
+    agents, state, (_, outcome) = env.num_agents, batch.abstract[1], batch.stepped
     expect(isinstance(outcome, Outcome), f"step returns a {type(outcome).__name__}, no Outcome")
     expect_type("reward", outcome.reward, jnp.float32, (agents,))
     expect_type("terminated", outcome.terminated, bool, ())
@@ -72,7 +68,7 @@ def shapes_and_dtypes(table: Table) -> None:
     expect_type("team_reward", outcome.team_reward, jnp.float32, ())
     expect_type("illegal", outcome.illegal, bool, (agents,))
     expect_type("acting", jax.eval_shape(env.acting, state), bool, (agents,))
-    for view in table.views:
+    for view in batch.views:
         obs = jax.eval_shape(lambda state, view=view: env.observe(state, view), state)
         expect_type(f"observe({view=})", obs, jnp.float32, (agents, *env.view_spec(view).shape))
     if isinstance(env.action_spec, Discrete):
@@ -86,65 +82,63 @@ def shapes_and_dtypes(table: Table) -> None:
         expect_type(f"metrics[{name!r}]", value, jnp.float32, ())
 
 
-def stable_state(table: Table) -> None:
+def stable_state(env: Env[Any], batch: GameBatch) -> None:
     """`step` keeps the structure, shapes, dtypes and weak types that `reset` gives a state.
 
     Otherwise a scan over it fails, or a training loop compiles twice.
     """
-    expect_same_types("after a step, state", table.stepped[0], table.abstract[1])
+    expect_same_types("after a step, state", batch.stepped[0], batch.abstract[1])
 
 
-def state_keeps_its_shapes(table: Table) -> None:
+def state_keeps_its_shapes(env: Env[Any], batch: GameBatch) -> None:
     """`step` keeps the structure, shapes and dtypes that `reset` gives a state."""
     # Unlike `stable_state`, this lets weak types differ, since training copes with those.
     reached, state = jax.tree.map(
-        lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), (table.stepped[0], table.abstract[1])
+        lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), (batch.stepped[0], batch.abstract[1])
     )
     expect_same_types("after a step, state", reached, state)
 
 
-def host_actions(table: Table) -> None:
+def host_actions(env: Env[Any], batch: GameBatch) -> None:
     """`step` takes NumPy arrays and Python lists as actions, as well as JAX arrays."""
-    key, state, actions = table.abstract
+    key, state, actions = batch.abstract
     wide = np.zeros(actions.shape, int if actions.dtype == jnp.int32 else float)
     for kind, given in (("NumPy", wide), ("Python", wide.tolist())):
-        found = jax.eval_shape(functools.partial(_step, table.env, given), key, state)
-        expect_same_types(f"with {kind} actions, state", found[0], table.stepped[0])
+        found = jax.eval_shape(lambda k, s, given=given: env.step(k, s, given), key, state)
+        expect_same_types(f"with {kind} actions, state", found[0], batch.stepped[0])
 
 
-def keys_used_once(table: Table) -> None:
+def keys_used_once(env: Env[Any], batch: GameBatch) -> None:
     """`reset` and `step` use no random key twice: split it, or fold in a number.
 
     JAX counts selecting a key as a use, so `jax.random.clone` a stored key that is selected.
     """
-    key, state, actions = table.abstract
+    key, state, actions = batch.abstract
     with jax.debug_key_reuse(True):
-        jax.jit(lambda key: table.env.reset(key)).trace(key)
-        jax.jit(lambda *args: table.env.step(*args)).trace(key, state, actions)
+        jax.jit(lambda key: env.reset(key)).trace(key)
+        jax.jit(lambda *args: env.step(*args)).trace(key, state, actions)
 
 
-def scans_and_vmaps(table: Table) -> None:
+def scans_and_vmaps(env: Env[Any], batch: GameBatch) -> None:
     """A whole game runs inside `jit`, `vmap` and `scan`."""
-    env = table.env
-    key, _, actions = table.abstract
+    key, _, actions = batch.abstract
 
     def play(key: Array, moves: Array) -> Any:
         reset_key, step_key = jax.random.split(key)
         inputs = (jax.random.split(step_key, env.max_steps), moves)
         return jax.lax.scan(lambda s, x: env.step(x[0], s, x[1]), env.reset(reset_key), inputs)
 
-    keys = jax.ShapeDtypeStruct((table.games,), key.dtype)
-    moves = jax.ShapeDtypeStruct((table.games, env.max_steps, *actions.shape), actions.dtype)
+    keys = jax.ShapeDtypeStruct((batch.games,), key.dtype)
+    moves = jax.ShapeDtypeStruct((batch.games, env.max_steps, *actions.shape), actions.dtype)
     jax.eval_shape(jax.vmap(play), keys, moves)
 
 
-def pure_functions(table: Table) -> None:
+def pure_functions(env: Env[Any], batch: GameBatch) -> None:
     """All chance comes from the key, so tracing twice gives the same program.
 
     A draw from NumPy, or a counter kept in Python, would be frozen into the compiled game.
     """
-    env = table.env
-    key, _, actions = table.abstract
+    key, _, actions = batch.abstract
 
     def program() -> str:
         def first_step(key: Array, actions: Array) -> Any:
@@ -160,10 +154,6 @@ def pure_functions(table: Table) -> None:
 def _is_box(spec: Any) -> bool:
     shaped = isinstance(spec, Box) and isinstance(spec.shape, tuple)
     return shaped and bool(np.all(spec.low <= spec.high))
-
-
-def _step(env: Env[Any], actions: Any, key: Array, state: Any) -> tuple[Any, Outcome]:
-    return env.step(key, state, actions)
 
 
 SHAPE_RULES = (frozen_and_hashable, declarations, shapes_and_dtypes, state_keeps_its_shapes)

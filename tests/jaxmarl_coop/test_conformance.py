@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from envs.cat_or_dog import CatOrDog
 from jaxmarl_coop import Box, Discrete, Env, Outcome, UserError, capabilities, check_env
 from jaxmarl_coop.conformance import _capabilities, _interface, _play
 from jaxmarl_coop.env import select
@@ -349,6 +350,11 @@ FAULTS = [
         "unpack_global_state",
         altering(Overseen, "global_state_packed", lambda packed, _: jnp.round(packed)),
     ),
+    (
+        "redrawing_is_unseen",
+        "redrawn, observe",  # Bob is shown Alice's observation, with the pet in it.
+        altering(CatOrDog, "observe", lambda obs, *_: jnp.stack([obs[0], obs[0]])),
+    ),
 ]
 
 
@@ -374,7 +380,7 @@ def test_a_broken_game_fails_on_its_rule(rule, how, env):
 
 def test_every_rule_has_a_broken_game():
     rules = [*_interface.RULES, *_play.RULES, _play.ends_in_time, _play.rewards_sum_to_score]
-    rules += _capabilities.interface_rules(Everything()) + _capabilities.play_rules(Everything())
+    rules += [*_capabilities.TRACED_RULES, *_capabilities.STEP_RULES]
     assert {rule.__name__ for rule in rules} == {rule for rule, _, _ in FAULTS}
 
 

@@ -1,1 +1,1 @@
-"""Reading and writing recorded games, in our own format and in Hanab Live's."""
+"""These modules read and write recorded games, in our own format and in Hanab Live's."""

@@ -1,4 +1,4 @@
-"""The values in a recorded game's JSON, with a message for each one that is not as it should be."""
+"""Read the values in a recorded game's JSON, with a clear message for each one that is wrong."""
 
 import contextlib
 import re
@@ -10,11 +10,11 @@ from jaxmarl_coop.errors import UserError
 
 
 class BadMove(UserError):
-    """A fault in one move, whose number from 1 begins the message."""
+    """This is a fault in one move. The message begins with the move's number, counted from 1."""
 
 
 class Fields:
-    """A JSON object whose keys may be in any case. Messages call it `what`."""
+    """This reads a JSON object whose keys may be in any case. Messages call the object `what`."""
 
     def __init__(self, value: Any, what: str) -> None:
         if not isinstance(value, dict):
@@ -25,24 +25,24 @@ class Fields:
         return len(self._values)
 
     def get(self, *names: str) -> Any:
-        """The value under the first of `names` that has one, or None."""
+        """Return the value under the first of `names` that has one, or None."""
         found = (self._values.get(name.lower()) for name in names)
         return next((value for value in found if value is not None), None)
 
     def need(self, *names: str) -> Any:
-        """As `get`, for a value that must be there."""
+        """Return what `get` does, and refuse a missing value."""
         if (value := self.get(*names)) is None:
             raise UserError(f"{self._what} has no {' or '.join(map(repr, names))}")
         return value
 
     def items(self, *names: str) -> list[Any]:
-        """As `need`, for a list."""
+        """Return what `need` does, and refuse anything but a list."""
         if not isinstance(value := self.need(*names), list):
             raise UserError(f"{names[0]!r} must be a list, not {reprlib.repr(value)}")
         return value
 
     def number(self, *names: str, low: int = 0, high: int) -> int:
-        """As `need`, for a whole number from `low` to `high`."""
+        """Return what `need` does, and refuse anything but a whole number from `low` to `high`."""
         given = self.need(*names)
         name = next(name for name in names if self.get(name) is not None)
         if not low <= (value := whole(given, repr(name))) <= high:
@@ -50,7 +50,7 @@ class Fields:
         return value
 
     def is_set(self, name: str) -> bool:
-        """Whether the option `name` is there, and is neither false nor zero."""
+        """Return whether the option `name` is there, and is neither false nor zero."""
         return str(self.get(name)).strip().lower() not in ("none", "false", "0", "0.0", "")
 
 
@@ -69,7 +69,7 @@ def each_move(moves: list[Any], make: Callable[[Any], None]) -> None:
 
 
 def whole(value: Any, what: str) -> int:
-    """`value` as an integer. Other programs write 12 as 12.0, or as text."""
+    """Return `value` as an integer. Other programs may write 12 as 12.0, or as text."""
     if type(value) is int:
         return value
     with contextlib.suppress(TypeError, ValueError):

@@ -1,4 +1,4 @@
-"""Files and folders of recorded games, read into arrays."""
+"""Read files and folders of recorded games into arrays."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -24,7 +24,7 @@ _SUFFIXES = (".json", ".jsonl", ".jsonc", ".ndjson")
 def read_records(
     game: Options, paths: Sequence[Path], skip_invalid: bool
 ) -> tuple[Records, list[str]]:
-    """See `Recorded.read_records`."""
+    """Return the distinct valid games in `paths`, and the fault of each game that was skipped."""
     dealt, longest = game.players * game.slots, game.longest_game
     rows, lengths, skipped = bytearray(), [], []
     for place, result in _games(game, paths):
@@ -50,17 +50,17 @@ def read_records(
 
 
 def files_of(paths: Sequence[Path]) -> list[Path]:
-    """See `Recorded.record_files`."""
+    """Return the files that `read_records` reads for `paths`."""
     return [file for path in paths for file in _files(path)]
 
 
 def fault_at(place: str, error: UserError) -> str:
-    """The sentence that says what is wrong with the game at `place`."""
+    """Return a sentence that says what is wrong with the game at `place`."""
     return f"{place}{',' if isinstance(error, BadMove) else ':'} {str(error).removesuffix('.')}."
 
 
 def placed_games(paths: Sequence[Path]) -> Iterator[tuple[str, Any]]:
-    """Where each game stands, and its JSON value or else the `UserError` of a damaged one."""
+    """Yield each game's place in its file, with its JSON value or, if damaged, a `UserError`."""
     for file in files_of(paths):
         text = read_text(file, MAX_BYTES, "a file of games")
         for number, (line, value) in enumerate(json_games(text), 1):
@@ -76,7 +76,7 @@ def _games(game: Options, paths: Sequence[Path]) -> Iterator[tuple[str, Referee 
 
 
 def _files(path: Path) -> list[Path]:
-    """The file itself, or a folder's JSON files at any depth. Hidden ones are left alone."""
+    """Return the file itself, or a folder's JSON files at any depth, except hidden ones."""
     if not path.is_dir():
         return [path]
     return sorted(

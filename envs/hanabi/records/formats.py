@@ -1,4 +1,4 @@
-"""One recorded game, in our own form or in Hanab Live's, played through a referee."""
+"""Play one recorded game through a referee, whether it is in our format or in Hanab Live's."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ RULES = ("colors", "ranks", "hand_size", "max_information_tokens", "max_life_tok
 
 
 def follow(game: Options, value: Any) -> Referee:
-    """The referee after the last move of the game in the JSON `value`, or a `UserError`."""
+    """Return the referee after the last move of the game in the JSON `value`, if it is valid."""
     record = Fields(value, "it")
     if _is_live(record):
         hanab_live.check_base_game(record)
@@ -28,9 +28,9 @@ def follow(game: Options, value: Any) -> Referee:
 
 
 def player_names(value: Any) -> list[str]:
-    """Of the game in the JSON `value`, from the player who begins.
+    """Return the names of the players in the JSON `value`, from the one who begins.
 
-    They are blank if it gives only their number, and there are none if it does not give that.
+    They are blank if it gives only their number, and the list is empty if it does not give that.
     """
     record = Fields(value, "it")
     players = record.get("players", "playerNames") or []
@@ -41,7 +41,7 @@ def player_names(value: Any) -> list[str]:
 
 
 def stated_rules(value: Any) -> dict[str, int]:
-    """The options that the game in the JSON `value` gives under `rules`."""
+    """Return the options that the game in the JSON `value` gives under `rules`."""
     return _rules(Fields(value, "it"))
 
 

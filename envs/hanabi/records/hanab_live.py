@@ -1,4 +1,4 @@
-"""Hanab Live's JSON: reading each of its spellings, and writing versions 3 and 4.
+"""Read Hanab Live's JSON in each of its spellings, and write its versions 3 and 4.
 
 The site names a card by its place in the deck, not by its slot, and counts ranks from 1.
 """
@@ -48,14 +48,14 @@ def check_base_game(record: Fields) -> None:
 
 
 def first_player(record: Fields, players: int) -> int:
-    """The player who takes our seat 0. In the site's old games that is not always its first."""
+    """Return the player who begins, and so takes our seat 0. In old games it may not be 0."""
     options = _options(record)
     given = options.is_set("startingPlayer")
     return options.number("startingPlayer", high=players - 1) if given else 0
 
 
 def follow(game: Options, record: Fields) -> Referee:
-    """The referee after the last action of `record`, whose players are as many as `game` has."""
+    """Return the referee after the last action of `record`, which has as many players as `game`."""
     if game.slots != (size := Options(players=game.players).slots):
         raise UserError(f"its hands hold {size} cards; it needs env.hand_size={size}")
     if record.get("deck") is None and record.get("seed") is not None:
@@ -66,7 +66,7 @@ def follow(game: Options, record: Fields) -> Referee:
 
 
 class _Reader:
-    """Turns the site's actions into our moves, with the seats turned so that seat 0 begins."""
+    """A reader turns the site's actions into our moves, with the seats rotated so that 0 begins."""
 
     def __init__(self, game: Options, record: Fields) -> None:
         deck = [_card(game, Fields(card, "a card")) for card in record.items("deck")]
@@ -92,7 +92,7 @@ class _Reader:
 
     @property
     def _mover(self) -> int:
-        """The player on turn, by the site's numbers."""
+        """Return the player on turn, as the site numbers them."""
         return (self.referee.mover + self._first) % self.referee.game.players
 
     def _release(self, kind: str, action: Fields) -> int:
@@ -129,7 +129,7 @@ def _card(game: Options, card: Fields) -> int:
 
 
 def _kind(action: Fields) -> tuple[str, Fields]:
-    """One of `_KINDS`, and the object that holds what a hint names."""
+    """Return which of `_KINDS` an action is, and the object that holds what a hint names."""
     given = action.need("type")
     if not isinstance(given, str) or given.strip().isdigit():
         return _KINDS[action.number("type", high=len(_KINDS) - 1)], action
@@ -148,7 +148,7 @@ def _plain(word: Any) -> str:
 
 
 def written(names: Sequence[str], played: Referee) -> dict[int, dict[str, Any]]:
-    """A game under the standard rules as the site's importers take it, by their version."""
+    """Return a game under the standard rules as the site's importers take it, by their version."""
     game = played.game
     cards = (divmod(card, game.ranks) for card in played.deck)
     deck = [{"suitIndex": suit, "rank": rank + 1} for suit, rank in cards]
@@ -162,7 +162,7 @@ def written(names: Sequence[str], played: Referee) -> dict[int, dict[str, Any]]:
 
 
 def _actions(played: Referee) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
-    """Each action as versions 3 and 4 spell it."""
+    """Yield each action as versions 3 and 4 spell it."""
     game, referee = played.game, Referee(played.game, played.deck)
     for move in played.moves:
         if move < game.first_colour_hint:
@@ -187,7 +187,7 @@ def _actions(played: Referee) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]
 
 
 def _accepted(names: Sequence[str]) -> list[str]:
-    """Short names of letters, digits, - and _. If any two would be alike, all get numbers."""
+    """Reduce names to the short ASCII that the site accepts, and number them if any two clash."""
     plain = (unicodedata.normalize("NFKD", name).encode("ascii", "ignore") for name in names)
     short = ["-".join(re.findall(r"[\w-]+", name.decode()))[:_LONGEST_NAME] for name in plain]
     if all(short) and len(set(map(str.lower, short))) == len(short):

@@ -1,4 +1,4 @@
-"""Following a recorded game move by move on the host, to say where and why it breaks a rule."""
+"""Follow a recorded game move by move on the host, to say where and why it breaks a rule."""
 
 import collections
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from ..text import COLOUR_NAMES
 
 
 class Referee:
-    """One game from a deck of card ids in dealing order. A fault is a `UserError`."""
+    """A referee plays one game from card ids in dealing order. A fault is a `UserError`."""
 
     def __init__(self, game: Options, deck: Sequence[int]) -> None:
         _check_deck(game, deck)
@@ -26,17 +26,17 @@ class Referee:
 
     @property
     def mover(self) -> int:
-        """The seat on turn. Seat 0 moves first."""
+        """Return the seat on turn. Seat 0 moves first."""
         return len(self.moves) % self.game.players
 
     @property
     def score(self) -> int:
-        """Under the standard rules."""
+        """Return the score so far under the standard rules."""
         return sum(self._stacks) if self._lives else 0
 
     @property
     def over(self) -> bool:
-        """Whether the rules have ended the game."""
+        """Return whether the rules have ended the game."""
         return not self._lives or not self._turns_left or sum(self._stacks) == self._best
 
     def check_running(self) -> None:
@@ -45,7 +45,7 @@ class Referee:
             raise UserError("the game is already over")
 
     def move(self, action: int) -> None:
-        """Make the move with this id."""
+        """Play the action with this number, or refuse it if it is illegal."""
         game = self.game
         self.check_running()
         if not 0 <= action < game.no_op:

@@ -1,4 +1,4 @@
-"""A batch of games played from the host, so that each method of a game compiles only once."""
+"""Play a batch of games from the host, so that each method of the game compiles only once."""
 
 import dataclasses
 import functools
@@ -18,7 +18,7 @@ _QUICK_COMPILE = {"xla_backend_optimization_level": 0}
 
 
 class Status(NamedTuple):
-    """What a batch of states says of itself, observations apart."""
+    """A status holds who acts, the legal actions and the metrics for a batch of states."""
 
     acting: np.ndarray  # bool[games, agents]
     legal: np.ndarray  # bool[games, agents, actions]; no actions if they are continuous
@@ -26,7 +26,7 @@ class Status(NamedTuple):
 
 
 class Step(NamedTuple):
-    """One step of every game in the batch, running or finished."""
+    """This records one step of every game in the batch, whether running or finished."""
 
     keys: Array  # key[games]
     state: Any
@@ -39,8 +39,8 @@ class Step(NamedTuple):
 
 
 @dataclasses.dataclass
-class Table:
-    """`games` games of `env`. Every array going in or out has a leading axis of that size."""
+class GameBatch:
+    """A batch runs `games` games of `env` at once. Every array has a leading axis of that size."""
 
     env: Env[Any]
     games: int
@@ -53,7 +53,7 @@ class Table:
 
     @functools.cached_property
     def views(self) -> list[str | None]:
-        """The default view, those that the capabilities name, and the caller's."""
+        """Return the views to check: the default, the caller's, and those of the capabilities."""
         env, named = self.env, list(self.extra_views)
         if isinstance(env, ShowsSecondMove):
             named.append(env.view_with_second_move())
@@ -65,7 +65,7 @@ class Table:
 
     @functools.cached_property
     def abstract(self) -> tuple[Any, Any, Any]:
-        """The types of one key, one new game and one joint action, for tracing."""
+        """Return the shapes and dtypes of one key, one new state and one joint action."""
         key, spec = jax.eval_shape(jax.random.key, 0), self.env.action_spec
         shape, dtype = ((), jnp.int32) if isinstance(spec, Discrete) else (spec.shape, jnp.float32)
         actions = jax.ShapeDtypeStruct((self.env.num_agents, *shape), dtype)
@@ -73,11 +73,11 @@ class Table:
 
     @functools.cached_property
     def stepped(self) -> Any:
-        """The types of what `step` returns for `abstract`."""
+        """Return the shapes and dtypes that `step` gives for the arguments in `abstract`."""
         return jax.eval_shape(self.env.step, *self.abstract)
 
     def run(self, function: Callable[..., Any], *args: Any, **static: Any) -> Any:
-        """`function(env, *args, **static)` for each game, compiled on its first use."""
+        """Call `function(env, *args, **static)` for each game, compiling it on first use."""
         name = (function, *static.items())
         if name not in self._programs:
             batched = jax.vmap(functools.partial(function, self.env, **static))
@@ -85,40 +85,40 @@ class Table:
         return self._programs[name](*args)
 
     def keys(self) -> Array:
-        """Fresh keys."""
+        """Return a fresh random key for each game."""
         return _keys(int(self.rng.integers(2**31)), self.games)
 
     def reset(self, keys: Array) -> Any:
-        """New games."""
+        """Return the first state of each game."""
         return self.run(type(self.env).reset, keys)
 
     def step(self, keys: Array, state: Any, actions: np.ndarray) -> tuple[Any, Outcome]:
-        """The next states, and their outcomes on the host."""
+        """Return the next states, and their outcomes on the host."""
         reached, outcome = self.run(type(self.env).step, keys, state, actions)
         return reached, jax.device_get(outcome)
 
     def status(self, state: Any) -> Status:
-        """On the host."""
+        """Return the `Status` of the states, on the host."""
         return Status(*jax.device_get(self.run(_status, state)))
 
     def observe(self, state: Any, view: str | None = None) -> np.ndarray:
-        """f32[games, agents, ...], on the host."""
+        """Return the f32[games, agents, ...] observations, on the host."""
         view = None if view == self.env.default_view else view
         return np.asarray(self.run(_observe, state, view=view))
 
     def draw_seats(self) -> np.ndarray:
-        """int32[games]."""
+        """Draw one seat for each game, as int32[games]."""
         return self.rng.integers(self.env.num_agents, size=self.games, dtype=np.int32)
 
     def draw_actions(self, allowed: Any = True) -> np.ndarray:
-        """Uniform actions within the spec, and within bool[games, agents, actions] `allowed`."""
+        """Draw uniform actions within the spec and the bool[games, agents, actions] `allowed`."""
         spec, size = self.env.action_spec, (self.games, self.env.num_agents)
         if isinstance(spec, Discrete):
             return np.argmax(self.rng.random((*size, spec.n)) + allowed, axis=-1).astype(np.int32)
         return self.rng.uniform(*spec.finite_bounds, (*size, *spec.shape)).astype(np.float32)
 
     def play(self) -> list[Step]:
-        """Random legal play, until one step after the last game ends or should have ended."""
+        """Play random legal actions until one step after the last game ends, or should have."""
         steps: list[Step] = []
         state, live, previous = self.reset(self.keys()), np.ones(self.games, bool), None
         while len(steps) <= self.env.max_steps:
