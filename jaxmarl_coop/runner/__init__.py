@@ -1,1 +1,1 @@
-"""The one runner of every learner: settings, devices, the host loop and the run folder."""
+"""The runner turns keys into a checked plan, trains it on devices and keeps the run folder."""

@@ -1,4 +1,4 @@
-"""The memory that Linux's control groups leave to this process, in a container or a SLURM job."""
+"""Reads the memory limits of Linux's control groups, which containers and SLURM jobs set."""
 
 import contextlib
 from collections.abc import Iterator

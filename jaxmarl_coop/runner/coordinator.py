@@ -1,4 +1,4 @@
-"""Where the processes of a run meet: the address of JAX's coordinator, which process 0 runs."""
+"""Finds the address of JAX's coordinator, at which the processes of a run meet process 0."""
 
 import ipaddress
 import os

@@ -1,4 +1,4 @@
-"""Telling the user how a run is going: a bar on a terminal, plain lines anywhere else."""
+"""Tells the user how a run is going, with a bar on a terminal and plain lines anywhere else."""
 
 import contextlib
 import time
@@ -13,7 +13,7 @@ _QUIET_SECONDS = 30  # The longest gap between plain lines.
 
 
 class Display:
-    """Writes to `stream`, or nowhere if it is None. Text that cannot be written costs no run."""
+    """A Display writes to `stream`, or nowhere if that is None. A failed write stops no run."""
 
     def __init__(self, stream: TextIO | None) -> None:
         self._stream = None if stream is None else forgiving(stream)
@@ -21,7 +21,7 @@ class Display:
         self._last_line = time.monotonic()
 
     def say(self, message: str) -> None:
-        """A line of its own. It may hold the user's text, so it is never read as markup."""
+        """Print one line. It may hold the user's text, so it is never read as markup."""
         if self._bar is not None:
             self._bar.console.out(message, highlight=False)
         elif self._stream is not None:
@@ -67,7 +67,7 @@ class Display:
             self.say(line)
 
     def close(self) -> None:
-        """Give the terminal back."""
+        """Stop drawing the bar."""
         if self._bar is not None:
             self._bar.stop()
             self._bar = None
@@ -83,7 +83,7 @@ class Display:
 
 
 def short(count: float) -> str:
-    """12,345,678 as 12.3M."""
+    """Return a count in short form, such as 12.3M for 12,345,678."""
     for unit, size in (("G", 1e9), ("M", 1e6), ("k", 1e3)):
         if count >= size:
             return f"{count / size:.1f}{unit}"
@@ -91,6 +91,6 @@ def short(count: float) -> str:
 
 
 def clock(seconds: float) -> str:
-    """As h:mm:ss."""
+    """Return a duration as h:mm:ss."""
     minutes, second = divmod(round(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{second:02}"

@@ -1,18 +1,18 @@
-"""The run folder: which files it holds, and how they survive a kill at any moment."""
+"""A run's folder and its files, which are written so that a kill at any moment harms none."""
 
 import contextlib
 import copy
 import functools
 import json
-import os
 import secrets
 import shlex
 import shutil
-import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import filelock
 
 from .._display.plots import learning_curve
 from .._io.policy_file import load_model, save_model
@@ -30,12 +30,13 @@ from .stopping import deferred_signals
 CONFIG = "config.yaml"
 SHARED = "processes.txt"  # Marks a run that several processes have shared.
 _STARTING = "starting.partial"  # Marks inputs/ as ours until config.yaml is there to say so.
+_LOCK = ".lock"
 _CHECKPOINTS = "checkpoint*.safetensors"
 _MAX_BYTES = 2**30
 
 
 class RunFolder:
-    """The files of one run. Of several processes, only the leader writes."""
+    """A RunFolder reads and writes the files of one run. Only the leading process writes."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -45,13 +46,13 @@ class RunFolder:
 
     @classmethod
     def unused(cls, run: Run) -> "RunFolder":
-        """The folder for a new run. Nothing is created yet."""
+        """Return the folder for a new run, without creating it."""
         game = str(run.settings.env).rpartition(":")[2]
         return cls.new(run.settings.out, f"{run.algorithm}-{game}")
 
     @classmethod
     def new(cls, out: str | None, stem: str) -> "RunFolder":
-        """`out` if it is unused, or without one a new name under runs/."""
+        """Return the folder `out` unless it is in use, or without `out` a new one under runs/."""
         if out:
             folder = cls(user_path(out))
             folder.check_unused()
@@ -66,7 +67,7 @@ class RunFolder:
         return shlex.join(["jaxmarl-coop", "resume", str(self.path), *trust.words()])
 
     def part(self, first_seed: int) -> "RunFolder":
-        """This folder, with the checkpoint of a later batch of its seeds."""
+        """Return this folder with the checkpoint of a later batch of its seeds."""
         part = copy.copy(self)
         part.checkpoint = Checkpoint(self.path / f"checkpoint-seed-{first_seed}.safetensors")
         return part
@@ -92,12 +93,13 @@ class RunFolder:
         if self.path.is_file():
             raise UserError(f"out={self.path} is a file. Name a new or empty folder.")
         copies = [self.path / inputs.FOLDER] if (self.path / _STARTING).exists() else []
-        if self.path.is_dir() and set(self.path.iterdir()) - {*leftovers(self.path), *copies}:
+        ours = {self.path / _LOCK, *leftovers(self.path), *copies}
+        if self.path.is_dir() and set(self.path.iterdir()) - ours:
             raise UserError(f"{self.path} is not empty. Name a new or empty folder with out=.")
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
-        """`locked`, for a new run."""
+        """Lock the folder for a new run, and refuse it if it holds anything."""
         with self.locked():
             self.check_unused()
             if hosts.leads() and (self.path / _STARTING).exists():
@@ -109,41 +111,28 @@ class RunFolder:
     def locked(self) -> Iterator[None]:
         """Create the folder and keep other processes out. The lock dies with its process.
 
-        A folder that this creates is removed again if a failure or a signal leaves it empty.
+        A folder that this creates is removed again if it is left empty.
         """
-        new = hosts.leads() and not os.path.exists(self.path)  # noqa: PTH110
         with contextlib.ExitStack() as stack:
-            hosts.from_leader(lambda: stack.enter_context(self._lock()))
-            try:
-                yield
-            except BaseException:
-                if new:
-                    with contextlib.suppress(OSError):
-                        self.path.rmdir()
-                raise
+            hosts.from_leader(lambda: self._lock(stack))
+            yield
 
-    @contextlib.contextmanager
-    def _lock(self) -> Iterator[None]:
+    def _lock(self, stack: contextlib.ExitStack) -> None:
         try:
+            if not self.path.exists():
+                stack.callback(_if_possible, self.path.rmdir)
             self.path.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise UserError(f"cannot create {self.path}: {error.strerror}.") from None
-        if sys.platform == "win32":
-            yield
-            return
-        import fcntl
-
-        handle = os.open(self.path, os.O_RDONLY)
+        # A soft lock would outlive a killed job, and refuse its resume on another host.
+        lock = filelock.FileLock(self.path / _LOCK, blocking=False, fallback_to_soft=False)
         try:
-            try:
-                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise UserError(f"another process is training in {self.path}.") from None
-            except OSError:
-                pass  # Some network file systems have no locks.
-            yield
-        finally:
-            os.close(handle)
+            stack.enter_context(lock)
+        except filelock.Timeout:
+            raise UserError(f"another process is training in {self.path}.") from None
+        except OSError:
+            pass  # The folder is read-only, or its file system has no locks.
+        stack.callback(_if_possible, (self.path / _LOCK).unlink)  # While the lock is still held.
 
     def fill(self, files: Mapping[str, bytes]) -> None:
         """Claim a new folder and write these files into it. A signal does not cut that short."""
@@ -202,7 +191,7 @@ class RunFolder:
         save_model(policy, self._policy_file(run, seed, name), kind)
 
     def read_policy(self, run: Run, seed: int, name: str, kind: str) -> Policy:
-        """What `write_policy` saved."""
+        """Return the policy that `write_policy` saved under `name`."""
         return load_model(self._policy_file(run, seed, name), kind)
 
     def _policy_file(self, run: Run, seed: int, name: str) -> Path:
@@ -211,12 +200,12 @@ class RunFolder:
 
     @hosts.leader_only
     def append_metrics(self, rows: Sequence[Mapping[str, Any]]) -> None:
-        """Add one line for each row."""
+        """Append each row to metrics.jsonl as one line."""
         with self._metrics.open("ab") as file:
             file.write(_lines(rows))
 
     def read_metrics(self) -> list[dict[str, Any]]:
-        """Every whole row. A kill can leave half a line at the end."""
+        """Return the rows of metrics.jsonl, without any half line that a kill has left."""
         rows = []
         found = self._metrics.exists()
         for line in read_text(self._metrics, _MAX_BYTES, "metrics").splitlines() if found else ():
@@ -225,12 +214,12 @@ class RunFolder:
         return [row for row in rows if isinstance(row, dict) and "step" in row]
 
     def has_trained(self) -> bool:
-        """Whether a checkpoint must once have existed: only the first report comes before one."""
+        """Return whether a checkpoint once existed. Only the first report comes before one."""
         return self.summary.exists() or len({row["step"] for row in self.read_metrics()}) > 1
 
     @hosts.leader_only
     def rewind(self, step: int, seeds: Sequence[int] | None = None) -> None:
-        """Drop what `seeds`, or all, reported after `step`: training is about to repeat it."""
+        """Drop the summary, and what `seeds` (by default all) have reported after `step`."""
         self.summary.unlink(missing_ok=True)
         for home in (self.path, *self.path.glob("seed-*")):
             for file in filter(Path.is_file, leftovers(home)):
@@ -241,20 +230,25 @@ class RunFolder:
 
     @hosts.leader_only
     def write_curve(self, run: Run) -> None:
-        """Draw the scores reported so far."""
+        """Draw the scores reported so far into curve.png."""
         picture = learning_curve(self.read_metrics(), f"{run.algorithm} on {run.settings.env}")
         write_atomically(self.path / "curve.png", picture)
 
     @hosts.leader_only
     def write_summary(self, summary: Mapping[str, Any]) -> None:
-        """Written last: it marks the run as finished."""
+        """Write summary.json, which marks the run as finished and so must come last."""
         write_atomically(self.summary, (json.dumps(summary, indent=2) + "\n").encode())
 
     def read_summary(self) -> dict[str, Any] | None:
-        """None unless the run has finished."""
+        """Return the summary, or None unless the run has finished."""
         with contextlib.suppress(OSError, ValueError):
             return json.loads(read_text(self.summary, _MAX_BYTES, "a summary"))
         return None
+
+
+def _if_possible(remove: Callable[[], None]) -> None:
+    with contextlib.suppress(OSError):
+        remove()
 
 
 def _lines(rows: Sequence[Mapping[str, Any]]) -> bytes:

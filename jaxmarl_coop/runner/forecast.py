@@ -1,4 +1,4 @@
-"""How fast a run trains and how long it has to go, from what this sitting has timed."""
+"""How fast a run trains and how long it has to go, from what this command has timed."""
 
 from .trials import Trial, Trials
 

@@ -1,7 +1,7 @@
-"""Several processes that train one run, on `jax.distributed`. Alone, all of this is trivial.
+"""Lets several processes train one run, on `jax.distributed`. A lone process exchanges nothing.
 
-Every process runs the same host code and the same compiled calls in step. Whatever could differ
-between them (a clock, a signal, a file) passes through `gathered` or `from_leader` first.
+Every process runs the same host code and compiled calls in step, and process 0 is the leader. What
+could differ between them (a clock, a signal, a file) passes through `gathered` or `from_leader`.
 """
 
 import contextlib
@@ -16,6 +16,7 @@ from typing import Any, TypeVar, cast
 
 import jax
 import numpy as np
+from jax.experimental.multihost_utils import process_allgather
 
 from ..errors import UserError
 from . import coordinator, slurm
@@ -71,7 +72,7 @@ def join(settings: HostSettings, processes: int, command: Mapping[str, Any]) -> 
 
 
 def count() -> int:
-    """The processes that share the run."""
+    """Return how many processes share the run."""
     return jax.process_count() if _joined else 1
 
 
@@ -87,12 +88,12 @@ def index() -> int:
 
 
 def leads() -> bool:
-    """Whether this is the process that evaluates and writes."""
+    """Return whether this process is the leader, which evaluates and writes."""
     return index() == 0
 
 
 def leader_only(function: F) -> F:
-    """`function`, left out in every process but the leader."""
+    """Decorate `function` so that it does nothing in any process but the leader."""
 
     @functools.wraps(function)
     def guarded(*arguments: Any, **keywords: Any) -> None:
@@ -103,7 +104,7 @@ def leader_only(function: F) -> F:
 
 
 def devices(total: int) -> list[Any]:
-    """An equal number of each process's devices."""
+    """Return `total` devices, an equal number from each process."""
     if not _joined:
         return jax.local_devices()[:total]
     return [one for i in range(count()) for one in jax.local_devices(i)[: total // count()]]
@@ -115,8 +116,9 @@ def own_rows(total: int) -> range:
 
 
 def gathered(values: Any) -> np.ndarray:
-    """[processes, ...]: each process's small array."""
-    return _all_gather(np.asarray(values)[None]) if _joined else np.asarray(values)[None]
+    """Return every process's small array `values`, stacked as [processes, ...]."""
+    own = np.asarray(values)[None]
+    return np.asarray(process_allgather(own, tiled=True)) if _joined else own
 
 
 def first_signal(signals: list[int]) -> int:
@@ -133,7 +135,7 @@ def stop_if_signalled(
 
 
 def from_leader(function: Callable[[], T]) -> T:
-    """What `function` returns in the leader, as JSON carries it; or the `UserError` it raises."""
+    """Call `function` in the leader, and give all processes its JSON result or its `UserError`."""
     if not _joined:
         return function()
     results: list[T] = []
@@ -168,7 +170,7 @@ def fetch(tree: T) -> T:
 
 
 def place(tree: T, sharding: jax.sharding.Sharding) -> T:
-    """The inverse of `fetch`."""
+    """Put this process's rows on its devices as sharded arrays. This undoes `fetch`."""
 
     def put(own: Any) -> jax.Array:
         rows, shape = np.asarray(own), (len(own) * count(), *own.shape[1:])
@@ -183,7 +185,7 @@ def place(tree: T, sharding: jax.sharding.Sharding) -> T:
 
 @contextlib.contextmanager
 def watched(resume_command: str | None = None) -> Iterator[None]:
-    """Turn a failed exchange into a `HostLost`."""
+    """Raise `HostLost` if an exchange between the processes fails within this block."""
     try:
         yield
     except (jax.errors.JaxRuntimeError, ValueError) as error:
@@ -207,12 +209,6 @@ def _texts(own: str) -> list[str]:
     room = max(256, 1 << longest.bit_length())  # Few sizes to compile.
     rows = gathered(np.frombuffer(own.encode().ljust(room), np.uint8))
     return [row.tobytes().decode().rstrip() for row in rows]
-
-
-def _all_gather(array: Any) -> np.ndarray:
-    from jax.experimental.multihost_utils import process_allgather
-
-    return np.asarray(process_allgather(array, tiled=True))
 
 
 def _through_key_data(function: Callable[[Any], Any], leaf: Any) -> Any:

@@ -1,4 +1,4 @@
-"""A run in training, and the parts into which its seeds fall when they do not fit at once."""
+"""Keeps the books of a run in training: its reports, its saved policies and its summary."""
 
 import dataclasses
 import json
@@ -14,7 +14,7 @@ from ..learner import Learner
 from ..policy import Policy
 from . import hosts, machine
 from .folder import RunFolder
-from .logs import Logs
+from .logs import Sink
 from .run import Run
 from .scores import over_seeds
 from .stopping import unless_signalled
@@ -25,7 +25,7 @@ ALL_DIVERGED = "diverged.json"  # Tells a run that has lost every seed from an u
 
 @dataclasses.dataclass
 class Job:
-    """One run folder during a sitting. It ends with a `summary`, or else with a `failure`."""
+    """A Job is one run that this command trains. It ends with a `summary` or a `failure`."""
 
     run: Run
     folder: RunFolder
@@ -33,7 +33,7 @@ class Job:
     summary: dict[str, Any] | None = None
     failure: str | None = None
     fitted: bool = True  # False if the failure was one of memory.
-    minutes: float | None = None  # The time from which this sitting chose its steps.
+    minutes: float | None = None  # The time limit from which this command chose the steps.
 
     @property
     def seeds_left(self) -> int:
@@ -47,11 +47,11 @@ class Job:
 
     @property
     def next_seeds(self) -> range:
-        """Those of its next part."""
+        """The seeds that train next, as one part."""
         return self.run.seeds[len(self.run.seeds) - self.seeds_left :][: self.run.at_once]
 
     def change(self, **values: Any) -> None:
-        """Record values that the runner has chosen."""
+        """Change settings that the runner has chosen, and record them in config.yaml."""
         self.run = self.run.change(**values)
         self.folder.write_config(self.run)
 
@@ -78,18 +78,17 @@ class Job:
         return over_seeds(scores, [_error(result) if result else None for result in results])
 
     def _summarize(self, trials: Trials) -> dict[str, Any]:
-        run, parts_progress = self.run, [part.progress for part in self.ended]
+        run, each = self.run, [part.progress for part in self.ended]
         learner, results = trials.final.learner, self._results(trials.final)
         first = next(iter(results.values()))
-        steps = max(progress.updates for progress in parts_progress) * learner.steps_per_update
+        steps = max(x.updates for x in each) * learner.steps_per_update
         self.folder.write_curve(run)
         summary = {
             "algorithm": run.algorithm,
             "env": run.settings.env,
             "steps": steps,
-            "seconds": sum(progress.seconds for progress in parts_progress),
-            "steps_per_second": steps
-            / sum(progress.training_seconds for progress in parts_progress),
+            "seconds": sum(x.seconds for x in each),
+            "steps_per_second": steps / sum(x.training_seconds for x in each),
             "minutes": self.minutes,
             **self._scores(trials.final),
             "games": first.games,
@@ -112,16 +111,17 @@ class Job:
 
 
 class Part:
-    """The seeds of a job that train together, with one progress and one checkpoint.
+    """A Part holds those seeds of a job that train together and share a checkpoint.
 
-    Its methods take values for these seeds alone, in their order.
+    A job has several if its seeds do not fit in memory at once. The methods take values for the
+    part's own seeds, in their order.
     """
 
     def __init__(self, job: Job) -> None:
         self.job, self.seeds = job, job.next_seeds
         self.folder = job.folder.part(self.seeds[0]) if job.ended else job.folder
         self.progress = self.folder.checkpoint.progress
-        self.logs = Logs()
+        self.logs: Sequence[Sink] = ()
 
     @property
     def alive(self) -> list[int]:
@@ -136,7 +136,7 @@ class Part:
             (self.folder.path / ALL_DIVERGED).unlink(missing_ok=True)
 
     def count(self, updates: int, seconds: float, sums: dict[str, np.ndarray]) -> None:
-        """Add one compiled call to the progress."""
+        """Add a compiled call, with the sums of its metrics, to the progress."""
         progress = self.progress
         progress.updates += updates
         progress.training_seconds += seconds
@@ -162,7 +162,7 @@ class Part:
         return {seed: Evaluation(**made[str(seed)]) for seed in self.alive if str(seed) in made}
 
     def has_result(self, trial: Trial, seed: int) -> bool:
-        """Whether `seed` has been scored in `trial` since the last update."""
+        """Return whether `seed` has been scored in `trial` since the last update."""
         return str(seed) in self.progress.evaluations.get(trial.name, {})
 
     def evaluate(self, trial: Trial, seed: int, policy: Policy | None) -> str | None:
@@ -187,19 +187,14 @@ class Part:
     def report(self, trial: Trial, policies: Sequence[Policy]) -> None:
         """Log each seed's result in `trial`, and keep a policy that is the best or a snapshot."""
         progress, learner, rows = self.progress, trial.learner, []
-        step, every = (
-            progress.updates * learner.steps_per_update,
-            self.job.run.settings.snapshot_every,
-        )
+        step = progress.updates * learner.steps_per_update
+        every, updates = self.job.run.settings.snapshot_every, progress.unreported_updates
         for seed, result in self.results(trial).items():
             policy = policies[i := self.seeds.index(seed)]
             rows.append(
                 {"step": step, "seconds": round(progress.seconds, 3), "seed": seed}
                 | {"score": result.score, "error": _error(result)}
-                | {
-                    k: sums[i] / progress.unreported_updates
-                    for k, sums in progress.unreported.items()
-                }
+                | {name: sums[i] / updates for name, sums in progress.unreported.items()}
                 | {f"eval_{name}": value for name, value in result.metrics.items()}
             )
             if result.score > progress.best.get(str(seed), -math.inf):
@@ -208,12 +203,13 @@ class Part:
             if every and progress.reports and progress.reports % every == 0:
                 self._write(learner, seed, f"snapshot-{step}", policy)
         self.folder.append_metrics(rows)
-        self.logs.write(rows)
+        for write in self.logs:
+            write(rows)
         progress.reports += 1
         progress.unreported, progress.unreported_updates = {}, 0
 
     def save(self, learner: Learner[Any], policies: Sequence[Policy], state: Any) -> None:
-        """Once all of its seeds have diverged, the last good checkpoint stays."""
+        """Save the policies and the checkpoint. If all seeds have diverged, the last ones stay."""
         for seed in self.alive:
             self._write(learner, seed, learner.product_kind, policies[self.seeds.index(seed)])
         if self.alive:
@@ -233,5 +229,5 @@ class Part:
 
 
 def _error(result: Evaluation) -> float | None:
-    """One game says nothing of how games vary."""
+    """Return the standard error, or None for one game, which shows nothing of how games vary."""
     return result.error if result.games > 1 else None

@@ -1,7 +1,6 @@
-"""Copies of a run's reports for TensorBoard and Weights & Biases."""
+"""Sends a run's reports to TensorBoard and to Weights & Biases."""
 
 import contextlib
-import functools
 import os
 import secrets
 import shutil
@@ -15,19 +14,7 @@ from .folder import RunFolder
 from .run import Run
 
 Row = Mapping[str, Any]
-Sink = Callable[[Sequence[Row]], None]
-
-
-class Logs:
-    """Where rows go beside `metrics.jsonl`."""
-
-    def __init__(self, sinks: Sequence[Sink] = ()) -> None:
-        self._sinks = sinks
-
-    def write(self, rows: Sequence[Row]) -> None:
-        """Pass on the rows of one report."""
-        for sink in self._sinks:
-            sink(rows)
+Sink = Callable[[Sequence[Row]], None]  # Takes the rows of one report.
 
 
 def check(names: Sequence[str]) -> None:
@@ -36,16 +23,14 @@ def check(names: Sequence[str]) -> None:
         check_extra(name, name, f"log={name}")
 
 
-@contextlib.contextmanager
-def opened(run: Run, folder: RunFolder) -> Iterator[Logs]:
-    """The logs that `run` asks for."""
+def opened(run: Run, folder: RunFolder, stack: contextlib.ExitStack) -> list[Sink]:
+    """Start the services that `run` asks for, until `stack` closes. Only the leader gets any."""
     services = {"tensorboard": _tensorboard, "wandb": _wandb}
     sinks: list[Sink] = []
-    with contextlib.ExitStack() as stack:
-        for service in map(services.__getitem__, dict.fromkeys(run.settings.log)):
-            start = functools.partial(stack.enter_context, service(run, folder))
-            hosts.from_leader(lambda start=start: sinks.append(start()))  # type: ignore[misc]
-        yield Logs(sinks)
+    if names := dict.fromkeys(run.settings.log):
+        started = (stack.enter_context(services[name](run, folder)) for name in names)
+        hosts.from_leader(lambda: sinks.extend(started))
+    return sinks
 
 
 def _scalars(run: Run, row: Row) -> dict[str, float]:

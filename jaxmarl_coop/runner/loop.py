@@ -1,11 +1,10 @@
-"""The host loop: between compiled calls it reports, saves and notices signals.
+"""The host loop runs compiled calls, and between them reports, saves and notices signals.
 
 How many updates a call holds depends on the clock, but the state after update n does not. So a run
 that is stopped and resumed ends bit-equal to one that is not, even if it stops in an evaluation.
 """
 
 import contextlib
-import itertools
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -30,20 +29,20 @@ _SAVE_SHARE = 0.05  # A very large checkpoint is written less often, to stay wit
 
 
 def total_updates(run: Run, program: Program) -> int:
-    """The run's steps, rounded up to whole updates."""
+    """Return how many updates the run's steps take, rounded up."""
     return -(-run.config.steps // program.learner.steps_per_update)
 
 
 def next_report(done: int, total: int, reports: int) -> int:
-    """The update after `done` that is reported: the first, then `reports` evenly spaced ones."""
+    """Return the next update to report on: the first, and then `reports` evenly spaced ones."""
     return 1 if done == 0 else -(-(done * reports // total + 1) * total // reports)
 
 
 class Loop:
-    """One sitting of a program, from a state to the end or to a signal.
+    """A Loop trains one program from its start or its checkpoints to the end, or to a signal.
 
-    The program's members are the seeds of `parts` in turn. Those are equally long and equally far
-    along, and `home` is the folder that resumes them.
+    The program's members are the seeds of `parts` in turn. All parts have the same number of
+    updates behind and before them, and `home` is the folder that resumes them.
     """
 
     def __init__(
@@ -61,9 +60,10 @@ class Loop:
         self.display, self.signals = display, signals
         self.progress, self.settings = parts[0].progress, parts[0].job.run.settings
         self.total = total_updates(parts[0].job.run, program)
-        ends = list(itertools.accumulate((len(part.seeds) for part in parts), initial=0))
-        spans = itertools.starmap(slice, itertools.pairwise(ends))
-        self._members, self._size = dict(zip(parts, spans, strict=True)), ends[-1]
+        self._members, self._size = dict[Part, slice](), 0
+        for part in parts:
+            self._members[part] = slice(self._size, self._size + len(part.seeds))
+            self._size += len(part.seeds)
         self._origins = [started - part.progress.seconds for part in parts]
         wait = self.settings.checkpoint_seconds
         self._save_due = time.monotonic() + wait if self.progress.updates else 0
@@ -75,7 +75,7 @@ class Loop:
 
     @property
     def step(self) -> int:
-        """Steps trained so far, by each seed."""
+        """The steps that each seed has trained so far."""
         return self.progress.updates * self.program.learner.steps_per_update
 
     def finish(self) -> None:
@@ -84,7 +84,7 @@ class Loop:
         with contextlib.ExitStack() as stack:
             for part in self.parts:
                 part.rewind(self.program.learner.steps_per_update)
-                part.logs = stack.enter_context(logs.opened(part.job.run, part.folder))
+                part.logs = logs.opened(part.job.run, part.folder, stack)
             self._run()
 
     def _first_state(self) -> Any:
@@ -103,7 +103,7 @@ class Loop:
     def _run(self) -> None:
         progress, learner = self.progress, self.program.learner
         while self._alive() and (self._unreported() or progress.updates < self.total):
-            if not self._unreported():  # Otherwise the last sitting was stopped in a report.
+            if not self._unreported():  # Otherwise the run was stopped within a report.
                 self._train()
             if reporting := self._unreported():
                 self._report(reporting)
@@ -203,7 +203,7 @@ class Loop:
         return policies
 
     def _check_finite(self, what: str, finite: np.ndarray) -> None:
-        """Members share no arithmetic, so one that diverges cannot harm the others."""
+        """Give up the members whose `what` is not `finite`. They cannot harm the others."""
         for part, members in self._members.items() if not finite.all() else ():
             for cause in part.drop(what, self.step, finite[members]):
                 if self._alive():

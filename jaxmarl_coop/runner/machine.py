@@ -1,4 +1,4 @@
-"""This machine: its devices, its memory and the compile cache."""
+"""What this machine offers a run: its devices, its memory and a cache of compiled programs."""
 
 import contextlib
 import importlib.metadata
@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import platformdirs
+import psutil
 
 from .. import __version__
 from ..errors import UserError
@@ -24,7 +26,7 @@ class DoesNotFit(UserError):
 
 
 def reserve_devices(devices: int | None, processes: int = 1) -> int:
-    """Ask for this process's share of the devices, if JAX has not started yet.
+    """Ask for this process's share of the devices if JAX has not started, and return its size.
 
     One XLA program gains little from a second core, so a CPU is split into one device a core.
     """
@@ -68,20 +70,20 @@ def enable_compile_cache() -> None:
     if jax.config.values["jax_compilation_cache_dir"] is not None:
         return
     with contextlib.suppress(OSError, RuntimeError):  # Without a home, compile every time.
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jaxmarl_coop"
+        folder = platformdirs.user_cache_path("jaxmarl_coop", appauthor=False).expanduser()
         folder.mkdir(parents=True, exist_ok=True)
         jax.config.update("jax_compilation_cache_dir", str(folder))
 
 
 def cores() -> int:
-    """The CPU cores that this process may use."""
+    """Return how many CPU cores this process may use."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
 
 
 def tree_bytes(tree: Any) -> int:
-    """The size of a pytree of arrays, or of their shapes."""
+    """Return the bytes that a pytree of arrays, or of their shapes, occupies."""
     return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
 
 
@@ -93,26 +95,25 @@ def check_memory(state_bytes: int, working_bytes: int, devices: int, held_bytes:
     # Saving copies the state once; loading holds the file and the arrays read from it.
     on_devices, on_host = state_bytes + working_bytes, 2 * state_bytes
     # Each process holds its own rows alone, but those of one host share its memory.
-    here = hosts.count_here() / hosts.count()
-    free = _free_host_bytes()
-    free = free and free + held_bytes * hosts.count() * here
+    here = hosts.count_here()
+    share, free = here / hosts.count(), _free_host_bytes() + held_bytes * here
     if jax.default_backend() == "cpu":
         needed = state_bytes + max(working_bytes, on_host)
-        _refuse_over(needed * here, free, "memory")
+        _refuse_over(needed * share, free, "memory")
         return needed
-    limit = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
+    limit = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", math.inf)
     _refuse_over(on_devices // devices, limit, "memory on each device")
-    _refuse_over(on_host * here, free, "host memory for its checkpoints")
+    _refuse_over(on_host * share, free, "host memory for its checkpoints")
     return on_devices
 
 
 def format_bytes(count: float) -> str:
-    """In MB or GB."""
+    """Return a number of bytes as text, in MB or GB."""
     return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:.1f} MB"
 
 
 def hardware(devices: int = 1) -> dict[str, Any]:
-    """What a figure was measured on."""
+    """Return a description of the hardware, for a summary or a benchmark to record."""
     cpu = _proc_value("/proc/cpuinfo", "model name") or platform.processor() or platform.machine()
     backend = jax.default_backend()
     device = cpu if backend == "cpu" else jax.devices()[0].device_kind
@@ -121,21 +122,21 @@ def hardware(devices: int = 1) -> dict[str, Any]:
 
 
 def peak_host_bytes() -> int | None:
-    """The most memory that this process has held, where the system tells."""
+    """Return the most memory that this process has held, or None outside Linux."""
     peak = _proc_value("/proc/self/status", "VmHWM")
     return int(peak.split()[0]) * 1024 if peak else None
 
 
 def versions() -> dict[str, str]:
-    """The versions that decide a result."""
+    """Return the versions of Python and of the libraries on which a result depends."""
     libraries = ("jax", "jaxlib", "flax", "optax", "numpy")
     found = {name: importlib.metadata.version(name) for name in libraries}
     return {"jaxmarl_coop": __version__, "python": platform.python_version(), **found}
 
 
-def _refuse_over(needed: float, free: float | None, what: str) -> None:
-    """Every process refuses if one lacks the room, and names the figures of the tightest."""
-    pairs = hosts.gathered([max(needed, 1), math.inf if free is None else float(free)]).tolist()
+def _refuse_over(needed: float, free: float, what: str) -> None:
+    """Refuse in every process if one lacks the room, and name the figures of the tightest."""
+    pairs = hosts.gathered([max(needed, 1), float(free)]).tolist()
     needed, least = min(pairs, key=lambda pair: pair[1] / pair[0])
     if needed > least:
         raise DoesNotFit(
@@ -145,17 +146,13 @@ def _refuse_over(needed: float, free: float | None, what: str) -> None:
         )
 
 
-def _free_host_bytes() -> int | None:
-    """The least of what the system has free and what a container or a SLURM job allows."""
-    limits = list(cgroups.free_bytes())
-    if available := _proc_value("/proc/meminfo", "MemAvailable"):
-        limits.append(int(available.split()[0]) * 1024)
-    with contextlib.suppress(AttributeError, OSError, ValueError):
-        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-    return min(limits, default=None)
+def _free_host_bytes() -> int:
+    """Return the least of what the system has free and what a container or a SLURM job allows."""
+    return min([psutil.virtual_memory().available, *cgroups.free_bytes()])
 
 
 def _proc_value(path: str, key: str) -> str | None:
+    """Return an entry of a file under /proc, for the two facts that psutil does not give."""
     with contextlib.suppress(OSError):
         for line in Path(path).read_text().splitlines():
             if line.startswith(key):

@@ -1,4 +1,4 @@
-"""A learner compiled for many updates a call, vmapped over seeds and sharded over devices.
+"""Compiles a learner for many updates a call, vmapped over seeds and sharded over devices.
 
 Every leaf of a program's state is [devices, seeds, ...], so the runner needs to know nothing of
 which parts a learner shards and which it keeps equal everywhere. Each seed has traced settings of
@@ -24,6 +24,7 @@ from .machine import cores, tree_bytes
 
 AXIS = "devices"
 MAX_UPDATES = 2**31 - 1
+_WHOLE, _SPLIT = PartitionSpec(), PartitionSpec(AXIS)
 _RUNS_ONCE = {"xla_backend_optimization_level": 0}  # Compiles in a quarter of the time.
 # Where every core has a device, one that shares out its kernels only makes the others wait.
 _ONE_THREAD: dict[str, Any] = {
@@ -36,12 +37,16 @@ TRAINING, REPORTS, FINAL, LATER, SEARCH = range(5)
 
 
 def seed_key(seed: int | Array, purpose: int) -> Array:
-    """The key of one seed for one of the purposes above."""
+    """Return the random key of `seed` for one purpose, such as `TRAINING`."""
     return jax.random.fold_in(jax.random.key(seed), purpose)
 
 
 class Program:
-    """The device side of a run. Build `learner` with `axis_name=AXIS`."""
+    """A Program is the part of a run that lives on devices. Build `learner` with `axis_name=AXIS`.
+
+    Making one traces the learner's `init`, which allocates nothing and refuses sizes that do not
+    fit together. With `start`, every seed begins from that policy.
+    """
 
     def __init__(
         self, learner: Learner[Any], seeds: Sequence[int], devices: int, start: Policy | None = None
@@ -49,25 +54,28 @@ class Program:
         self.learner, self.devices = learner, devices
         self._seeds, self._start = np.array(seeds, np.int32), jax.device_get(start)
         self._mesh = Mesh(np.array(hosts.devices(devices)), (AXIS,))
-        self._sharding = NamedSharding(self._mesh, PartitionSpec(AXIS))
-        whole, split = PartitionSpec(), PartitionSpec(AXIS)
-        init = self._shard(self._init_shard, (whole, whole, whole))
-        advance = self._shard(self._advance_shard, (split, whole))
+        self._sharding = NamedSharding(self._mesh, _SPLIT)
+        # Jitted for one seed, so that the learner is traced once for any number of seeds.
+        init = jax.jit(functools.partial(_init, learner))
+        advance = functools.partial(_advance, jax.jit(learner.update))
         # Left to itself, XLA calls an empty array replicated, and the next call then refuses it.
-        self._init = jax.jit(init, out_shardings=self._sharding, compiler_options=_RUNS_ONCE)
+        self._init = jax.jit(
+            self._mapped(init, _WHOLE), out_shardings=self._sharding, compiler_options=_RUNS_ONCE
+        )
         crowded = jax.default_backend() == "cpu" and devices // hosts.count() >= max(cores(), 2)
         self._advance = jax.jit(
-            advance,
+            self._mapped(advance, _SPLIT),
             out_shardings=self._sharding,
             donate_argnums=0,
             compiler_options=_ONE_THREAD if crowded else None,
         )
-        self._policy = jax.jit(self._shard(self._policy_shard, (split,)))
-        # Tracing allocates nothing, and finds sizes that do not fit together.
-        shapes = jax.eval_shape(self._init, self._seeds, self._hyper({}), start)
-        self.shapes = jax.tree.map(
-            lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=self._sharding), shapes
-        )
+        self._policy = jax.jit(self._mapped(learner.product, _SPLIT))
+        self._traced = jax.eval_shape(self._init, self._members({}), self._start)
+
+    @property
+    def shapes(self) -> Any:
+        """The shapes of the state, as a pytree of `jax.ShapeDtypeStruct`."""
+        return self.shapes_of(len(self._seeds))
 
     @property
     def state_bytes(self) -> int:
@@ -82,35 +90,37 @@ class Program:
 
     @functools.cached_property
     def _compiled_init(self) -> Future[jax.stages.Compiled]:
-        """Compiling frees the interpreter, so it goes on while the training call is traced."""
+        """The call that makes a state. A thread compiles it while the training call is traced."""
         pool = ThreadPoolExecutor(1)
-        future = pool.submit(self._init.lower(self._seeds, self._hyper({}), self._start).compile)
+        future = pool.submit(self._init.lower(self._members({}), self._start).compile)
         pool.shutdown(wait=False)
         return future
 
     @property
     def working_bytes(self) -> int:
-        """The scratch memory of the training call over all devices. Compiles it."""
+        """The scratch memory of the training call over all devices. Asking compiles it."""
         return getattr(self.compiled.memory_analysis(), "temp_size_in_bytes", 0) * self.devices
 
     def for_seeds(self, seeds: Sequence[int]) -> "Program":
-        """The program of other seeds. If they are as many, nothing is traced or compiled again."""
-        if len(seeds) != len(self._seeds):
-            return Program(self.learner, seeds, self.devices, self._start)
+        """Return the program of other seeds. If they are as many, it shares what is compiled."""
         other = copy.copy(self)
         other._seeds = np.array(seeds, np.int32)
+        for name in ("compiled", "_compiled_init") if len(seeds) != len(self._seeds) else ():
+            vars(other).pop(name, None)
         return other
 
     def shapes_of(self, seeds: int) -> Any:
-        """`shapes`, for so many seeds."""
-        return jax.tree.map(
-            lambda x: jax.ShapeDtypeStruct((self.devices, seeds, *x.shape[2:]), x.dtype),
-            self.shapes,
-        )
+        """Return the shapes that the state would have with so many seeds."""
+
+        def resized(leaf: jax.ShapeDtypeStruct) -> jax.ShapeDtypeStruct:
+            shape = (self.devices, seeds, *leaf.shape[2:])
+            return jax.ShapeDtypeStruct(shape, leaf.dtype, sharding=self._sharding)
+
+        return jax.tree.map(resized, self._traced)
 
     @staticmethod
     def joined(states: Sequence[Any]) -> Any:
-        """One state on the host with the seeds of all of `states`."""
+        """Return one state, on the host, that holds the seeds of all `states` in turn."""
 
         def join(*leaves: Any) -> Any:
             return (np if isinstance(leaves[0], np.ndarray) else jnp).concatenate(leaves, axis=1)
@@ -118,8 +128,8 @@ class Program:
         return jax.tree.map(join, *states) if states[1:] else states[0]
 
     def init(self, hyper: Hyper) -> Any:
-        """A fresh state. A value in `hyper` is for all seeds, or f32[seeds]."""
-        return self._compiled_init.result()(self._seeds, self._hyper(hyper), self._start)
+        """Return a fresh state. A value in `hyper` is one number for all seeds, or f32[seeds]."""
+        return self._compiled_init.result()(self._members(hyper), self._start)
 
     def place(self, state: Any, hyper: Hyper) -> Any:
         """Put this process's rows of a state on its devices, with new values for some settings."""
@@ -132,58 +142,58 @@ class Program:
         return state, {name: value.astype(float) for name, value in _of_one_device(sums).items()}
 
     def policies(self, state: Any) -> list[Policy]:
-        """Each seed's `Learner.product`, with its parameters on the host."""
+        """Return each seed's `Learner.product`, with its parameters on the host."""
         stacked = _of_one_device(self._policy(state))
         return [jax.tree.map(lambda x, i=i: x[i], stacked) for i in range(len(self._seeds))]
 
-    def _hyper(self, hyper: Hyper) -> dict[str, np.ndarray]:
+    def _members(self, hyper: Hyper) -> tuple[np.ndarray, Hyper]:
+        """Return the seeds, and every traced setting with one value for each of them."""
         values = self.learner.resolve_hyper(hyper)
-        return {name: np.broadcast_to(value, len(self._seeds)) for name, value in values.items()}
+        return self._seeds, jax.tree.map(lambda x: np.broadcast_to(x, len(self._seeds)), values)
 
-    def _shard(self, function: Callable[..., Any], in_specs: Any) -> Callable[..., Any]:
-        """`function` on each device, with the device axis put in front of what it returns."""
+    def _mapped(self, function: Callable[..., Any], spec: PartitionSpec) -> Callable[..., Any]:
+        """Return `function(member, *shared)` mapped over the seeds, and run on every device.
 
-        def on_device(*arguments: Any) -> Any:
-            return jax.tree.map(lambda x: x[None], function(*arguments))
+        The members are [devices, seeds, ...] if `spec` splits them, and otherwise [seeds, ...].
+        """
 
-        split = PartitionSpec(AXIS)
-        return jax.shard_map(
-            on_device, mesh=self._mesh, in_specs=in_specs, out_specs=split, check_vma=False
+        def on_device(members: Any, shared: tuple[Any, ...]) -> Any:
+            members = _first(members) if spec == _SPLIT else members
+            if len(jax.tree.leaves(members)[0]) > 1:
+                return _stacked(jax.vmap(lambda member: function(member, *shared))(members))
+            # Without vmap, a learner's branches stay branches and its scatters stay simple.
+            return _stacked(_stacked(function(_first(members), *shared)))
+
+        sharded = jax.shard_map(
+            on_device, mesh=self._mesh, in_specs=(spec, _WHOLE), out_specs=_SPLIT, check_vma=False
         )
+        return lambda members, *shared: sharded(members, shared)
 
-    def _each_seed(self, function: Callable[[Any], Any], members: Any) -> Any:
-        if len(self._seeds) > 1:
-            return jax.vmap(function)(members)
-        # Without vmap, a learner's branches stay branches and its scatters stay simple.
-        return jax.tree.map(lambda x: x[None], function(_first(members)))
 
-    def _init_shard(self, seeds: Array, hyper: Hyper, start: Policy | None) -> Any:
-        def init(member: tuple[Array, Hyper]) -> Any:
-            state = self.learner.init(seed_key(member[0], TRAINING), member[1])
-            return state if start is None else self.learner.warm_start(state, start)
+def _init(learner: Learner[Any], member: tuple[Array, Hyper], start: Policy | None) -> Any:
+    seed, hyper = member
+    state = learner.init(seed_key(seed, TRAINING), hyper)
+    return state if start is None else learner.warm_start(state, start)
 
-        return self._each_seed(init, (seeds, hyper))
 
-    def _advance_shard(self, state: Any, updates: Array) -> tuple[Any, Metrics]:
-        update = jax.jit(self.learner.update)  # So that its shapes cost no second trace.
+def _advance(update: jax.stages.Wrapped, state: Any, updates: Array) -> tuple[Any, Metrics]:
+    """Return one seed's state after so many updates, and the sums of their metrics."""
 
-        def advance(state: Any) -> tuple[Any, Metrics]:
-            def once(_: Array, carry: tuple[Any, Metrics]) -> tuple[Any, Metrics]:
-                state, metrics = update(carry[0])
-                return state, jax.tree.map(jnp.add, carry[1], metrics)
+    def once(_: Array, carry: tuple[Any, Metrics]) -> tuple[Any, Metrics]:
+        state, metrics = update(carry[0])
+        return state, jax.tree.map(jnp.add, carry[1], metrics)
 
-            zeros = jax.tree.map(jnp.zeros_like, update.eval_shape(state)[1])
-            return jax.lax.fori_loop(0, updates, once, (state, zeros))
-
-        return self._each_seed(advance, _first(state))
-
-    def _policy_shard(self, state: Any) -> Policy:
-        return self._each_seed(self.learner.product, _first(state))
+    zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(update, state)[1])
+    return jax.lax.fori_loop(0, updates, once, (state, zeros))
 
 
 def _of_one_device(tree: Any) -> Any:
-    """What every device has alike, on the host, from one that this process holds."""
+    """Copy to the host arrays that are equal on every device, from one of this process's."""
     return jax.tree.map(lambda x: np.asarray(x.addressable_data(0))[0], tree)
+
+
+def _stacked(tree: Any) -> Any:
+    return jax.tree.map(lambda x: x[None], tree)
 
 
 def _first(tree: Any) -> Any:

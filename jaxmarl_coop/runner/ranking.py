@@ -1,4 +1,4 @@
-"""The ranking of a sweep's runs, as a table and as the sweep's summary."""
+"""Ranks the runs of a sweep, and writes the ranking as a table and as the sweep's summary."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -34,12 +34,12 @@ def rank(
     Where scores come from held-out data, the runs are ranked on the data that chooses policies.
     """
     summaries = [job.summary for job in jobs if job.summary]
-    apart = bool(summaries) and all("selection_scores" in summary for summary in summaries)
-    basis = "selection_scores" if apart else "scores"
+    held_out = bool(summaries) and all("selection_scores" in summary for summary in summaries)
+    basis = "selection_scores" if held_out else "scores"
     ranked = sorted(zip(points, jobs, strict=True), key=lambda pair: _place(pair[1], basis))
-    rows = [_row(point, job, apart) for point, job in ranked]
+    rows = [_row(point, job, held_out) for point, job in ranked]
     header = ["run", *grid.axes, "score", "error", "diverged", "95% from", "95% to"]
-    table = [header + ["selection"] * apart, *map(_cells, rows)]
+    table = [header + ["selection"] * held_out, *map(_cells, rows)]
     display.say(as_columns(table[: 1 + _SHOWN]))
     home.write_file("sweep.csv", as_csv([[_as_number(cell) for cell in row] for row in table]))
     if (best := ranked[0][1].summary) is None:
@@ -51,7 +51,7 @@ def rank(
     if max(steps := [own["steps"] for own in summaries]) > _STEPS_ALIKE * min(steps):
         display.say(f"The budgets differ: these runs had {min(steps):,} to {max(steps):,} steps.")
     display.say(
-        f"Ranked {len(rows)} runs{' by selection, not on the held-out data,' * apart} in "
+        f"Ranked {len(rows)} runs{' by selection, not on the held-out data,' * held_out} in "
         f"{clock(seconds)}; see {home.path / 'sweep.csv'}. "
         "The winner was also lucky, so train it on new seeds before quoting it."
     )
@@ -59,13 +59,13 @@ def rank(
 
 
 def _place(job: Job, basis: str) -> tuple[float, float]:
-    """A diverged seed is a loss that no score of the others makes up for."""
+    """Return the key to sort by: fewer diverged seeds come first, and then a higher score."""
     scores = job.summary[basis] if job.summary else [None]
     ended = [score for score in scores if score is not None]
     return -len(ended) / len(scores), -float(np.mean(ended)) if ended else 0.0
 
 
-def _row(point: Mapping[str, Any], job: Job, apart: bool) -> dict[str, Any]:
+def _row(point: Mapping[str, Any], job: Job, held_out: bool) -> dict[str, Any]:
     summary = job.summary or {"diverged": list(job.run.seeds) if job.fitted else []}
     unused, whole = job.run.unused, bool(job.summary) and not summary["diverged"]
     row = {
@@ -77,7 +77,7 @@ def _row(point: Mapping[str, Any], job: Job, apart: bool) -> dict[str, Any]:
         "scores": summary.get("scores"),
         "diverged": summary["diverged"],
     }
-    if apart:
+    if held_out:
         row["selection"] = float(np.mean(summary["selection_scores"])) if whole else None
     return row
 
@@ -89,5 +89,5 @@ def _cells(row: Mapping[str, Any]) -> list[Any]:
 
 
 def _as_number(cell: Any) -> Any:
-    """So that a spreadsheet sorts by a swept value."""
+    """Return a numeric cell as a number, so that a spreadsheet can sort by a swept value."""
     return float(cell) if re.fullmatch(r"-?\d+\.?\d*(e[+-]?\d+)?", str(cell)) else cell

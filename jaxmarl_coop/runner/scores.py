@@ -1,4 +1,4 @@
-"""The score of a run over its seeds, and what may be said about it."""
+"""Combines the scores of a run's seeds into one score, with its error and its interval."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

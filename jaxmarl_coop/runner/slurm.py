@@ -1,4 +1,4 @@
-"""What SLURM's environment variables say about this task, its GPUs and the other tasks."""
+"""Reads what SLURM's environment variables say about this task, its GPUs and the other tasks."""
 
 import os
 import re
@@ -8,7 +8,7 @@ _PORTS = range(61440, 65536)  # Above those that Linux hands out by itself.
 
 
 def in_step() -> bool:
-    """Whether `srun` started this process. A batch script has most of the variables too."""
+    """Return whether `srun` started this process. A batch script has most of the variables too."""
     return "SLURM_STEP_NODELIST" in os.environ
 
 
@@ -28,7 +28,7 @@ def first_node() -> str:
 
 
 def on_one_node() -> bool:
-    """Whether this process belongs to a step whose tasks all run on the same node."""
+    """Return whether this process belongs to a step whose tasks all run on the same node."""
     return in_step() and _number("SLURM_STEP_NUM_NODES", 0) == 1
 
 

@@ -1,4 +1,4 @@
-"""The ways in which a run ends early."""
+"""The errors that end a run early, and the handling of signals that lets it save first."""
 
 import contextlib
 import contextvars
@@ -35,11 +35,11 @@ class HostLost(ConnectionError):
 
 
 class _Abandoned(BaseException):
-    """Raised by a signal's handler into the work of `unless_signalled`, which alone catches it."""
+    """A signal's handler raises this into the work of `unless_signalled`, which catches it."""
 
 
 class _Signals(list[int]):
-    """The signals received so far, and whether the next may break off the work under way."""
+    """This lists the signals received, and says whether the next may break off the current work."""
 
     may_abandon = False
 
@@ -54,7 +54,7 @@ _received = contextvars.ContextVar[_Signals | None]("received", default=None)
 
 
 def stop_signals() -> list[int]:
-    """The signals that ask a command to stop, where this thread may handle them.
+    """Return the signals that ask a command to stop, or none outside the main thread.
 
     A hangup is among them unless it is being ignored, as it is under `nohup`.
     """

@@ -1,4 +1,4 @@
-"""Writing to a terminal or a pipe that may have closed."""
+"""Lets a command go on writing to a terminal or a pipe that has closed."""
 
 import contextlib
 import errno

@@ -1,4 +1,4 @@
-"""Choosing `steps` for `minutes`."""
+"""Turns the key `minutes` into a number of steps, by timing updates and evaluations."""
 
 import contextlib
 import dataclasses
@@ -26,7 +26,7 @@ def steps_until(
     batches: int,
     stop_if_signalled: Callable[[], None],
 ) -> tuple[int, bool]:
-    """The steps with which so many `batches` end by `deadline`, and whether any number does.
+    """Return the steps with which `batches` of seeds end by `deadline`, and whether any do.
 
     It times a state that is then thrown away, so that the recorded `steps` repeats the run.
     """

@@ -1,4 +1,4 @@
-"""The evaluations of a run: which of them choose among policies, and which one gives its score."""
+"""Defines a run's evaluations: those that choose among policies, and the one that scores it."""
 
 import dataclasses
 import math
@@ -17,7 +17,7 @@ from .run import Run
 
 @dataclasses.dataclass(frozen=True)
 class Trial:
-    """One kind of evaluation, on fresh games under the standard rules."""
+    """A Trial is one kind of evaluation, on fresh games under the standard rules."""
 
     name: str  # A checkpoint keeps results under it, so it holds all that they depend on.
     learner: Learner[Any]
@@ -26,7 +26,7 @@ class Trial:
 
     @property
     def rounds(self) -> int:
-        """Its cost: games are played in rounds of one size, however few are wanted."""
+        """The rounds of parallel games that it takes. A round costs the same, full or not."""
         return math.ceil(self.games / games_at_once())
 
     def score(self, policy: Policy, seed: int, updates: int) -> Evaluation:
@@ -37,7 +37,10 @@ class Trial:
 
 @dataclasses.dataclass(frozen=True)
 class Trials:
-    """Only `final` sees held-out data. Where there is none, `selection` is the same trial."""
+    """These are the trials of a run. Only `final` sees held-out data.
+
+    Where nothing is held out, `selection` and `final` are the same trial.
+    """
 
     report: Trial  # chooses the best policy of a run
     selection: Trial  # of the kept policy; ranks the runs of a sweep
@@ -58,7 +61,7 @@ class Trials:
 
     @property
     def of_kept(self) -> list[Trial]:
-        """The trials that end a run."""
+        """The trials of the kept policy, which end a run."""
         return [self.final] if self.selection is self.final else [self.selection, self.final]
 
     def of_report(self, end: bool) -> Trial:

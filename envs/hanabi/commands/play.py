@@ -75,7 +75,6 @@ def run(settings: Settings, arguments: Arguments) -> dict[str, Any]:
     names = [label + f"-{i + 1}" * (env.num_agents > 2) for i in range(env.num_agents)]
     names[settings.seat] = settings.name[:40] or "You"
     series = Series(env, policy, settings.seat, names, settings.seed, folder.write_file, scale)
-    created = not folder.path.exists()
     with folder.claimed():
         try:
             with contextlib.suppress(KeyboardInterrupt):
@@ -83,11 +82,9 @@ def run(settings: Settings, arguments: Arguments) -> dict[str, Any]:
         finally:
             with deferred_signals():  # A closed terminal may send its hangup twice.
                 series.close()
-    if saved := any(folder.path.iterdir()):
+    if saved := any(folder.path.glob("*")):
         again = "`jaxmarl-coop watch FILE` shows a game again."
         print(f"Saved in {folder.path}. {again}", file=arguments.stream)
-    elif created:
-        folder.path.rmdir()
     out = str(folder.path) if saved else None
     return {"score": series.match.referee.score, "games": series.games, "out": out}
 

@@ -134,7 +134,7 @@ def test_a_kill_while_inputs_are_copied_leaves_a_folder_that_can_be_used(monkeyp
         patch.setattr(RunFolder, "write_settings", lambda *_: signal.default_int_handler(2, None))
         RunFolder(Path("a")).write_config(run)
     with RunFolder.new("a", "").claimed():
-        assert not list(Path("a").iterdir())
+        assert [path.name for path in Path("a").iterdir()] == [".lock"]
     Path("b/inputs").mkdir(parents=True)
     with pytest.raises(UserError, match="not empty"):
         RunFolder.new("b", "")

@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 import pytest
 
-from jaxmarl_coop import Learner, resume, train
+from jaxmarl_coop import Learner, make, resume, train
 from jaxmarl_coop.evaluation import Evaluation, games_at_once
 from jaxmarl_coop.learner import LearnerConfig
 from jaxmarl_coop.network_policy import NetworkPolicy
@@ -83,6 +83,22 @@ def judge(monkeypatch):
     monkeypatch.setattr(Drift, "score", score)
     monkeypatch.setattr("jaxmarl_coop.runner.folder.learning_curve", lambda *_: b"")
     return own
+
+
+@pytest.fixture
+def traces(monkeypatch):
+    """Counts the calls of the learner's functions, each of which is one trace."""
+    return count_calls(monkeypatch, Drift, "init", "update")
+
+
+def count_calls(monkeypatch, owner, *names):
+    def counted(name, function):
+        return lambda *arguments: calls.update([name]) or function(*arguments)
+
+    calls = Counter()
+    for name in names:
+        monkeypatch.setattr(owner, name, counted(name, getattr(owner, name)))
+    return calls
 
 
 def run(out, stream=None, **changes):
@@ -156,15 +172,22 @@ def test_a_resumed_learner_reads_its_outside_inputs_again_before_it_trains(
     assert resume(tmp_path, steps=20)["score"] == 52
 
 
-def test_resuming_reads_the_header_and_the_arrays_once(tmp_path, monkeypatch):
-    def counted(function):
-        return lambda *arguments: reads.update([function.__name__]) or function(*arguments)
+def test_a_program_traces_its_learner_once_for_any_number_of_seeds(traces):
+    learner = Drift(make("levers"), Drift.Config())
+    one = Program(learner, [7], devices=2)
+    weights = []
+    for program in (one, one.for_seeds([5, 6, 7])):
+        state, _ = program.advance(program.init({}), 2)
+        assert state.weight.shape == program.shapes.weight.shape
+        weights.append(state.weight[0, -1])
+    assert weights[0] == weights[1]
+    assert traces == {"init": 1, "update": 1}
 
+
+def test_resuming_reads_the_header_and_the_arrays_once(tmp_path, monkeypatch):
     run(tmp_path, steps=10)
-    reads = Counter()
     monkeypatch.setattr(Drift, "resumed", lambda learner, stored: stored("hyper") and learner)
-    for function in (checkpoint.load_header, checkpoint.load_arrays):
-        monkeypatch.setattr(checkpoint, function.__name__, counted(function))
+    reads = count_calls(monkeypatch, checkpoint, "load_header", "load_arrays")
     assert resume(tmp_path, steps=20)["steps"] == 20
     assert reads == {"load_header": 1, "load_arrays": 1}
 
