@@ -1,4 +1,4 @@
-"""Packages that only some users need."""
+"""Checking for and importing the packages that only an optional extra installs."""
 
 import importlib
 import importlib.util
@@ -6,8 +6,6 @@ import sys
 from types import ModuleType
 
 from .errors import UserError
-
-_STREAMS = ("stdout", "__stdout__", "stderr")
 
 
 def check_extra(package: str, extra: str, asker: str) -> None:
@@ -17,11 +15,11 @@ def check_extra(package: str, extra: str, asker: str) -> None:
 
 
 def import_jaxmarl(asker: str) -> ModuleType:
-    """As JaxMARL loads, it points the streams back at the originals and prints, which would spoil
-    the output of `--json`."""
+    """Import JaxMARL, sending what it prints to stderr so that the output of `--json` is valid."""
     check_extra("jaxmarl", "jaxmarl", asker)
-    streams = {name: getattr(sys, name) for name in _STREAMS}
-    vars(sys).update(dict.fromkeys(_STREAMS, sys.stderr))
+    # JaxMARL resets sys.stdout to sys.__stdout__, so redirecting the first is not enough.
+    streams = {name: getattr(sys, name) for name in ("stdout", "__stdout__", "stderr")}
+    vars(sys).update(dict.fromkeys(streams, sys.stderr))
     try:
         return importlib.import_module("jaxmarl")
     finally:

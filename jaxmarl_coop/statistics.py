@@ -1,4 +1,7 @@
-"""Errors and intervals of means, and the statistics that compare methods over seeds."""
+"""Errors and intervals of means, and the statistics that compare methods over seeds.
+
+`scipy.stats` is slow to import, so only the functions that a training run never calls load it.
+"""
 
 import dataclasses
 import math
@@ -11,19 +14,19 @@ Values = Sequence[float] | np.ndarray
 T = TypeVar("T", float, np.ndarray)
 
 Z95 = 1.959963984540054  # Standard errors on each side of a normal 95% interval.
-_MOST_VALUES = 2**22  # That a bootstrap holds at once.
+_MOST_VALUES = 2**22  # A bootstrap draws at most this many values at once.
 _ENOUGH_TO_BOOTSTRAP = 10
 
 
 def standard_error(values: Values) -> float:
-    """Of the mean of at least two independent values."""
+    """Return the standard error of the mean of at least two independent values."""
     return float(np.std(values, ddof=1)) / math.sqrt(len(values))
 
 
 def error_of_games(errors: Sequence[float | None]) -> float:
-    """Return the error that their games alone give a mean of scores with these standard errors.
+    """Return the standard error of a mean of scores, counting only each score's own error.
 
-    A few seeds can agree by chance, but their mean is never surer than this.
+    A few seeds can agree by chance, so this is a floor for the error over seeds.
     """
     return math.hypot(*(error or 0 for error in errors)) / len(errors)
 
@@ -35,13 +38,13 @@ def span(low: float, high: float) -> str:
 
 
 def jackknife_error(without_each: Values) -> float:
-    """The standard error of an estimate, from its values with each sample left out in turn."""
+    """Return an estimate's standard error, from its values with each sample left out in turn."""
     return standard_error(without_each) * (len(without_each) - 1)
 
 
 def interval(mean: T, error: T, samples: int) -> tuple[T, T]:
-    """Student's 95% interval."""
-    from scipy.special import stdtrit  # Slow to load.
+    """Return Student's 95% interval for a mean of `samples` values with this standard error."""
+    from scipy.special import stdtrit
 
     reach = float(stdtrit(samples - 1, 0.975)) * error
     return mean - reach, mean + reach
@@ -49,15 +52,15 @@ def interval(mean: T, error: T, samples: int) -> tuple[T, T]:
 
 @dataclasses.dataclass(frozen=True)
 class Estimate:
-    """A mean of independent values."""
+    """An Estimate holds a mean of independent values, its standard error and its 95% interval."""
 
     mean: float
-    error: float | None  # None for a single one
-    interval: tuple[float, float] | None  # 95%
+    error: float | None  # None for a single value
+    interval: tuple[float, float] | None
 
     @classmethod
     def of(cls, values: np.ndarray) -> "Estimate":
-        """Of one or more."""
+        """Estimate the mean of one or more independent values."""
         mean = float(values.mean())
         if len(values) < 2:
             return cls(mean, None, None)
@@ -65,26 +68,26 @@ class Estimate:
 
     @classmethod
     def over_seeds(cls, values: np.ndarray) -> "Estimate":
-        """Estimate from a few runs. If they agree, nothing shows how far another could differ."""
+        """Estimate the mean of a few runs, with no interval if they all have the same value."""
         return cls.of(values if np.ptp(values) else values[:1])
 
     def text(self, decimals: int) -> str:
-        """The mean, and any interval."""
+        """Return the mean as text, followed by its interval if it has one."""
         mean, *ends = (f"{x:,.{decimals}f}" for x in (self.mean, *(self.interval or ())))
         return f"{mean} (95%: {' to '.join(ends)})" if ends else mean
 
 
 def interquartile_mean(values: Values, axis: int = -1) -> np.ndarray:
-    """The mean without the lowest and the highest quarter, rounded down (arXiv:2108.13264)."""
-    ordered = np.sort(np.moveaxis(np.asarray(values, float), axis, -1))
-    cut = ordered.shape[-1] // 4
-    return ordered[..., cut : ordered.shape[-1] - cut].mean(axis=-1)
+    """Return the mean without the lowest and highest quarter, rounded down (arXiv:2108.13264)."""
+    from scipy.stats import trim_mean
+
+    return trim_mean(np.asarray(values, float), 0.25, axis=axis)
 
 
 def interquartile_interval(values: np.ndarray, resamples: int = 5000) -> np.ndarray:
     """Return a 95% interval for the interquartile mean. float[..., runs] -> float[2, ...].
 
-    It is the bootstrap's. That never reaches past the runs, so with fewer than ten it is widened
+    A bootstrap interval never reaches past the runs, so with fewer than ten runs it is widened
     to Student's interval for a trimmed mean, whose error comes from the winsorised runs.
     """
     ends = stratified_bootstrap(pooled_interquartile_mean, [values], resamples)
@@ -99,22 +102,22 @@ def interquartile_interval(values: np.ndarray, resamples: int = 5000) -> np.ndar
 
 
 def pooled_interquartile_mean(strata: Sequence[np.ndarray]) -> np.ndarray:
-    """Of float[..., runs] scores for each game, taken together."""
+    """Return the interquartile mean of all games' scores, given float[..., runs] for each game."""
     return interquartile_mean(np.concatenate(strata, axis=-1))
 
 
 def probability_of_improvement(ours: Sequence[Values], theirs: Sequence[Values]) -> np.ndarray:
-    """The chance that one of our runs beats one of theirs on a random game; a tie counts half.
+    """Return the chance that one of our runs beats one of theirs on a random game.
 
-    Both are float[..., runs] for each game. It is the Mann-Whitney U over all pairs.
+    Both hold float[..., runs] for each game. A tie counts half, as in the Mann-Whitney U.
     """
-    from scipy.stats import rankdata  # Slow to load.
+    from scipy.stats import mannwhitneyu
 
-    chances = []
-    for x, y in zip(map(np.asarray, ours), map(np.asarray, theirs), strict=True):
-        n, m = x.shape[-1], y.shape[-1]
-        ranks = rankdata(np.concatenate([x, y], axis=-1), axis=-1)[..., :n]
-        chances.append((ranks.sum(axis=-1) - n * (n + 1) / 2) / (n * m))
+    chances = [
+        mannwhitneyu(x, y, axis=-1, method="asymptotic").statistic
+        / (np.shape(x)[-1] * np.shape(y)[-1])
+        for x, y in zip(ours, theirs, strict=True)
+    ]
     return np.mean(chances, axis=0)
 
 
@@ -136,15 +139,23 @@ def stratified_bootstrap(
     resamples: int = 5000,
     seed: int = 0,
 ) -> np.ndarray:
-    """float[2, ...]: the 95% percentile interval, with each stratum's runs redrawn on their own.
+    """Return the 95% percentile interval, float[2, ...], resampling each stratum on its own.
 
     A stratum is float[..., runs], and `statistic` reduces the last axis of a list of them.
     """
-    rng, arrays = np.random.default_rng(seed), [np.asarray(x, float) for x in strata]
-    at_once = max(1, _MOST_VALUES // sum(x.size for x in arrays))
-    results = []
-    for done in range(0, resamples, at_once):
-        count = min(at_once, resamples - done)
-        drawn = [x[..., rng.integers(x.shape[-1], size=(count, x.shape[-1]))] for x in arrays]
-        results.append(statistic(drawn))
-    return np.percentile(np.concatenate(results, axis=-1), [2.5, 97.5], axis=-1)
+    from scipy.stats import bootstrap
+
+    arrays = [np.asarray(x, float) for x in strata]
+    # SciPy refuses a stratum of one run, so it is given that run twice and one draw is dropped.
+    result = bootstrap(
+        [x.repeat(2, -1) if x.shape[-1] == 1 else x for x in arrays],
+        lambda *drawn, axis: statistic(
+            [draws[..., : x.shape[-1]] for draws, x in zip(drawn, arrays, strict=True)]
+        ),
+        n_resamples=resamples,
+        batch=max(1, _MOST_VALUES // sum(x.size for x in arrays)),
+        axis=-1,
+        method="percentile",
+        rng=seed,
+    )
+    return np.array(result.confidence_interval)

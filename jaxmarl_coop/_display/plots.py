@@ -1,7 +1,7 @@
-"""Pictures of a run."""
+"""Plots of runs, games and cross-play, each returned as the bytes of a PNG file."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,15 +12,13 @@ _MOST_SEATS = 24
 
 
 def learning_curve(rows: Sequence[Mapping[str, Any]], title: str) -> bytes:
-    """A PNG of score against steps, one line a seed, from the rows of `metrics.jsonl`.
+    """Plot score against steps from the rows of `metrics.jsonl`, with one line for each seed.
 
-    A lone seed is drawn in the 95% interval over each report's games.
+    A single seed also gets a band: the 95% interval over the games of each evaluation.
     """
-    from matplotlib.figure import Figure  # Slow to load; a Figure needs no display.
     from matplotlib.ticker import EngFormatter
 
-    figure = Figure(figsize=(6.4, 4.0), layout="constrained")
-    axes = figure.subplots()
+    axes = new_figure(6.4, 4.0).subplots()
     seeds = sorted({row["seed"] for row in rows})
     for seed in seeds:
         own = [row for row in rows if row["seed"] == seed]
@@ -36,15 +34,13 @@ def learning_curve(rows: Sequence[Mapping[str, Any]], title: str) -> bytes:
     axes.grid(alpha=0.3)
     if banded or 1 < len(seeds) <= 10:
         axes.legend()
-    return as_png(figure)
+    return as_png(axes.figure)
 
 
 def heat_map(matrix: Any, labels: Sequence[str], title: str, rows: str, columns: str) -> bytes:
-    """A PNG of a square matrix of scores, each written in its cell while there is room."""
-    from matplotlib.figure import Figure
-
+    """Plot a square matrix of scores, and write each score in its cell if there is room."""
     values, side = np.asarray(matrix), min(3.5 + 0.45 * len(labels), 16)
-    figure = Figure(figsize=(side + 1, side), layout="constrained")
+    figure = new_figure(side + 1, side)
     axes = figure.subplots()
     image = _cells(axes, values, labels, min(values.min(), 0), values.max())
     for (row, column), value in np.ndenumerate(values) if len(labels) <= 24 else ():
@@ -58,12 +54,10 @@ def heat_map(matrix: Any, labels: Sequence[str], title: str, rows: str, columns:
 
 
 def reply_maps(matrices: Mapping[str, Any], actions: Sequence[str]) -> bytes:
-    """A PNG with a panel of P(next move | move) for each name."""
-    from matplotlib.figure import Figure
-
+    """Plot one panel of P(next move | move) for each named matrix."""
     columns, side = min(len(matrices), 3), 2.2 + 0.11 * len(actions)
     rows = -(-len(matrices) // columns)
-    figure = Figure(figsize=(side * columns + 0.8, side * rows), layout="constrained")
+    figure = new_figure(side * columns + 0.8, side * rows)
     panels = figure.subplots(rows, columns, squeeze=False).ravel()
     for axes, (name, matrix) in zip(panels, matrices.items(), strict=False):
         image = _cells(axes, np.asarray(matrix), actions, 0, 1)
@@ -77,11 +71,9 @@ def reply_maps(matrices: Mapping[str, Any], actions: Sequence[str]) -> bytes:
 
 
 def seat_panels(players: Mapping[str, Mapping[str, Any]], names: Sequence[str]) -> bytes:
-    """A PNG of float[steps, seats] items over a game: a row a seat, and a column a player."""
-    from matplotlib.figure import Figure
-
+    """Plot float[steps, seats] items over a game, in a row per seat and a column per player."""
     rows = min(len(names), _MOST_SEATS)
-    figure = Figure(figsize=(5.5 * len(players), 0.9 + 1.4 * rows), layout="constrained")
+    figure = new_figure(5.5 * len(players), 0.9 + 1.4 * rows)
     panels = figure.subplots(rows, len(players), sharex=True, sharey="row", squeeze=False)
     for column, (player, items) in zip(panels.T, players.items(), strict=True):
         for seat, axes in enumerate(column):
@@ -97,19 +89,18 @@ def seat_panels(players: Mapping[str, Mapping[str, Any]], names: Sequence[str]) 
 
 
 def time_panels(series: Mapping[str, Any], actions: Any, acted: Any) -> bytes:
-    """A PNG of float[steps] series over a game, above the [steps, seats, ...] actions."""
+    """Plot each float[steps] series of a game, above a map of the [steps, seats, ...] actions."""
     from matplotlib import colormaps
-    from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
-    figure = Figure(figsize=(8, 1.6 * len(series) + 2.2), layout="constrained")
+    figure = new_figure(8, 1.6 * len(series) + 2.2)
     *panels, below = figure.subplots(len(series) + 1, sharex=True)
     steps, seats = np.shape(acted)
     for axes, (name, values) in zip(panels, series.items(), strict=True):
         axes.plot(np.arange(steps) + 1, values, ".-", drawstyle="steps-mid")
         axes.set_ylabel(name, parse_math=False)
         axes.grid(alpha=0.3)
-    # Of a continuous action, the first entry.
+    # A continuous action is shown by its first entry.
     shown = np.ma.array(np.reshape(actions, (steps, seats, -1))[..., 0], mask=~acted).T
     style: dict[str, Any] = {"extent": (0.5, steps + 0.5, seats - 0.5, -0.5), "aspect": "auto"}
     if discrete := shown.dtype.kind == "i":
@@ -123,15 +114,13 @@ def time_panels(series: Mapping[str, Any], actions: Any, acted: Any) -> bytes:
 
 
 def mean_curves(panels: Mapping[str, Mapping[str, tuple[Any, Any]]]) -> bytes:
-    """A PNG of named panels of named curves: steps, and float[seeds, steps] scores.
+    """Plot named panels of named curves, each given as steps and float[seeds, steps] scores.
 
-    Each is drawn as its mean, in a band of its 95% interval over seeds.
+    A curve is drawn as its mean over seeds, inside a band of its 95% interval.
     """
-    from matplotlib.figure import Figure
-
     columns = min(len(panels), 3)
     rows = -(-len(panels) // columns)
-    figure = Figure(figsize=(4.4 * columns + 0.6, 3.3 * rows + 0.5), layout="constrained")
+    figure = new_figure(4.4 * columns + 0.6, 3.3 * rows + 0.5)
     labels, lines = list(dict.fromkeys(name for own in panels.values() for name in own)), {}
     for place, (title, curves) in enumerate(panels.items(), 1):
         axes = figure.add_subplot(rows, columns, place)
@@ -144,7 +133,7 @@ def mean_curves(panels: Mapping[str, Mapping[str, tuple[Any, Any]]]) -> bytes:
         axes.set(xlabel="steps", ylabel="score")
         axes.set_title(title, parse_math=False)
         axes.grid(alpha=0.3)
-    figure.legend(lines.values(), lines, loc="outside upper center", ncols=3 * columns)
+    add_legend(figure, lines.items(), loc="outside upper center", ncols=3 * columns)
     return as_png(figure)
 
 
@@ -154,8 +143,23 @@ def _cells(axes: Any, values: np.ndarray, labels: Sequence[str], low: float, hig
     return axes.imshow(values, vmin=low, vmax=high)
 
 
+def new_figure(width: float, height: float) -> Any:
+    """Return an empty Matplotlib figure of this size in inches, which needs no display."""
+    from matplotlib.figure import Figure  # Not above: it is slow to import.
+
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def add_legend(figure: Any, lines: Collection[tuple[str, Any]], **style: Any) -> None:
+    """Add a legend of (name, line) pairs, which shows each name exactly as it is written."""
+    # Matplotlib drops a label that begins with an underscore, so the texts are set afterwards.
+    legend = figure.legend([line for _, line in lines], [" "] * len(lines), **style)
+    for text, (name, _) in zip(legend.get_texts(), lines, strict=True):
+        text.set(text=name, parse_math=False)
+
+
 def as_png(figure: Any) -> bytes:
-    """A Matplotlib figure as a file's content."""
+    """Return a Matplotlib figure as the bytes of a PNG file."""
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=120)
     return picture.getvalue()

@@ -1,51 +1,41 @@
-"""Rows under a header, as text for a terminal, as Markdown and as HTML. Text stays text."""
+"""Tables for a terminal and for Markdown, in which a user's text is never taken for markup."""
 
 import html
+import io
 import re
 from collections.abc import Sequence
 from typing import Any
 
-Rows = Sequence[Sequence[Any]]
+Rows = Sequence[Sequence[Any]]  # The first row is the header.
 
 
 def as_columns(rows: Rows, left: int = 1) -> str:
-    """The first `left` columns are names, and the others numbers."""
-    cells = [[re.sub(r"[\x00-\x1f\x7f-\x9f]", "?", _cell(x)) for x in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    forms = [f"{'<' if i < left else '>'}{width}" for i, width in enumerate(widths)]
-    return "\n".join("  ".join(map(format, row, forms)) for row in cells)
+    """Return a table as aligned text. The first `left` columns are names, and the rest numbers."""
+    from rich.console import Console  # Not above: `--help` should not wait for rich.
+    from rich.table import Column, Table
+
+    columns = (Column(justify="left" if i < left else "right") for i in range(len(rows[0])))
+    table = Table(*columns, box=None, pad_edge=False, show_header=False)
+    for row in rows:
+        table.add_row(*(re.sub(r"[\x00-\x1f\x7f-\x9f]", "?", cell_text(x)) for x in row))
+    text = io.StringIO()
+    plain: dict[str, Any] = {"markup": False, "emoji": False, "force_jupyter": False}
+    Console(file=text, width=2**20, height=1, color_system=None, **plain).print(table)
+    return text.getvalue().removesuffix("\n")
 
 
 def as_markdown(rows: Rows, left: int = 1, markup: bool = False) -> str:
-    """The first `left` columns are names. With `markup`, the cells are Markdown already."""
-    header, *body = (
-        [_cell(x) if markup else plain_markdown(_cell(x)) for x in row] for row in rows
-    )
-    rule = "|" + "---|" * left + "--:|" * (len(header) - left)
-    header_line, *lines = (f"| {' | '.join(row)} |" for row in (header, *body))
-    return "\n".join([header_line, rule, *lines])
-
-
-def as_html(rows: Rows, left: int = 1) -> str:
-    """The first `left` columns are names, and the others have the class `number`.
-
-    Each cell has its column's heading as `data-label`, for a screen too narrow for the columns.
-    """
-    labels = [f' data-label="{html.escape(_cell(heading))}"' for heading in rows[0]]
-
-    def line(row: Sequence[Any], tag: str) -> str:
-        kinds = [x + ' class="number"' * (place >= left) for place, x in enumerate(labels)]
-        cells = zip(kinds, map(html.escape, map(_cell, row)), strict=True)
-        return "<tr>" + "".join(f"<{tag}{kind}>{text}</{tag}>" for kind, text in cells) + "</tr>"
-
-    body = "\n".join(line(row, "td") for row in rows[1:])
-    return f"<table>\n<thead>{line(rows[0], 'th')}</thead>\n<tbody>\n{body}\n</tbody>\n</table>"
+    """Return a Markdown table like `as_columns`. With `markup`, the cells are not escaped."""
+    escape = str if markup else plain_markdown
+    header, *body = (f"| {' | '.join(escape(cell_text(x)) for x in row)} |" for row in rows)
+    return "\n".join([header, "|" + "---|" * left + "--:|" * (len(rows[0]) - left), *body])
 
 
 def plain_markdown(text: str) -> str:
-    """`text` on one line, with nothing left that Markdown would act on."""
+    """Return `text` on one line, with every character that Markdown would act on escaped."""
     return html.escape(re.sub(r"([\\`*_\[\]|#~$!])", r"\\\1", " ".join(text.split())), quote=False)
 
 
-def _cell(value: Any) -> str:
+def cell_text(value: Any) -> str:
+    """Return a value as a table shows it: None is blank, and a float has two decimals."""
     return "" if value is None else f"{value:,.2f}" if isinstance(value, float) else str(value)

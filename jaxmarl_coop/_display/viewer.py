@@ -1,4 +1,4 @@
-"""One game of any kind, as files for a person: an animation or plots over time, and its text."""
+"""Playing one game and showing it, as an animation or as plots over time, and as text."""
 
 import io
 from collections.abc import Sequence
@@ -18,14 +18,14 @@ from . import plots
 
 _COLOURS = {"floor": "#f1efe8", "wall": "#59636e", "red": "#d1362f", "blue": "#2166c4"}
 _SIDE = 320  # Pixels of a board's longer side.
-_CAPTION = 22
-_MOST_STEPS = 5000  # In the text.
+_CAPTION = 22  # Pixels above the board.
+_MOST_STEPS = 5000  # The text shows no more than these.
 
 
 def show(
     env: Env[Any], policies: Sequence[Policy], key: Array, frames: int = 600
 ) -> tuple[float, dict[str, bytes]]:
-    """The score of one game, and files by name. The first is the one to look at."""
+    """Play one game, and return its score and its files by name, with the picture first."""
     game, after = jax.device_get(jax.jit(lambda key: _played(env, policies, key))(key))
     length = int(game.live.sum())
     states = [jax.tree.map(lambda x: x[0], game.states)]
@@ -45,7 +45,7 @@ def show(
 
 
 def animation(sketches: Sequence[Sketch]) -> bytes:
-    """A looping GIF. A short game is shown slowly, and the last frame stays for two seconds."""
+    """Return a looping GIF, which plays a short game slowly and pauses on the last frame."""
     first, *rest = map(_draw, sketches)
     pace, file = 60 if len(sketches) > 40 else 800, io.BytesIO()
     durations = [pace] * len(rest) + [2000]
@@ -56,6 +56,7 @@ def animation(sketches: Sequence[Sketch]) -> bytes:
 
 
 def _played(env: Env[Any], policies: Sequence[Policy], key: Array) -> tuple[Rollout, Any]:
+    """Return a game, and the state and the plotted values after each of its steps."""
     game = rollout(env, policies, key)
     reached = jax.tree.map(lambda x, end: jnp.append(x[1:], end[None], 0), game.states, game.final)
     series = {"reward": game.outcomes.team_reward, **jax.vmap(env.metrics)(reached)}

@@ -1,4 +1,4 @@
-"""Tables for a spreadsheet."""
+"""Writing CSV files that a spreadsheet opens correctly."""
 
 import csv
 import io
@@ -7,7 +7,7 @@ from typing import Any
 
 
 def as_csv(rows: Iterable[Sequence[Any]]) -> bytes:
-    """UTF-8 with the byte-order mark that spreadsheets look for."""
+    """Return the rows as CSV, in UTF-8 with the byte-order mark that spreadsheets look for."""
     text = io.StringIO(newline="")
     csv.writer(text).writerows([_cell(value) for value in row] for row in rows)
     return text.getvalue().encode("utf-8-sig")

@@ -1,4 +1,4 @@
-"""Pytrees on disk: safetensors with a versioned JSON header, written atomically. No pickle."""
+"""Saving and loading pytrees as safetensors files with a versioned JSON header and a checksum."""
 
 import contextlib
 import json
@@ -21,7 +21,7 @@ _HEADER = "jaxmarl_coop"
 
 
 def write_atomically(path: Path, content: bytes | Callable[[Path], object]) -> None:
-    """Whenever the process dies, `path` holds all of its old content or all of the new.
+    """Write a file so that it holds all of its old content or all of the new if the process dies.
 
     `content` is the bytes, or a function that writes them to the path that it is given.
     """
@@ -40,12 +40,12 @@ def write_atomically(path: Path, content: bytes | Callable[[Path], object]) -> N
 
 
 def leftovers(folder: Path) -> list[Path]:
-    """Half-written files of a killed process: ours, and the safetensors writer's own."""
+    """Return the half-written files that we or safetensors left in `folder` when killed."""
     return [*folder.glob(f"*{_PARTIAL}"), *folder.glob(".tmp??????")]
 
 
 def save_tree(path: Path, tree: Any, kind: str, version: int, header: Mapping[str, Any]) -> None:
-    """Write the leaves of `tree` under their paths."""
+    """Save the leaves of `tree`, each named by its path in the tree, together with `header`."""
     # The writer scrambles an array that is not in C order.
     arrays = {name: np.asarray(_raw(leaf), order="C") for name, leaf in named_leaves(tree).items()}
     facts = {"kind": kind, "format_version": version, **header}
@@ -58,7 +58,7 @@ def save_tree(path: Path, tree: Any, kind: str, version: int, header: Mapping[st
 
 
 def load_header(path: Path, kind: str, newest: int) -> dict[str, Any]:
-    """The header alone, which is quick. Only `load_arrays` can check it against the checksum."""
+    """Return a file's header without reading its arrays, and so without testing its checksum."""
     with _opened(path, kind, newest) as (header, _):
         return header
 
@@ -82,7 +82,7 @@ def load_arrays(
 
 
 def restore_tree(path: Path, arrays: Mapping[str, np.ndarray], like: Any) -> Any:
-    """`arrays` in the structure of `like`. Any missing, extra or misshapen array is refused."""
+    """Return `arrays` in the structure of `like`, and refuse a missing, extra or misshapen one."""
     wanted = named_leaves(like)
     for name in sorted(wanted.keys() ^ arrays.keys()):
         fault = "lacks the array" if name in wanted else "has the unexpected array"

@@ -13,7 +13,7 @@ _MAX_ENTRIES = 100_000
 
 
 def read_yaml(path: Path, depth: int, what: str) -> dict[str, Any]:
-    """The mapping in a file, nested at most `depth` deep. `what` names its kind in an error."""
+    """Return the mapping in a file, nested at most `depth` deep. Errors call the file `what`."""
     # Editors and web pages leave tabs and no-break spaces where YAML wants plain ones.
     text = read_text(path, MAX_BYTES, what).replace("\t", "    ").replace("\xa0", " ")
     try:
@@ -30,12 +30,12 @@ def read_yaml(path: Path, depth: int, what: str) -> dict[str, Any]:
 
 
 def as_yaml(content: dict[str, Any]) -> str:
-    """The text of a mapping, in its own order."""
+    """Return a mapping as YAML, with its keys in their own order."""
     return yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
 
 
 def _plain(path: Path, node: yaml.Node, depth: int, budget: list[int]) -> Any:
-    """The budget stops aliases from multiplying a small file."""
+    """Return a node as text, lists and dicts. `budget` stops aliases blowing up a small file."""
     budget[0] -= 1
     if isinstance(node, yaml.ScalarNode):
         return node.value if node.value or node.style else None
@@ -53,7 +53,7 @@ def _plain(path: Path, node: yaml.Node, depth: int, budget: list[int]) -> Any:
 
 
 def _merged(content: dict[str, Any]) -> dict[str, Any]:
-    """`<<: *anchor` brings in another mapping's keys, or those of a list of them."""
+    """Return `content` with the keys of the mappings that its `<<: *anchor` entry names."""
     bases = content["<<"] if isinstance(content.get("<<"), list) else [content.get("<<")]
     if not all(isinstance(base, dict) for base in bases):
         return content

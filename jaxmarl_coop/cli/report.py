@@ -33,7 +33,7 @@ def run(settings: Settings, arguments: Arguments) -> dict[str, Any]:
     notes += found.notes
     files = pages.files(grouped, found, notes)
     (folder := RunFolder.new(settings.out, "report")).fill(files)
-    tables = [as_columns(pages.score_table(found), left=2)]
+    tables = [as_columns(pages.score_table(found), left=2)] if found.scores else []
     if 0 < len(found.comparisons) <= _MOST_PAIRS:
         tables.append("\n" + as_columns(pages.comparison_table(found), left=3))
     print(*notes, *tables, f"Open {folder.path / 'report.html'}", sep="\n", file=arguments.stream)

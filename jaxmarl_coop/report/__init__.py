@@ -1,1 +1,1 @@
-"""From run folders to a comparison of methods: reading, statistics, pictures and pages."""
+"""Comparing methods: reading their run folders, computing statistics and writing the pages."""

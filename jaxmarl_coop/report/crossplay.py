@@ -1,4 +1,4 @@
-"""The results of cross-play as data, as text and as pictures."""
+"""Presenting the results of cross-play as data, as text and as pictures."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from .._display import plots
+from .._display.tables import as_columns
 from ..evaluation.crossplay import CrossPlay, Mean
 from ..statistics import span
 
 _MOST_PANELS = 12
-_MOST_PAIRS = 28  # Of groups, in the terminal.
+_MOST_PAIRS = 28  # The terminal lists no more pairs of groups than these.
 
 
 def as_data(result: CrossPlay) -> dict[str, Any]:
@@ -49,11 +50,9 @@ def repeats(result: CrossPlay, names: Sequence[str]) -> list[str]:
 def as_text(result: CrossPlay, names: Sequence[str]) -> str:
     """Return the matrix, the means of the groups and of their pairs, and any conventions."""
     labels = _labels(names)
-    width = max(map(len, labels))
-    lines = ["Rows play seat 0, and columns the rest.", " " * width]
-    lines[1] += "".join(f"{number:>8}" for number in range(len(labels)))
-    for label, row in zip(labels, result.matrix, strict=True):
-        lines.append(f"{label:{width}}" + "".join(f"{score:8.2f}" for score in row))
+    rows = [[label, *map(float, row)] for label, row in zip(labels, result.matrix, strict=True)]
+    matrix = as_columns([["", *range(len(labels))], *rows])
+    lines = ["Rows play seat 0, and columns the rest.", matrix]
     for group in result.groups:
         indent = "  " if result.between else ""
         lines += [f"{group.name} ({', '.join(map(str, group.policies))})"] if indent else []

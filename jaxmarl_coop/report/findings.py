@@ -1,4 +1,4 @@
-"""What a report says of groups of runs. The unit of every statistic is a seed."""
+"""Computing a report's scores, comparisons and curves. Each seed counts as one sample."""
 
 import dataclasses
 import itertools
@@ -13,27 +13,27 @@ from ..statistics import (
     improvement_interval,
     interquartile_interval,
     interquartile_mean,
+    interval,
     probability_of_improvement,
 )
-from ..statistics import interval as interval_of
 from .runs import Grouped
-from .saved import Budget, Saved, is_number
+from .saved import Budget, SavedRun, is_number
 
 ALL_GAMES = "all games"
 AXES = ("step", "seconds")
-MOST_SHOWN = 10  # The best methods of a game, which are drawn and compared in pairs.
-FEWEST_SEEDS = 3  # That a method needs for an interval or a probability.
+MOST_SHOWN = 10  # Only this many of a game's best methods are drawn and compared in pairs.
+FEWEST_SEEDS = 3  # A method with fewer gets no interval and no probability.
 _POINTS = 60
 
 
 class Score(NamedTuple):
-    """A method's final scores on a game. Too few seeds, or seeds that agree, have no interval."""
+    """A Score sums up the final scores of one method on one game."""
 
     game: str
     method: str
     seeds: int
     iqm: float
-    low: float | None
+    low: float | None  # None with too few seeds, or with seeds that score alike
     high: float | None
     mean: float
     steps: int | None  # of a seed, on average
@@ -41,7 +41,7 @@ class Score(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """The probability that a seed of `method` beats one of `other`, and its lead in points."""
+    """A Comparison holds the chance that a seed of `method` beats one of `other`, and its lead."""
 
     game: str
     method: str
@@ -53,11 +53,11 @@ class Comparison(NamedTuple):
 
 
 class Curve(NamedTuple):
-    """The interquartile mean of a method's reports, against one of `AXES`."""
+    """A Curve holds the interquartile mean of a method's scores in training, along one axis."""
 
     game: str
     method: str
-    axis: str
+    axis: str  # one of AXES
     x: np.ndarray
     iqm: np.ndarray
     band: np.ndarray | None  # float[2, points]
@@ -66,7 +66,7 @@ class Curve(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Findings:
-    """Within a game, methods stand best first."""
+    """Findings hold all that a report shows. Within a game, the best method comes first."""
 
     scores: list[Score]
     comparisons: list[Comparison]
@@ -75,28 +75,28 @@ class Findings:
 
 
 class _Finals(NamedTuple):
-    """A method's seeds on one game."""
+    """These are the final scores of one method's seeds on one game, and their budget."""
 
     scores: np.ndarray  # float[seeds], with -inf for one that diverged
     budget: Budget
 
 
 def find(grouped: Grouped) -> Findings:
-    """The statistics of each game, and of all together for the methods that ran on every one."""
-    found, finals = Findings([], [], [], []), {}
-    for game, methods in grouped.items():
-        finals[game] = _add_game(found, game, methods)
-    everywhere = [x for x in next(iter(finals.values())) if all(x in y for y in finals.values())]
-    for ours, theirs in itertools.combinations(
-        everywhere[:MOST_SHOWN] if len(finals) > 1 else (), 2
-    ):
+    """Return the statistics of each game, and of all games for methods that ran on every one."""
+    found = Findings([], [], [], [])
+    finals = {game: _add_game(found, game, methods) for game, methods in grouped.items()}
+    if not found.scores:
+        found.notes.append("No run has finished with a score, so there is nothing to rank yet.")
+    first, *others = finals.values()
+    everywhere = [x for x in first if others and all(x in other for other in others)]
+    for ours, theirs in itertools.combinations(everywhere[:MOST_SHOWN], 2):
         pairs = [(own[ours], own[theirs]) for own in finals.values()]
         if all(a.budget.is_like(b.budget) for a, b in pairs) and None not in (x := _chance(pairs)):
             found.comparisons.append(Comparison(ALL_GAMES, ours, theirs, *x, None))
     return found
 
 
-def lowest_score(methods: Mapping[str, Sequence[Saved]]) -> float | None:
+def lowest_score(methods: Mapping[str, Sequence[SavedRun]]) -> float | None:
     """Return what a diverged seed counts as: the lowest score of any seed on this game."""
     runs = [run for own in methods.values() for run in own]
     reported = (row["score"] for run in runs for rows in run.curves.values() for row in rows)
@@ -104,7 +104,7 @@ def lowest_score(methods: Mapping[str, Sequence[Saved]]) -> float | None:
 
 
 def _add_game(
-    found: Findings, game: str, methods: Mapping[str, Sequence[Saved]]
+    found: Findings, game: str, methods: Mapping[str, Sequence[SavedRun]]
 ) -> dict[str, _Finals]:
     """Add one game's statistics to `found`, and return its methods' seeds, best first."""
     if (lowest := lowest_score(methods)) is None:
@@ -137,20 +137,20 @@ def _add_game(
     return {name: finals[name] for name in ranked}
 
 
-def _finals(runs: Sequence[Saved]) -> _Finals | None:
-    scores = [x for run in runs for x in [*run.scores.values(), *[-np.inf] * len(run.diverged)]]
+def _finals(runs: Sequence[SavedRun]) -> _Finals | None:
+    scores = [x for run in runs for x in run.final_scores(-np.inf)]
     budget = max(runs, key=lambda run: bool(run.scores)).budget
     return _Finals(np.array(scores, float), budget) if scores else None
 
 
-def _score(game: str, method: str, runs: Sequence[Saved], own: _Finals, lowest: float) -> Score:
+def _score(game: str, method: str, runs: Sequence[SavedRun], own: _Finals, lowest: float) -> Score:
     scores = np.maximum(own.scores, lowest)
     ends: list[float | None] = [None, None]
-    if len(scores) >= FEWEST_SEEDS and np.ptp(interval := interquartile_interval(scores)):
+    if len(scores) >= FEWEST_SEEDS and np.ptp(spread := interquartile_interval(scores)):
         # A run's own error is never below the noise of its games, and neither is this.
         errors = [run.summary.get("error") for run in runs]
-        least = interval_of(float(interquartile_mean(scores)), error_of_games(errors), len(scores))
-        ends = [min(float(interval[0]), least[0]), max(float(interval[1]), least[1])]
+        least = interval(float(interquartile_mean(scores)), error_of_games(errors), len(scores))
+        ends = [min(float(spread[0]), least[0]), max(float(spread[1]), least[1])]
     steps = [run.budget.steps for run in runs for _ in run.scores if run.budget.steps]
     return Score(
         game=game,
@@ -174,10 +174,10 @@ def _chance(pairs: Sequence[tuple[_Finals, _Finals]]) -> tuple[Any, Any, Any]:
     return chance, *improvement_interval(chance, fewest * len(pairs))
 
 
-def _curves(game: str, method: str, runs: Sequence[Saved], lowest: float) -> list[Curve]:
-    """Return curves of the seeds that ended, or else of all, as far as every one has come.
+def _curves(game: str, method: str, runs: Sequence[SavedRun], lowest: float) -> list[Curve]:
+    """Return a method's curves over its finished seeds, or over all if none has finished.
 
-    A seed that diverged stays at `lowest` after its last report.
+    A curve ends where its shortest seed does. A diverged seed stays at `lowest` once it stops.
     """
     seeds = [run.curves[seed] for run in runs for seed in run.scores if seed in run.curves]
     lost = [run.curves.get(seed, []) for run in runs for seed in run.diverged] if seeds else []

@@ -1,4 +1,4 @@
-"""What the files that a run read hold, so that runs can be told apart by them."""
+"""Digests of the files that a run read, so that runs are told apart by those files' content."""
 
 import contextlib
 import os
@@ -15,14 +15,14 @@ from ..settings import declared, spell
 
 
 class Input(NamedTuple):
-    """The value of a key that names files: a digest of what they hold, and a name for people."""
+    """An Input holds a digest of the files that one key names, and a short name for them."""
 
     digest: str
     name: str
 
 
 def inputs_of(folder: Path, settings: Mapping[str, Any]) -> dict[str, Input]:
-    """Return the keys of a run's config.yaml that name files, and import no user's module."""
+    """Return each key of a run's config.yaml that names files, without importing user code."""
     found = {}
     for key, value in settings.items():
         items = value if isinstance(value, list | tuple) else [value]
@@ -53,7 +53,7 @@ def digest_of_inputs(folder: Path, names: Sequence[Any]) -> str:
 
 
 def _path(folder: Path, name: Any) -> Path | None:
-    """A run's config.yaml names a file in full, or by a path from the run's folder."""
+    """Return the file that a value in the config.yaml of `folder` names, if it names one."""
     if not isinstance(name, str):
         return None
     if len(Path(name).parts) > 1:
@@ -78,7 +78,7 @@ def _digest_of_option(folder: Path, settings: Mapping[str, Any], key: str) -> st
         fields = declared(registry.game_class(game))
         if value.isdecimal() or option not in [x.name for x in fields if x.metadata.get("path")]:
             return None
-        # The game knows best: comments, layout and the names of files make no other game.
+        # The digest is of the loaded game, so that comments, layout and file names do not count.
         with contextlib.suppress(UserError), warnings.catch_warnings(action="ignore"):
             found = str(path) if path and not value.startswith("{") else value
             return digest_of(registry.make(game, **{option: found}))

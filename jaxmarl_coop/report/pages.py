@@ -1,11 +1,12 @@
-"""A report's files: one page as HTML and as Markdown, its pictures, and its tables as CSV."""
+"""Writing a report: one page as HTML and as Markdown, its pictures, and its tables as CSV."""
 
 import base64
-import html
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .._display.tables import Rows, as_html, as_markdown, plain_markdown
+import jinja2
+
+from .._display.tables import Rows, as_markdown, cell_text, plain_markdown
 from .._io.csv_file import as_csv
 from ..runner.display import short
 from ..settings import spell
@@ -13,49 +14,10 @@ from ..statistics import span
 from . import figures
 from .findings import FEWEST_SEEDS, MOST_SHOWN, Comparison, Findings, Score, lowest_score
 from .runs import Grouped
+from .saved import SavedRun
 
 _TITLE = "Comparison of runs"
 _TOO_FEW = "too few seeds"
-_PAGE = """<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy"
-  content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<title>{title}</title>
-<style>
-body {{ font: 16px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem;
-  color: #1c2128; background: #fff }}
-h2 {{ margin: 2.2rem 0 0.3rem }}
-p, li {{ color: #4a535e }}
-li, td {{ overflow-wrap: anywhere }}
-td:not(.number) {{ min-width: 9rem }}
-img {{ max-width: 100% }}
-div {{ overflow-x: auto }}
-table {{ border-collapse: collapse; min-width: 60% }}
-th, td {{ padding: 0.3rem 0.7rem; text-align: left; border-bottom: 1px solid #d8dee4 }}
-.number {{ text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap }}
-/* On a narrow screen each row is a block: its names, and below them its numbers. */
-@media (max-width: 50rem) {{
-  table, tbody {{ display: block }}
-  thead, td:empty {{ display: none }}
-  tr {{ display: flex; flex-wrap: wrap; gap: 0.1rem 1.2rem; padding: 0.6rem 0;
-    border-bottom: 1px solid #d8dee4 }}
-  td {{ flex: 0 0 100%; padding: 0; border: 0 }}
-  td::before {{ content: attr(data-label); display: inline-block; min-width: 3.8rem;
-    font-size: 0.8rem; font-weight: normal; color: #4a535e }}
-  td.number {{ flex: none; text-align: left; font-weight: 600 }}
-  td.number::before {{ display: block; min-width: 0 }}
-}}
-</style>
-</head>
-<body>
-<h1>{title}</h1>
-{body}
-</body>
-</html>
-"""
 
 
 class _Section(NamedTuple):
@@ -63,42 +25,35 @@ class _Section(NamedTuple):
     text: str
     picture: str | None = None
     table: Rows = ()
-    left: int = 2
+    left: int = 2  # The table's first columns hold names, and the rest numbers.
 
 
 def files(grouped: Grouped, found: Findings, notes: Sequence[str]) -> dict[str, bytes]:
-    """The content of every file, by name."""
+    """Return the content of each of the report's files, by name."""
     made = {"curves.png": figures.curves(found), "scores.png": figures.intervals(found)}
-    runs = [
-        ["game", "method", "run", "seed", "score", "steps", "seconds", "diverged"],
-        *_seeds(grouped),
-    ]
-    points = [["game", "method", "axis", "x", "iqm", "low", "high", "band"], *_points(found)]
     sections = _sections(grouped, found)
     return made | {
         "report.html": _html(sections, notes, made).encode(errors="replace"),
         "report.md": _markdown(sections, notes).encode(errors="replace"),
         "scores.csv": as_csv([Score._fields, *found.scores]),
         "comparisons.csv": as_csv([Comparison._fields, *found.comparisons]),
-        "curves.csv": as_csv(points),
-        "runs.csv": as_csv(runs),
+        "curves.csv": as_csv(_points(found)),
+        "runs.csv": as_csv(_seeds(grouped)),
     }
 
 
 def score_table(found: Findings) -> Rows:
-    """The final scores, as people read them."""
+    """Return the table of each method's final scores, formatted for reading."""
     rows = [
         [x.game, x.method, _count(x.seeds, x.diverged), _steps(x.steps), x.iqm, _range(x), x.mean]
         for x in found.scores
     ]
-    return [
-        ["Game", "Method", "Seeds", "Steps", "Interquartile mean", "95% interval", "Mean"],
-        *rows,
-    ]
+    header = ["Game", "Method", "Seeds", "Steps", "Interquartile mean", "95% interval", "Mean"]
+    return [header, *rows]
 
 
 def comparison_table(found: Findings) -> Rows:
-    """Return the pairs of methods, as people read them."""
+    """Return the table that compares pairs of methods, formatted for reading."""
     rows = [
         [*x[:3], x.difference, _TOO_FEW if x.probability is None else x.probability, _range(x)]
         for x in found.comparisons
@@ -141,15 +96,13 @@ def _sections(grouped: Grouped, found: Findings) -> list[_Section]:
 
 
 def _html(sections: Sequence[_Section], notes: Sequence[str], pictures: dict[str, bytes]) -> str:
-    parts = ["<ul>", *(f"<li>{html.escape(note)}</li>" for note in notes), "</ul>"] if notes else []
-    for title, text, picture, table, left in sections:
-        parts += [f"<h2>{title}</h2>", f"<p>{html.escape(text)}</p>"]
-        if picture:
-            data = base64.b64encode(pictures[picture]).decode()
-            parts.append(f'<img alt="{title}" src="data:image/png;base64,{data}">')
-        if table:
-            parts.append(f"<div>{as_html(table, left)}</div>")
-    return _PAGE.format(title=_TITLE, body="\n".join(parts))
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True
+    )
+    templates.filters["cell"] = cell_text
+    encoded = {name: base64.b64encode(png).decode() for name, png in pictures.items()}
+    page = templates.get_template("report.html")
+    return page.render(title=_TITLE, notes=notes, sections=sections, pictures=encoded)
 
 
 def _markdown(sections: Sequence[_Section], notes: Sequence[str]) -> str:
@@ -172,35 +125,30 @@ def _steps(steps: float | None) -> str:
     return short(steps) if steps else ""
 
 
-def _runs(grouped: Grouped) -> Iterator[list[Any]]:
+def _each_run(grouped: Grouped) -> Iterator[tuple[str, str, SavedRun]]:
     for game, methods in grouped.items():
-        lowest = lowest_score(methods)
-        for method, run in [(name, one) for name, runs in methods.items() for one in runs]:
-            scores = [
-                *run.scores.values(),
-                *([] if lowest is None else [lowest]) * len(run.diverged),
-            ]
-            seeds, steps = _count(len(run.seeds), len(run.diverged)), _steps(run.budget.trained)
-            yield [
-                game,
-                method,
-                run.name,
-                seeds,
-                steps,
-                sum(scores) / len(scores) if scores else None,
-            ]
+        yield from ((game, method, run) for method, runs in methods.items() for run in runs)
+
+
+def _runs(grouped: Grouped) -> Iterator[list[Any]]:
+    lowest = {game: lowest_score(methods) for game, methods in grouped.items()}
+    for game, method, run in _each_run(grouped):
+        scores = [] if (floor := lowest[game]) is None else run.final_scores(floor)
+        seeds, steps = _count(len(run.seeds), len(run.diverged)), _steps(run.budget.trained)
+        yield [game, method, run.name, seeds, steps, sum(scores) / len(scores) if scores else None]
 
 
 def _seeds(grouped: Grouped) -> Iterator[list[Any]]:
-    for game, methods in grouped.items():
-        for method, runs in methods.items():
-            for run, seed in [(one, seed) for one in runs for seed in sorted(one.seeds)]:
-                length = map(run.summary.get, ("steps", "seconds"))
-                lost = spell(seed in run.diverged)
-                yield [game, method, run.name, seed, run.scores.get(seed), *length, lost]
+    yield ["game", "method", "run", "seed", "score", "steps", "seconds", "diverged"]
+    for game, method, run in _each_run(grouped):
+        length = run.summary.get("steps"), run.summary.get("seconds")
+        for seed in sorted(run.seeds):
+            diverged = spell(seed in run.diverged)
+            yield [game, method, run.name, seed, run.scores.get(seed), *length, diverged]
 
 
 def _points(found: Findings) -> Iterator[list[Any]]:
+    yield ["game", "method", "axis", "x", "iqm", "low", "high", "band"]
     for curve in found.curves:
         band = [[None] * len(curve.x)] * 2 if curve.band is None else curve.band
         for point in zip(curve.x, curve.iqm, *band, strict=True):

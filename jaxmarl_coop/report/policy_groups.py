@@ -1,4 +1,4 @@
-"""Which of the policies that a user names are seeds of one method."""
+"""Sorting the policies that a user names into groups, each of which holds one method's seeds."""
 
 import collections
 import os

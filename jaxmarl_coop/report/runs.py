@@ -12,9 +12,10 @@ from ..errors import UserError
 from ..runner.config_file import preset_names, read_preset
 from ..runner.display import short
 from ..settings import declared, read_setting, spell
-from .saved import INCIDENTAL, Saved, read_run
+from .saved import INCIDENTAL, SavedRun, read_run
 
 MAX_RUNS = 4096
+# These options change how a game is trained, but not what its score means.
 _TRAINING_AIDS = {"env.observation", "env.bomb", "env.max_len", "env.net_of_demand"}
 # The learners that are not scored in self-play, and the keys that decide what their scores mean.
 _WITH_PARTNERS = ("partners", "seat", "levels", "hierarchy")
@@ -27,11 +28,11 @@ _SCORED_BY = {
 
 Keys = dict[str, str]
 # Runs by game, and then by method. Another kind of score counts as another game.
-Grouped = dict[str, dict[str, list[Saved]]]
+Grouped = dict[str, dict[str, list[SavedRun]]]
 
 
-def read_runs(names: Sequence[str]) -> tuple[list[Saved], list[str]]:
-    """The runs in these folders, or in a folder of runs such as a sweep; and notes on the rest."""
+def read_runs(names: Sequence[str]) -> tuple[list[SavedRun], list[str]]:
+    """Return the runs in or under these folders, and notes on those that lack a final score."""
     found, notes = dict[Path, Path](), []
     for path in map(registry.run_path, names):
         if not path.exists():
@@ -53,7 +54,7 @@ def read_runs(names: Sequence[str]) -> tuple[list[Saved], list[str]]:
     return runs, notes
 
 
-def read_folders(folders: Sequence[Path]) -> list[Saved]:
+def read_folders(folders: Sequence[Path]) -> list[SavedRun]:
     """Return the run in each folder, named by its path less the folders that all share."""
     paths = [Path(os.path.abspath(folder)) for folder in folders]  # noqa: PTH100
     shipped = set(map(registry.shipped_policy, registry.POLICIES))
@@ -63,8 +64,10 @@ def read_folders(folders: Sequence[Path]) -> list[Saved]:
     ]
 
 
-def group(runs: Sequence[Saved]) -> Grouped:
-    """Runs that differ only in their seeds are one method. So are those on different games that
+def group(runs: Sequence[SavedRun]) -> Grouped:
+    """Sort runs by game and then by method.
+
+    Runs that differ only in their seeds are one method, and so are runs on different games that
     depart from their presets in the same way. A repeated seed is no new sample, so it stays apart.
     """
     runs = _with_named_inputs(runs)
@@ -91,7 +94,7 @@ def _folders(path: Path, depth: int = 2) -> list[Path]:
     return [folder for child in children for folder in _folders(child, depth - 1)]
 
 
-def _with_named_inputs(runs: Sequence[Saved]) -> list[Saved]:
+def _with_named_inputs(runs: Sequence[SavedRun]) -> list[SavedRun]:
     """Return the runs, with one name in their settings for each content of an input file."""
     names: dict[tuple[str, str], tuple[str, str]] = {}
     for run in runs:
@@ -112,13 +115,13 @@ def _with_named_inputs(runs: Sequence[Saved]) -> list[Saved]:
     ]
 
 
-def _game(run: Saved) -> Keys:
+def _game(run: SavedRun) -> Keys:
     """Return the game's keys that decide what a score means."""
     keys = [key for key in run.settings if key.partition(".")[0] == "env"]
     return {key: run.settings[key] for key in keys if key not in _TRAINING_AIDS}
 
 
-def _games(runs: Sequence[Saved]) -> list[Keys]:
+def _games(runs: Sequence[SavedRun]) -> list[Keys]:
     """Return each run's game, with its version. A run that records none has the newest."""
     versions = [(run.summary.get("versions") or {}).get("env") for run in runs]
     newest: dict[str | None, int] = collections.defaultdict(int)
@@ -132,8 +135,8 @@ def _games(runs: Sequence[Saved]) -> list[Keys]:
     ]
 
 
-def _usual_options(run: Saved) -> Keys:
-    """Return a built-in game's defaults, for a run recorded before an option existed."""
+def _usual_options(run: SavedRun) -> Keys:
+    """Return a built-in game's default options, since an old run does not record newer ones."""
     if (game := run.settings.get("env", "")) not in registry.GAMES:
         return {}
     options = {field.name: field.default for field in declared(registry.game_class(game))}
@@ -142,7 +145,7 @@ def _usual_options(run: Saved) -> Keys:
     return {key: value for key, value in spelt.items() if key not in _TRAINING_AIDS}
 
 
-def _kind(run: Saved) -> Keys:
+def _kind(run: SavedRun) -> Keys:
     """Return what a run is scored on, if not on self-play."""
     algorithm = run.settings.get("algorithm", "")
     if algorithm not in _SCORED_BY and "partners" not in run.settings:
@@ -161,8 +164,8 @@ def _kind(run: Saved) -> Keys:
     return {"score": f"with its own lower levels, built on {partners}", **own}
 
 
-def _methods(runs: Sequence[Saved], games: Sequence[str]) -> list[Keys]:
-    """Return each run's method, which its budget is part of."""
+def _methods(runs: Sequence[SavedRun], games: Sequence[str]) -> list[Keys]:
+    """Return the keys that describe each run's method, including its budget."""
     own = [_departures(run) for run in runs]
     pools: dict[str, list[list[int]]] = collections.defaultdict(list)
     for i in sorted(range(len(runs)), key=lambda i: runs[i].budget.steps):
@@ -186,7 +189,7 @@ def _methods(runs: Sequence[Saved], games: Sequence[str]) -> list[Keys]:
     return [methods[i] for i in range(len(runs))]
 
 
-def _with_budget(departures: Sequence[Keys], runs: Sequence[Saved]) -> Keys:
+def _with_budget(departures: Sequence[Keys], runs: Sequence[SavedRun]) -> Keys:
     """Return one description for runs whose budgets are alike, however they are spelt."""
     method = min(departures, key=lambda own: "steps" in own).copy()
     method.pop("minutes", None)
@@ -198,8 +201,8 @@ def _with_budget(departures: Sequence[Keys], runs: Sequence[Saved]) -> Keys:
     return method
 
 
-def _departures(run: Saved) -> Keys:
-    """The learner, the preset, and the keys that differ from what those two give."""
+def _departures(run: SavedRun) -> Keys:
+    """Return a run's learner and preset, and the keys whose values depart from that preset."""
     keys = _game(run)
     own = {k: v for k, v in run.settings.items() if k not in INCIDENTAL and k not in keys}
     algorithm, preset = own.get("algorithm", ""), own.get("preset", "fast")
@@ -224,7 +227,7 @@ def _departures(run: Saved) -> Keys:
 
 
 def _labels(described: Sequence[Mapping[str, str]], first: str) -> list[str]:
-    """The value of the key `first`, and then whatever tells apart those that share it."""
+    """Label each mapping by its value of `first`, and by the keys that tell it from its likes."""
     values: dict[tuple[Any, str], set[str | None]] = collections.defaultdict(set)
     keys = list(dict.fromkeys(key for own in described for key in own if key != first))
     for own in described:

@@ -1,4 +1,4 @@
-"""One run folder, as a report reads it."""
+"""Reading one run folder for a report."""
 
 import dataclasses
 import json
@@ -15,7 +15,7 @@ from ..runner.run import VERSION_KEY
 from ..settings import spell
 from .inputs import Input, inputs_of
 
-# Keys that do not make another method.
+# Runs that differ only in these keys are one method.
 INCIDENTAL = {"seed", "seeds", "at_once", "devices", "log", "out", "snapshot_every", "reports"}
 INCIDENTAL |= {"report_games", "eval_games", "checkpoint_seconds", VERSION_KEY}
 _ALL_DIVERGED = "diverged.json"
@@ -24,19 +24,17 @@ _TIMED_STEPS_ALIKE = 1.5  # The same for seeds that had equal time: a machine's 
 
 
 class Budget(NamedTuple):
-    """How long a run trained. Whatever is not known is None."""
+    """A Budget says how long a run trained. Whatever is not known is None."""
 
     asked: float | None  # steps, before they were rounded up to whole updates
     trained: float | None
     minutes: float | None  # for the whole command, if they set the length
     seeds: int
-    start: str | None = (
-        None  # a digest of the policy that it started from, whose training it adds to
-    )
+    start: str | None  # a digest of the policy that the run started from
 
     @property
     def steps(self) -> float:
-        """Return the steps that it trained for, or else those that it was given."""
+        """Return the steps that the run trained for, or else those that it was asked for."""
         return self.trained or self.asked or 0
 
     def is_like(self, other: "Budget") -> bool:
@@ -61,8 +59,8 @@ class Budget(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Saved:
-    """One run folder."""
+class SavedRun:
+    """A SavedRun holds the settings and the results that a run folder records."""
 
     name: str
     settings: dict[str, str]  # as they would be typed
@@ -77,14 +75,18 @@ class Saved:
         finals = _finals(self.summary).items()
         return {seed: x for seed, x in finals if seed not in self.diverged}
 
+    def final_scores(self, diverged: float) -> list[float]:
+        """Return the final scores, with the value `diverged` for each seed that diverged."""
+        return [*self.scores.values(), *[diverged] * len(self.diverged)]
+
     @property
     def seeds(self) -> set[int]:
-        """Return the seeds that have left a trace."""
+        """Return the seeds that have reported, finished or diverged."""
         return {*self.curves, *self.scores, *self.diverged}
 
     @property
     def budget(self) -> Budget:
-        """Return how long it trained."""
+        """Return how long the run trained."""
         # A chain's own `steps` are those of its first stage alone.
         asked = None if "stages" in self.summary else _number(self.settings.get("steps"))
         minutes = _number(self.summary.get("minutes") or self.settings.get("minutes"))
@@ -92,7 +94,7 @@ class Saved:
         return Budget(asked, _number(self.summary.get("steps")), minutes, len(self.seeds), start)
 
 
-def read_run(path: Path, name: str) -> Saved:
+def read_run(path: Path, name: str) -> SavedRun:
     """Return the run in the folder `path`, which the report calls `name`."""
     folder = RunFolder(path)
     summary = folder.read_summary() if folder.summary.exists() else {}
@@ -107,7 +109,7 @@ def read_run(path: Path, name: str) -> Saved:
     spelt = {key: spell(value) for key, value in settings.items()}
     inputs = inputs_of(path, settings)
     inputs |= _earlier_stages(path, {key: settings[key] for key in inputs})
-    return Saved(name, spelt, inputs, summary, curves, _diverged(path, summary))
+    return SavedRun(name, spelt, inputs, summary, curves, _diverged(path, summary))
 
 
 def is_number(value: Any) -> bool:
@@ -131,9 +133,9 @@ def _diverged(path: Path, summary: Mapping[str, Any]) -> list[int]:
 
 
 def _earlier_stages(path: Path, settings: Mapping[str, Any]) -> dict[str, Input]:
-    """Return those of `settings` with which a stage of a chain names the stages before it.
+    """Return the inputs in `settings` that are earlier stages of the run's own chain.
 
-    Each seed has its own, so they are known by the chain's settings and not by their weights.
+    Each seed trains its own stages, so the digest is of the chain's settings, not of the weights.
     """
     home = path.parent
     chain = home.parent if home.name.startswith("seed-") else home

@@ -8,6 +8,7 @@ import pytest
 from matplotlib.axes import Axes
 
 from jaxmarl_coop._display import plots
+from jaxmarl_coop._display.tables import as_columns
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.report import findings, runs
 from tests.helpers import DATA
@@ -314,6 +315,26 @@ def test_files_that_an_editor_has_saved_read_the_same(tmp_path):
             text = file.read_bytes().decode("utf-8-sig").replace("\n", "\r\n\r\n")
             file.write_bytes(text.encode(encoding))
         assert runs.read_runs([str(tmp_path / "a")])[0] == [clean]
+
+
+def test_a_sweep_with_no_finished_run_says_so_and_shows_its_curves(tmp_path, capsys):
+    save(tmp_path / "sweep" / "a", [1], finished=False)
+    assert main(["report", str(tmp_path / "sweep"), f"out={tmp_path / 'out'}"]) == 0
+    page = (tmp_path / "out" / "report.html").read_text()
+    for text in (capsys.readouterr().out, page):
+        assert "No run has finished" in text
+        assert "Interquartile mean" not in text
+    assert "Learning curves" in page
+
+
+def test_a_terminal_s_table_keeps_markup_as_text_and_lines_up_wide_letters():
+    table = [["name", "score"], ["[bold]:smile:\x1b[0m", 1234.5], ["東京", None], ["x" * 300, 7]]
+    assert as_columns(table[:3]).splitlines() == [
+        "name                  score",
+        "[bold]:smile:?[0m  1,234.50",
+        "東京" + " " * 23,
+    ]
+    assert as_columns(table).splitlines()[3] == "x" * 300 + "         7"
 
 
 def test_mistakes_are_named(tmp_path, capsys):

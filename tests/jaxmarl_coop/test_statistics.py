@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -36,6 +39,28 @@ def test_the_bootstrap_keeps_each_stratum_s_share():
     assert stratified_bootstrap(pooled_interquartile_mean, constant).tolist() == [0.5, 0.5]
     # Redrawn, 0 and 1 give the means 0, 0.5 and 1 with chances of 1/4, 1/2 and 1/4.
     assert stratified_bootstrap(pooled_interquartile_mean, [[0, 1]]).tolist() == [0, 1]
+
+
+def test_a_stratum_of_one_run_counts_once_and_leading_axes_are_kept():
+    strata = [np.array([[3.0], [6.0]]), np.zeros((2, 2))]
+    assert stratified_bootstrap(pooled_interquartile_mean, strata, 10).tolist() == [[1, 2]] * 2
+
+
+def test_ties_and_diverged_seeds_have_a_probability_of_improvement():
+    assert probability_of_improvement([[2, 2]], [[2, 2, 2]]) == 0.5
+    assert probability_of_improvement([[-np.inf, 1]], [[-np.inf, 0]]) == 2.5 / 4
+
+
+def test_what_a_training_run_calls_does_not_load_scipy_stats():
+    program = """
+import sys, numpy
+from jaxmarl_coop.statistics import Estimate, jackknife_error
+jackknife_error([1, 2])
+assert "scipy" not in sys.modules
+Estimate.of(numpy.arange(3))
+assert "scipy.stats" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_the_bootstrap_agrees_with_scipy():
