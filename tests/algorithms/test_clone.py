@@ -16,7 +16,7 @@ from jaxmarl_coop._io.tensor_file import load_arrays
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.env.records import Records
 from jaxmarl_coop.losses import legal_surprise
-from tests.envs.hanabi.test_records import deals, dealt, with_moves
+from tests.envs.hanabi.records.test_records import deals, dealt, with_moves
 from tests.helpers import DATA, raw, train_each
 
 KEY = jax.random.key(0)

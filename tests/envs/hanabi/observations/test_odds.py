@@ -9,8 +9,8 @@ from envs.hanabi.observations.layout import layout_of
 from envs.hanabi.options import View
 from jaxmarl_coop import UserError
 
-from . import support
-from .support import compiled, observe, replay_trace
+from .. import support
+from ..support import compiled, observe, replay_trace
 
 
 def expected(env, bits):

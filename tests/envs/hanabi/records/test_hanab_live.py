@@ -9,7 +9,7 @@ from envs.hanabi.play.match import Record
 from envs.hanabi.play.records import exports, read_record
 from jaxmarl_coop import UserError
 from tests.envs.hanabi import support
-from tests.envs.hanabi.test_records import live, ours
+from tests.envs.hanabi.records.test_records import live, ours
 from tests.helpers import DATA
 
 ENV = Hanabi()

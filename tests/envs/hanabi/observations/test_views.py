@@ -12,8 +12,8 @@ from envs.hanabi.observations.layout import layout_of
 from envs.hanabi.options import View
 from jaxmarl_coop import UserError
 
-from . import support
-from .support import compiled, observe, relabel, replay, replay_trace
+from .. import support
+from ..support import compiled, observe, relabel, replay, replay_trace
 
 FULL = Hanabi()
 DECK = [0, 5, 1, 24, 7, 10, 0, 12, 13, 5, 20, 21]
