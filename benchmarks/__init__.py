@@ -1,1 +1,1 @@
-"""Speed and time-to-score measurements; docs/benchmarks.md holds their results."""
+"""These commands measure speed and time to score. docs/benchmarks.md holds their results."""

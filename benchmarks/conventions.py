@@ -1,9 +1,4 @@
-"""Modular policies and their baselines: adapting to new partners, and transfer to a new task.
-
-It trains and tests what `out` does not hold yet, and tests a run again if it has changed since.
-Then it writes table.md and curves.png there. Any other key goes to every run of modular in which it
-has an effect, as in preset=paper or seed=10.
-"""
+"""A benchmark of how modular policies and their baselines learn conventions."""
 
 import dataclasses
 import itertools
@@ -21,19 +16,17 @@ from jaxmarl_coop._display.tables import as_markdown
 from jaxmarl_coop._io.identity import digest_of, digest_of_files
 from jaxmarl_coop._io.tensor_file import write_atomically
 from jaxmarl_coop.cli import run_command
-from jaxmarl_coop.cli.arguments import Arguments, key_table
+from jaxmarl_coop.cli.arguments import Arguments
 from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.report.inputs import digest_of_inputs
 from jaxmarl_coop.runner.folder import CONFIG
 from jaxmarl_coop.settings import setting, user_path
 
-from .runs import Entry, own_keys, plan, score_text, where_they_apply
-
-USAGE = "usage: python -m benchmarks.conventions [key=value ...] [--json]"
+from .runs import Entry, benchmark, other_keys, plan, save_results, score_text, where_they_apply
 
 
 class Task(NamedTuple):
-    """A game, and where its partners come from."""
+    """A Task is a game, with a choice of where its partners come from."""
 
     values: Mapping[str, Any]
     self_play: int = 0  # so many partners to train with, and as many to test with; 0: hand-made
@@ -62,32 +55,30 @@ _TESTED = "tested.txt"  # Beside a result: a digest of what was tested.
 
 @dataclasses.dataclass(frozen=True)
 class Config:
-    """The benchmark's own keys."""
-
     tasks: tuple[str, ...] = setting(tuple(TASKS), "The games and their partners")
-    methods: tuple[str, ...] = setting(tuple(METHODS), "The learners")
+    methods: tuple[str, ...] = setting(tuple(METHODS), "The variants of modular to compare")
     transfer: bool = setting(True, "Also transfer to the inverted task, where there is one")
     seeds: int = setting(5, "Seeds of each run", low=2, high=4096)
     out: str = setting("runs/conventions", "The folder of the runs, the table and the figure")
 
 
-def command(arguments: Arguments) -> dict[str, Any] | None:
-    """Train the runs, test them, and compare them."""
-    if arguments.help:
-        print(f"{USAGE}\n\n{__doc__}{key_table('Keys', Config)}")
-        return None
-    config, passed_on = own_keys(Config, arguments)
-    entries = _entries(config, passed_on)
+@benchmark("conventions", Config)
+def command(config: Config, arguments: Arguments) -> dict[str, Any]:
+    """Compare modular policies with their baselines, beside new partners and on a new task.
+
+    It trains and tests what `out` does not hold yet, and tests a run again if it has changed since.
+    Then it writes table.md and curves.png there. Any other key, such as preset=paper or seed=10,
+    goes to every run of modular in which it has an effect.
+    """
+    entries = _entries(config, other_keys(config, arguments))
     out, rows = user_path(config.out), []
     for name in config.tasks:
         task, home = TASKS[name], out / name
         train, test = _partners(task, home, arguments)
         for method in config.methods:
             run = home / ("modular" if method == "scratch" else method)
-            values = entries[name, method][1] | {"partners": train}
-            summary = plan("modular", values | {"seeds": config.seeds, "out": str(run)}).finish(
-                arguments.stream
-            )
+            own = {"partners": train, "seeds": config.seeds, "out": str(run)}
+            summary = plan("modular", entries[name, method][1] | own).finish(arguments.stream)
             row = {"task": name, "method": method}
             if method != "scratch":
                 score = score_text(summary, 2) if summary.get("diverged") else summary["score"]
@@ -97,9 +88,7 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
             if config.transfer and task.transfers and method in _TRANSFERRED:
                 row |= _test("transfer", run, home / f"{method}-transfer", {}, arguments)
             rows.append(row)
-    write_atomically(out / "table.md", (text := table(rows)).encode())
-    write_atomically(out / "curves.png", figure(rows))
-    print(f"\n{text}\nThe table and curves.png are in {out}", file=arguments.stream)
+    save_results(out, table(rows), arguments.stream, figure(rows))
     return {"runs": rows}
 
 
@@ -118,7 +107,7 @@ def _entries(config: Config, passed_on: Mapping[str, Any]) -> dict[tuple[str, st
 
 
 def _partners(task: Task, home: Path, arguments: Arguments) -> tuple[list[str], list[str]]:
-    """The names of those to train with, and to test with."""
+    """Return the partners to train with and those to test with, training them if need be."""
     if not task.self_play:
         return [], ["hand-made-test"]
     folder, count = home / "partners", task.self_play
@@ -150,12 +139,12 @@ def _test(name: str, run: Path, out: Path, keys: dict[str, Any], arguments: Argu
 
 
 def _is_newer(result: Path, run: Path) -> bool:
-    """Judge a result that has no digest, such as one that the user or a stopped benchmark made."""
+    """Return whether `result` is newer than the policies. That decides where there is no digest."""
     return all(x.stat().st_mtime <= result.stat().st_mtime for x in run.rglob("policy.safetensors"))
 
 
 def table(rows: Sequence[Mapping[str, Any]]) -> str:
-    """Markdown. ± gives the 95% interval over seeds."""
+    """Return the results in Markdown, where ± gives the 95% interval over seeds."""
 
     def lines(columns: Mapping[str, str], shown: Sequence[Mapping[str, Any]]) -> str:
         cells = (
@@ -180,7 +169,7 @@ def _cell(value: Any) -> str:
 
 
 def figure(rows: Sequence[Mapping[str, Any]]) -> bytes:
-    """A panel for each task: the mean score with new partners, against the steps with each."""
+    """Return a PNG that shows, for each task, how the score with a new partner rises."""
     panels: dict[str, dict[str, Any]] = {}
     for row in rows:
         curve = row["steps"], np.mean(row["scores"], axis=1)

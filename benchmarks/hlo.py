@@ -1,4 +1,4 @@
-"""Reading a compiled program's text: the stage of each operation, and its matrix arithmetic."""
+"""Reads a compiled program's text, to find each operation's stage and its matrix arithmetic."""
 
 import dataclasses
 import math
@@ -14,7 +14,7 @@ _OPERATION = re.compile(r"\s*(?:ROOT )?%(\S+) = (.*?) ([a-z][\w-]*)\((.*)")
 
 @dataclasses.dataclass
 class Operation:
-    """One instruction. A fusion stands for all that is in it."""
+    """An Operation is one instruction of the program. A fusion stands for all that is in it."""
 
     kind: str
     shape: tuple[int, ...]  # of its first result
@@ -23,7 +23,7 @@ class Operation:
 
 
 def operations(text: str) -> dict[str, Operation]:
-    """By name. One that the compiler added takes the stage of its neighbours."""
+    """Return the program's operations by name."""
     found: dict[str, Operation] = {}
     computations: dict[str, list[Operation]] = {}
     for computation, body in _COMPUTATION.findall(text):
@@ -49,7 +49,7 @@ def operations(text: str) -> dict[str, Operation]:
 
 
 def _fill_stages(own: list[Operation]) -> None:
-    """A copy serves the operation that follows it, or at the end the one before."""
+    """Give an operation that the compiler added the stage of the next one, or else the last."""
     for order in (own[::-1], own):
         stage = None
         for operation in order:

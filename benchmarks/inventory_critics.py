@@ -1,8 +1,4 @@
-"""Five critics for PPO on supply networks, over several seeds.
-
-It trains what `out` does not hold yet and resumes what was stopped. Then it writes table.md there.
-Any other key goes to every run, as in preset=paper, steps=1e6 or sharing=independent.
-"""
+"""A benchmark of five critics for PPO on supply networks."""
 
 import dataclasses
 import sys
@@ -13,17 +9,15 @@ from typing import Any
 import numpy as np
 
 from jaxmarl_coop._display.tables import as_markdown
-from jaxmarl_coop._io.tensor_file import write_atomically
 from jaxmarl_coop.cli import run_command
-from jaxmarl_coop.cli.arguments import Arguments, key_table
+from jaxmarl_coop.cli.arguments import Arguments
 from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.runner.display import clock, short
 from jaxmarl_coop.runner.scores import score_interval
 from jaxmarl_coop.settings import setting, user_path
 
-from .runs import Planned, own_keys, plan, score_text, where_they_apply
+from .runs import Planned, benchmark, other_keys, plan, save_results, score_text, where_they_apply
 
-USAGE = "usage: python -m benchmarks.inventory_critics [key=value ...] [--json]"
 CRITICS: dict[str, dict[str, Any]] = {
     "local": {"critic": "local"},
     "central": {"critic": "central", "critic_actions": True},
@@ -35,20 +29,20 @@ CRITICS: dict[str, dict[str, Any]] = {
 
 @dataclasses.dataclass(frozen=True)
 class Config:
-    """The benchmark's own keys."""
-
-    critics: tuple[str, ...] = setting(tuple(CRITICS), "The critics")
-    networks: tuple[int, ...] = setting((6, 24), "The built-in networks")
+    critics: tuple[str, ...] = setting(tuple(CRITICS), "The critics to compare")
+    networks: tuple[int, ...] = setting((6, 24), "The built-in networks, by their nodes")
     seeds: int = setting(3, "Seeds of each run", low=2, high=4096)
     out: str = setting("runs/inventory-critics", "The folder of the runs and the table")
 
 
-def command(arguments: Arguments) -> dict[str, Any] | None:
-    """Train the runs, and compare them."""
-    if arguments.help:
-        print(f"{USAGE}\n\n{__doc__}{key_table('Keys', Config)}")
-        return None
-    config, passed_on = own_keys(Config, arguments)
+@benchmark("inventory_critics", Config)
+def command(config: Config, arguments: Arguments) -> dict[str, Any]:
+    """Compare five critics for PPO on supply networks, over several seeds.
+
+    It trains what `out` does not hold yet and resumes what was stopped. Then it writes table.md
+    there. Any other key goes to every run, as in preset=paper, steps=1e6 or sharing=independent.
+    """
+    passed_on = other_keys(config, arguments)
     if not (config.critics and config.networks):
         raise UserError("critics and networks must each list at least one choice.")
     for key in {"env", "env.network", "critic"} & set(passed_on):
@@ -63,8 +57,7 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
             runs[network, critic] = "ppo", values
     plans = {names: plan(*entry) for names, entry in where_they_apply(runs).items()}
     rows = [_row(*names, planned, arguments) for names, planned in plans.items()]
-    write_atomically(out / "table.md", (text := table(rows)).encode())
-    print(f"\n{text}\nThe table is in {out}", file=arguments.stream)
+    save_results(out, table(rows), arguments.stream)
     return {"runs": rows}
 
 
@@ -80,7 +73,7 @@ def _row(network: int, critic: str, planned: Planned, arguments: Arguments) -> d
 
 
 def table(rows: Sequence[Mapping[str, Any]]) -> str:
-    """Markdown. Explained variance is of the lambda-returns, over the last report's updates."""
+    """Return Markdown. The explained variance is that of the lambda-returns in the last report."""
     lines = [["Nodes", "Critic", "Profit", "95% over seeds", "Explained variance", "Steps", "Time"]]
     for row in rows:
         cells = [

@@ -1,8 +1,4 @@
-"""Six learners on Pursuit, with shared and with independent parameters, beside a published study.
-
-It trains what `out` does not hold yet and resumes what was stopped. Then it writes table.md and
-curves.png there. Any other key goes to every run, as in preset=gpu, seeds=3 or minutes=2.
-"""
+"""A benchmark of shared against independent parameters on Pursuit."""
 
 import dataclasses
 import sys
@@ -14,22 +10,20 @@ import numpy as np
 import jaxmarl_coop
 from jaxmarl_coop._display.plots import as_png
 from jaxmarl_coop._display.tables import as_markdown
-from jaxmarl_coop._io.tensor_file import write_atomically
 from jaxmarl_coop.cli import run_command
-from jaxmarl_coop.cli.arguments import Arguments, key_table
+from jaxmarl_coop.cli.arguments import Arguments
 from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.runner.display import clock, short
 from jaxmarl_coop.settings import setting, user_path
 
-from .runs import Planned, own_keys, plan, score_text, where_they_apply
+from .runs import Planned, benchmark, other_keys, plan, save_results, score_text, where_they_apply
 
-USAGE = "usage: python -m benchmarks.parameter_sharing [key=value ...] [--json]"
 LEARNERS = ("ppo", "a2c", "impala", "dqn", "apex", "rainbow")
 SHARINGS = ("shared", "independent")
 
 
 class Published(NamedTuple):
-    """One run of the study: the mean return of 100 or more training games."""
+    """The figures of one run of the study. A return is the mean of 100 or more training games."""
 
     best: float
     final: float
@@ -52,15 +46,13 @@ STUDY = {
 
 @dataclasses.dataclass(frozen=True)
 class Config:
-    """The benchmark's own keys."""
-
-    learners: tuple[str, ...] = setting(LEARNERS, "The learners")
-    sharing: tuple[str, ...] = setting(SHARINGS, "The kinds of parameters")
+    learners: tuple[str, ...] = setting(LEARNERS, "The learners to compare")
+    sharing: tuple[str, ...] = setting(SHARINGS, "Whether agents share parameters")
     out: str = setting("runs/parameter-sharing", "The folder of the runs, the table and the figure")
 
 
 class Result(NamedTuple):
-    """One finished run."""
+    """A finished run of ours, with the study's figures for it if there are any."""
 
     learner: str
     sharing: str
@@ -69,12 +61,14 @@ class Result(NamedTuple):
     study: Published | None
 
 
-def command(arguments: Arguments) -> dict[str, Any] | None:
-    """Train the runs, and compare them."""
-    if arguments.help:
-        print(f"{USAGE}\n\n{__doc__}{key_table('Keys', Config)}")
-        return None
-    config, passed_on = own_keys(Config, arguments)
+@benchmark("parameter_sharing", Config)
+def command(config: Config, arguments: Arguments) -> dict[str, Any]:
+    """Train six learners with shared and independent parameters, beside a study's results.
+
+    It trains what `out` does not hold yet and resumes what was stopped. Then it writes table.md and
+    curves.png there. Any other key goes to every run, as in preset=gpu, seeds=3 or minutes=2.
+    """
+    passed_on = other_keys(config, arguments)
     if not (config.learners and config.sharing):
         raise UserError("learners and sharing must each list at least one choice.")
     if passed_on.setdefault("env", "pursuit").lower() != "pursuit":
@@ -86,11 +80,7 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
             runs[learner, sharing] = learner, values
     plans = [plan(*entry) for entry in where_they_apply(runs).values()]
     results = [_result(planned, arguments) for planned in plans]
-
-    text = table(results)
-    write_atomically(out / "table.md", text.encode())
-    write_atomically(out / "curves.png", figure(results))
-    print(f"\n{text}\nThe table and curves.png are in {out}", file=arguments.stream)
+    save_results(out, table(results), arguments.stream, figure(results))
     return {
         "runs": [
             {**r.summary, "sharing": r.sharing, "study": r.study and r.study._asdict()}
@@ -107,7 +97,7 @@ def _result(planned: Planned, arguments: Arguments) -> Result:
 
 
 def table(results: Sequence[Result]) -> str:
-    """Markdown. Our returns are of fresh games; the study's best is the peak of a noisy curve."""
+    """Return Markdown. Our returns are of fresh games; the study's best is a noisy curve's peak."""
     ours_by_name = ["Learner", "Parameters", "Return", "Captures", "Steps", "Time"]
     rows = [[*ours_by_name, "Study: best", "final", "hours"]]
     for result in results:
@@ -126,7 +116,7 @@ def table(results: Sequence[Result]) -> str:
 
 
 def figure(results: Sequence[Result]) -> bytes:
-    """A PNG with a panel for each learner: its curves, and the study's best returns as levels."""
+    """Return a PNG with each learner's curves, and the study's best returns as dotted lines."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import EngFormatter
 

@@ -18,19 +18,19 @@ from jaxmarl_coop.policy import random_legal
 
 
 class JaxMarlHanabi(NamedTuple):
-    """Random legal play through JaxMARL's public functions. Its `step` resets by itself."""
+    """This plays JaxMARL's Hanabi with random legal moves. Its `step` resets by itself."""
 
     game: Any
     name: str
     view: str = "v0"  # What its observations hold.
 
     def reset(self, key: Array) -> tuple[Any, Any]:
-        """A state and its observations."""
+        """Return a new state and its observations."""
         obs, state = self.game.reset(key)
         return state, obs
 
     def step(self, act_key: Array, step_key: Array, state: Any) -> tuple[Any, Any, Array]:
-        """The next state, its observations and the reward."""
+        """Make a random move, and return the next state, its observations and the reward."""
         masks = self.game.get_legal_moves(state)
         legal = jnp.stack([masks[name] for name in self.game.agents]) > 0
         mover = jnp.argmin(legal[:, -1])  # The others have the no-op, and their actions are unused.
@@ -40,7 +40,7 @@ class JaxMarlHanabi(NamedTuple):
 
 
 class PettingZooPursuit(NamedTuple):
-    """Random play of one game on the host, through PettingZoo's parallel interface."""
+    """This plays one game of PettingZoo's Pursuit at random, on the host."""
 
     game: Any
     name: str
@@ -48,7 +48,7 @@ class PettingZooPursuit(NamedTuple):
     view: str = "window"
 
     def play(self, steps: int) -> None:
-        """Step on, and start a new game only when one has ended."""
+        """Take so many steps, and start a new game whenever one has ended."""
         for actions in self.rng.integers(5, size=(steps, self.game.max_num_agents)).tolist():
             if not self.game.agents:
                 self.game.reset()
@@ -56,7 +56,7 @@ class PettingZooPursuit(NamedTuple):
 
 
 def peer_of(env: Env[Any]) -> JaxMarlHanabi | PettingZooPursuit | None:
-    """The same game in another library, if one that has it is installed."""
+    """Return the same game in another library, if one that has it is installed."""
     if isinstance(env, Hanabi) and importlib.util.find_spec("jaxmarl"):
         return _jaxmarl_hanabi(env)
     if isinstance(env, Pursuit) and all(map(importlib.util.find_spec, ("pettingzoo", "pygame"))):
@@ -65,7 +65,7 @@ def peer_of(env: Env[Any]) -> JaxMarlHanabi | PettingZooPursuit | None:
 
 
 def _pettingzoo_pursuit(env: Pursuit) -> PettingZooPursuit | None:
-    """It stands in for `sisl` too, whose own code is not published as a package."""
+    """Return PettingZoo's game, also for the `sisl` variant, which no package publishes."""
     try:
         dataclasses.replace(env, variant="pettingzoo")
     except UserError:  # PettingZoo might look for room for ever.

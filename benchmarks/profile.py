@@ -1,8 +1,4 @@
-"""Where the time of a training update goes, and how much of the machine's matrix rate it reaches.
-
-It takes the keys of a run, and traces the very program that the run would call. It also counts the
-kernels that an update launches, and the copies that it makes of its replay buffer.
-"""
+"""A profile of the compiled training update."""
 
 import collections
 import dataclasses
@@ -21,34 +17,33 @@ import numpy as np
 
 from jaxmarl_coop._display.tables import as_columns
 from jaxmarl_coop.cli import run_command
-from jaxmarl_coop.cli.arguments import Arguments, key_table
+from jaxmarl_coop.cli.arguments import Arguments
 from jaxmarl_coop.runner import batches, machine
 from jaxmarl_coop.runner.program import Program
 from jaxmarl_coop.runner.run import resolve
 from jaxmarl_coop.settings import setting
 
 from . import hlo
-from .runs import own_keys
+from .runs import benchmark, other_keys
 
-USAGE = "usage: python -m benchmarks.profile [key=value ...] [--json]"
 _CONTAINERS = ("while", "conditional", "call")  # Their time is that of what they hold.
 
 
 @dataclasses.dataclass(frozen=True)
 class Config:
-    """The benchmark's own keys."""
-
-    learner: str = setting("r2d2", "The learner")
+    learner: str = setting("r2d2", "The learner to profile")
     updates: int = setting(3, "Updates to trace; ten times as many are timed", low=1, high=100)
-    side: int = setting(2048, "Of the plain product's square matrices", low=8, high=2**14)
+    side: int = setting(2048, "The side of the matrices that set the peak rate", low=8, high=2**14)
 
 
-def command(arguments: Arguments) -> dict[str, Any] | None:
-    """Profile one learner on one game."""
-    if arguments.help:
-        print(f"{USAGE}\n\n{__doc__}{key_table('Keys', Config)}")
-        return None
-    config, passed_on = own_keys(Config, arguments)
+@benchmark("profile", Config)
+def command(config: Config, arguments: Arguments) -> dict[str, Any]:
+    """Show where an update's time goes, and how much of the machine's matrix rate it reaches.
+
+    It takes the keys of a run, and traces the very program that the run would call. It also counts
+    the kernels that an update launches, and the copies that it makes of its replay buffer.
+    """
+    passed_on = other_keys(config, arguments)
     run, program = batches.plan(resolve(config.learner, {"env": "hanabi"} | passed_on), fresh=True)
     state, _ = program.advance(program.init(program.learner.steady_hyper), config.updates)
     began = time.perf_counter()
@@ -69,7 +64,7 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
 
 
 def plain_rate(side: int, devices: int) -> float:
-    """Operations a second of a large float32 product on each device at once, at their best."""
+    """Return the peak operations a second of a float32 matrix product on all devices at once."""
     matrices = [jax.device_put(jnp.ones((side, side)), x) for x in jax.local_devices()[:devices]]
     multiply, times = jax.jit(functools.partial(jnp.matmul, precision="highest")), []
     for _ in range(8):
@@ -80,7 +75,7 @@ def plain_rate(side: int, devices: int) -> float:
 
 
 def _trace(call: Callable[[], Any]) -> dict[str, list[float]]:
-    """The durations of each operation's executions."""
+    """Profile `call`, and return the durations of each operation's executions, by its name."""
     events = collections.defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
         with jax.profiler.trace(folder):

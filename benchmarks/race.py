@@ -1,24 +1,17 @@
-"""Our learners on JaxMARL's Hanabi, through the adapter, and on ours.
-
-`speed` trains PPO and PQN briefly with the same plain network and settings on both games, so only
-the game differs. `theirs` trains our PQN on JaxMARL's game for `minutes`, at the sizes of its
-published baseline. `ours` is the default `r2d2` for as long. All other keys go to every run.
-"""
+"""A benchmark of our Hanabi and our learners against JaxMARL's."""
 
 import dataclasses
 import sys
 from typing import Any
 
 from jaxmarl_coop._display.tables import as_markdown
-from jaxmarl_coop._io.tensor_file import write_atomically
 from jaxmarl_coop.cli import run_command
-from jaxmarl_coop.cli.arguments import Arguments, key_table
+from jaxmarl_coop.cli.arguments import Arguments
 from jaxmarl_coop.runner.display import clock, short
 from jaxmarl_coop.settings import setting, user_path
 
-from .runs import own_keys, plan, score_text, where_they_apply
+from .runs import benchmark, other_keys, plan, save_results, score_text, where_they_apply
 
-USAGE = "usage: python -m benchmarks.race [key=value ...] [--json]"
 PARTS = ("speed", "theirs", "ours")
 _THEIRS = {"env": "jaxmarl:hanabi"}
 _OURS = {"env": "hanabi", "env.observation": "v0"}  # The view that JaxMARL's game has.
@@ -34,15 +27,13 @@ _SAME_OF = {
 
 @dataclasses.dataclass(frozen=True)
 class Config:
-    """The benchmark's own keys."""
-
-    parts: tuple[str, ...] = setting(PARTS, "What to run", choices=PARTS)
-    minutes: float = setting(10.0, "For each of theirs and ours", low=0.01)
+    parts: tuple[str, ...] = setting(PARTS, "The parts of the race to run", choices=PARTS)
+    minutes: float = setting(10.0, "How long each of theirs and ours trains", low=0.01)
     out: str = setting("runs/race", "The folder of the runs and the table")
 
 
 def entries(config: Config) -> dict[str, tuple[str, dict[str, Any]]]:
-    """The learner and the keys of each run, by name."""
+    """Return the learner and the keys of each run, by its name."""
     timed = {"minutes": config.minutes}
     parts: dict[str, dict[str, Any]] = {
         "speed": {
@@ -56,12 +47,15 @@ def entries(config: Config) -> dict[str, tuple[str, dict[str, Any]]]:
     return {name: entry for part in config.parts for name, entry in parts[part].items()}
 
 
-def command(arguments: Arguments) -> dict[str, Any] | None:
-    """Train the runs, and compare them."""
-    if arguments.help:
-        print(f"{USAGE}\n\n{__doc__}{key_table('Keys', Config)}")
-        return None
-    config, passed_on = own_keys(Config, arguments)
+@benchmark("race", Config)
+def command(config: Config, arguments: Arguments) -> dict[str, Any]:
+    """Train our learners on JaxMARL's Hanabi, through the adapter, and on ours.
+
+    `speed` trains PPO and PQN briefly with the same plain network and settings on both games, so
+    only the game differs. `theirs` trains our PQN on JaxMARL's game for `minutes`, at the sizes of
+    its published baseline. `ours` is the default `r2d2` for as long. Other keys go to every run.
+    """
+    passed_on = other_keys(config, arguments)
     out = user_path(config.out)
     wanted = {
         name: (learner, values | passed_on | {"out": str(out / name)})
@@ -74,8 +68,7 @@ def command(arguments: Arguments) -> dict[str, Any] | None:
         length = short(summary["steps"]), clock(summary["seconds"])
         score = score_text(summary, 2)
         rows.append([name, f"{summary['steps_per_second']:,.0f}", *length, score])
-    write_atomically(out / "table.md", (text := as_markdown(rows) + "\n").encode())
-    print(f"\n{text}", file=arguments.stream)
+    save_results(out, as_markdown(rows) + "\n", arguments.stream)
     return {"runs": results}
 
 

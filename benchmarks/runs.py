@@ -1,11 +1,12 @@
-"""Runs that a benchmark trains once, resumes if they were stopped, and reuses afterwards."""
+"""What the benchmarks share. Each trains a run once, resumes it if stopped, and then reuses it."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, TextIO, TypeVar
 
 import jaxmarl_coop
-from jaxmarl_coop.cli.arguments import Arguments, refuse_extra, split_keys
+from jaxmarl_coop._io.tensor_file import write_atomically
+from jaxmarl_coop.cli.arguments import Arguments, Command, split_keys
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.runner.folder import CONFIG, RunFolder
 from jaxmarl_coop.runner.inputs import by_content
@@ -25,21 +26,34 @@ class Planned(NamedTuple):
 
     @property
     def folder(self) -> RunFolder:
-        """Where it lies."""
+        """The folder that holds the run, or will."""
         return RunFolder(Path(self.values["out"]))
 
     def finish(self, stream: TextIO) -> dict[str, Any]:
-        """Its summary, after whatever training is left."""
+        """Do whatever training is left, and return the run's summary."""
         if not (self.folder.path / CONFIG).exists():
             return jaxmarl_coop.train(self.run.algorithm, self.values, stream)
         print(f"Using the run in {self.folder.path}, at the length it was given.", file=stream)
         return self.folder.read_summary() or jaxmarl_coop.resume(self.folder.path, stream=stream)
 
 
-def own_keys(kind: type[T], arguments: Arguments) -> tuple[T, dict[str, Any]]:
-    """A benchmark's own settings, and the keys that it passes on to every run."""
-    refuse_extra(arguments.words)
-    return split_keys(kind, arguments)
+def benchmark(name: str, config: type) -> Command:
+    """Declare a benchmark whose own keys are those of `config`, and which passes on any other."""
+    usage = f"python -m benchmarks.{name} [key=value ...] [--json]"
+    return Command(usage, config, passes_on="", max_words=0)
+
+
+def other_keys(config: Any, arguments: Arguments) -> dict[str, Any]:
+    """Return the keys that are not the benchmark's own, and so go to every run."""
+    return split_keys(type(config), arguments)[1]
+
+
+def save_results(out: Path, table: str, stream: TextIO, curves: bytes | None = None) -> None:
+    """Write table.md and any curves.png into `out`, and print the table."""
+    write_atomically(out / "table.md", table.encode())
+    if curves:
+        write_atomically(out / "curves.png", curves)
+    print(f"\n{table}\nSaved in {out}", file=stream)
 
 
 def where_they_apply(entries: Mapping[T, Entry]) -> dict[T, Entry]:
@@ -61,7 +75,7 @@ def score_text(summary: Mapping[str, Any], decimals: int) -> str:
 
 
 def plan(algorithm: str, values: Mapping[str, Any]) -> Planned:
-    """Plan every run before the first is trained, so that no mistake shows late."""
+    """Check a run. Plan all runs before training the first, so that no mistake shows late."""
     _check_folder(run := resolve(algorithm, values))
     check_run(run)
     return Planned(run, values)

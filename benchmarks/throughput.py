@@ -1,4 +1,4 @@
-"""How fast a game steps under random legal play, beside a peer library's version of it.
+"""Measure how fast a game steps under random legal play, beside a peer library's version.
 
 Every step chooses the actions, steps, computes a reset, and writes the observations to memory.
 The rows named "all seats" write floats for every seat; "mover, packed" is a learner's path in a
@@ -36,14 +36,12 @@ _LINE = "{:17} {:22} {:14} {:>7} {:>10} {:>13} {:>13} {:>7}"
 
 @dataclasses.dataclass(frozen=True)
 class Config:
-    """What to time."""
-
-    env: str = setting("hanabi", "the game; set its options with env.<option>=")
-    view: tuple[str, ...] = setting((), "views to time; none: the default view, and the peer's")
-    batch: tuple[int, ...] = setting((64, 1024, 4096), "games stepped at once", low=1, high=2**20)
-    steps: int = setting(100, "steps of each game in one compiled call", low=1, high=10**6)
-    seconds: float = setting(2.0, "keep calling for this long, for each row", low=0, high=3600)
-    peer: bool = setting(True, "also time the peer, if it is installed")
+    env: str = setting("hanabi", "The game; set its options with env.<option>=")
+    view: tuple[str, ...] = setting((), "Views to time; none: the default view, and the peer's")
+    batch: tuple[int, ...] = setting((64, 1024, 4096), "Games stepped at once", low=1, high=2**20)
+    steps: int = setting(100, "Steps of each game in one compiled call", low=1, high=10**6)
+    seconds: float = setting(2.0, "How long each row is timed", low=0, high=3600)
+    peer: bool = setting(True, "Also time the peer, if it is installed")
 
     def __post_init__(self) -> None:
         check_settings(self)
@@ -52,7 +50,7 @@ class Config:
 
 
 class Workload(NamedTuple):
-    """An endless stream of one game."""
+    """A Workload plays one game at random for ever, resetting it as it ends."""
 
     library: str
     view: str | None
@@ -62,7 +60,7 @@ class Workload(NamedTuple):
 
 
 class Carry(NamedTuple):
-    """A batch of games between steps."""
+    """A Carry holds a batch of games between two steps."""
 
     key: Array
     state: Any
@@ -71,7 +69,7 @@ class Carry(NamedTuple):
 
 
 def workload(env: Env[Any], view: str | None, mover_only: bool) -> Workload:
-    """Random play of one of our games, through its public functions."""
+    """Return random play of one of our games, through its public functions."""
 
     def observe(state: Any) -> Array:
         if mover_only:
@@ -106,14 +104,14 @@ def advance(work: Workload, carry: Carry, steps: int) -> Carry:
 
 
 def start(work: Workload, batch: int) -> Carry:
-    """`batch` new games."""
+    """Return `batch` new games."""
     keys = jax.random.split(jax.random.key(0), batch + 1)
     state, obs = jax.jit(jax.vmap(work.reset))(keys[1:])
     return Carry(keys[0], state, obs, jnp.zeros(batch))
 
 
 def measure(work: Workload, batch: int, config: Config) -> dict[str, Any]:
-    """One row of results."""
+    """Compile and time `work`, and return its row of results."""
     carry = jax.block_until_ready(start(work, batch))
     began = time.perf_counter()
     jitted = jax.jit(lambda carry: advance(work, carry, config.steps), donate_argnums=0)
@@ -130,14 +128,14 @@ def measure(work: Workload, batch: int, config: Config) -> dict[str, Any]:
 
 
 def measure_on_host(peer: PettingZooPursuit, config: Config) -> dict[str, Any]:
-    """The row of a peer that is not written in JAX."""
+    """Time a peer that is not written in JAX, and return its row of results."""
     names = {"library": peer.name, "view": peer.view, "output": "all seats", "batch": 1}
     rates = _rates(lambda: peer.play(config.steps), config.steps, config.seconds)
     return {**names, "compile_seconds": 0.0, **rates}
 
 
 def rows(env: Env[Any], config: Config) -> Iterator[dict[str, Any]]:
-    """Each batch size in turn: the peer first, then ours with its ratio to the peer."""
+    """Yield, for each batch size, the peer's row and then ours with their ratio to it."""
     peer = peer_of(env) if config.peer else None
     views: list[str | None] = list(config.view) or [env.default_view]
     if peer and not config.view and peer.view not in views:

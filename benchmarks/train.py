@@ -1,8 +1,4 @@
-"""How fast a learner trains, and how long it takes to reach a score.
-
-With keys, it trains a run as `jaxmarl-coop train` would, and takes the same keys. With the folder
-of a finished run, it reads that. Times are from the start of the command, compiling included.
-"""
+"""A benchmark of a learner's speed and its time to a score."""
 
 import dataclasses
 import sys
@@ -13,28 +9,24 @@ from typing import Any
 
 import jaxmarl_coop
 from jaxmarl_coop.cli import run_command
-from jaxmarl_coop.cli.arguments import Arguments, key_table, refuse_extra, split_keys
+from jaxmarl_coop.cli.arguments import Arguments, Command, refuse_extra
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.registry import run_path
 from jaxmarl_coop.runner.display import clock, short
 from jaxmarl_coop.runner.folder import RunFolder
 from jaxmarl_coop.settings import setting
 
-from .runs import score_text
-
-USAGE = "usage: python -m benchmarks.train [RUN] [key=value ...] [--json]"
+from .runs import other_keys, score_text
 
 
 @dataclasses.dataclass(frozen=True)
 class Config:
-    """The benchmark's own keys."""
-
-    learner: str = setting("r2d2", "The learner")
-    targets: tuple[float, ...] = setting((15.0, 20.0, 22.0), "Scores to time")
+    learner: str = setting("r2d2", "The learner to train")
+    targets: tuple[float, ...] = setting((15.0, 20.0, 22.0), "The scores whose times are reported")
 
 
 def time_to_score(rows: Sequence[Mapping[str, Any]], target: float) -> dict[str, Any]:
-    """The first report from which the mean over seeds stays at `target` or above.
+    """Return the first report from which the mean over seeds stays at `target` or above.
 
     Reports are noisy, so merely touching the target would flatter the learner. So would the mean
     of the seeds that are left after others have diverged.
@@ -50,12 +42,14 @@ def time_to_score(rows: Sequence[Mapping[str, Any]], target: float) -> dict[str,
     return reached
 
 
-def command(arguments: Arguments) -> dict[str, Any] | None:
-    """Train or read a run, and report its speed."""
-    if arguments.help:
-        print(f"{USAGE}\n\n{__doc__}{key_table('Keys', Config)}")
-        return None
-    config, passed_on = split_keys(Config, arguments)
+@Command("python -m benchmarks.train [RUN] [key=value ...] [--json]", Config, passes_on="")
+def command(config: Config, arguments: Arguments) -> dict[str, Any]:
+    """Report how fast a learner trains, and how long it takes to reach a score.
+
+    With keys, it trains a run as `jaxmarl-coop train` would, and takes the same keys. With the
+    folder of a finished run, it reads that. Times count from the start, compiling included.
+    """
+    passed_on = other_keys(config, arguments)
     if arguments.words:
         refuse_extra([*arguments.words[1:], *passed_on])
         return _report(RunFolder(run_path(arguments.words[0])), config, arguments)
