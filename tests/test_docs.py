@@ -18,6 +18,7 @@ from jaxmarl_coop.cli.arguments import parse
 from jaxmarl_coop.runner.grid import Grid
 from jaxmarl_coop.runner.host_settings import HostSettings
 from jaxmarl_coop.runner.run import RunSettings, resolve
+from jaxmarl_coop.settings import glossary
 from tests.helpers import DATA, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -87,6 +88,14 @@ def test_every_training_command_is_valid():
         values = parse(shlex.split(keys), 0).values
         grid = Grid.of({k: v for k, v in values.items() if k not in vars(HostSettings())})
         assert resolve(learner, grid.given | grid.points()[0]).algorithm == learner
+
+
+def test_the_glossary_has_the_terms_that_the_commands_answer_with():
+    text = (ROOT / "docs" / "glossary.md").read_text().split("## Keys")[1].split("\n## ")[0]
+    rows = [line.replace("`", "").split("|")[1:-1] for line in text.splitlines()]
+    cells = [[cell.strip() for cell in row] for row in rows if row][2:]
+    shown = {key: (a.replace(",", ""), b.replace(",", ""), note) for key, a, b, note in cells}
+    assert shown == glossary.TERMS
 
 
 def anchors(page):

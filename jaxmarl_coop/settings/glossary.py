@@ -45,10 +45,12 @@ TERMS = {
         "num_minibatches",
         "It is a size and not a count: divide the seats' steps in a rollout by the count.",
     ),
-    "clip": Term("CLIP_EPS", "clip_coef"),
+    "clip": Term("CLIP_EPS", "clip_coef", "It clips only the ratio; value_clip clips the value."),
     "value_clip": Term("", "clip_vloss", "It is the distance itself, and 0 turns it off."),
     "entropy": Term("ENT_COEF", "ent_coef", "It falls over the run unless entropy_end=1."),
-    "value_weight": Term("VF_COEF", "vf_coef"),
+    "value_weight": Term(
+        "VF_COEF", "vf_coef", "Their value loss has a factor of 0.5, so halve their coefficient."
+    ),
     "standardize": Term("", "norm_adv", "It acts on the whole rollout, not on each minibatch."),
     "kl_target": Term("", "target_kl", "It steers a KL penalty, and stops no epoch early."),
     "capacity": Term("BUFFER_SIZE", "buffer_size", "It counts stored sequences."),
