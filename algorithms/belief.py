@@ -25,7 +25,7 @@ __all__ = ["Config", "build"]
 
 
 def _watches_a_network(run: Any) -> bool:
-    return bool(run.policy) and run.policy not in registry.players(registry.describe(run.env)[0])
+    return bool(run.policy) and run.policy not in registry.players(run.env)
 
 
 # The value is kept because `build` may be handed a trained policy.
@@ -55,7 +55,7 @@ def build(
     if play is not None or config.records:
         return BeliefLearner(env, config, axis_name, dataset(env, config, "records", play))
     name = config.policy or "random"
-    policy = players.trained(name) or registry.make_player(name, env)
+    policy = players.trained(name, env) or registry.make_player(name, env)
     return BeliefLearner(env, config, axis_name, policy)
 
 

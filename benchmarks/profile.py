@@ -44,7 +44,7 @@ def command(config: Config, arguments: Arguments) -> dict[str, Any]:
     the kernels that an update launches, and the copies that it makes of its replay buffer.
     """
     passed_on = other_keys(config, arguments)
-    run, program = batches.plan(resolve(config.learner, {"env": "hanabi"} | passed_on), fresh=True)
+    run, program, _ = batches.trace(resolve(config.learner, {"env": "hanabi"} | passed_on))
     state, _ = program.advance(program.init(program.learner.steady_hyper), config.updates)
     began = time.perf_counter()
     state, _ = program.advance(state, 10 * config.updates)

@@ -8,9 +8,9 @@ import jaxmarl_coop
 from jaxmarl_coop._io.tensor_file import write_atomically
 from jaxmarl_coop.cli.arguments import Arguments, Command, split_keys
 from jaxmarl_coop.errors import UserError
+from jaxmarl_coop.runner.batches import trace
 from jaxmarl_coop.runner.folder import CONFIG, RunFolder
 from jaxmarl_coop.runner.inputs import by_content
-from jaxmarl_coop.runner.launch import check_run
 from jaxmarl_coop.runner.run import Run, refuse_unused, resolve
 from jaxmarl_coop.settings import declared, values_of
 
@@ -77,7 +77,7 @@ def score_text(summary: Mapping[str, Any], decimals: int) -> str:
 def plan(algorithm: str, values: Mapping[str, Any]) -> Planned:
     """Check a run. Plan all runs before training the first, so that no mistake shows late."""
     _check_folder(run := resolve(algorithm, values))
-    check_run(run)
+    trace(run)
     return Planned(run, values)
 
 

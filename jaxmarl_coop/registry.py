@@ -1,4 +1,4 @@
-"""Names of games, learners, players, adapters and commands, mapped to import strings.
+"""The names of games, learners, adapters and commands, mapped to import strings.
 
 This is the only place where `jaxmarl_coop` knows of `envs` and `algorithms`, and it imports them
 only on request.
@@ -8,6 +8,7 @@ import dataclasses
 import importlib
 import importlib.machinery
 import importlib.util
+import json
 import os
 import sys
 from collections.abc import Mapping
@@ -16,7 +17,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from .errors import UserError, unknown
-from .settings import from_values, user_path, values_of
+from .settings import from_values, import_name, user_path, values_of
 from .settings.learner_config import LearnerConfig
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ _JAXMARL = "jaxmarl:"
 
 @dataclasses.dataclass(frozen=True)
 class Game:
-    """A named game: its class, the options that the name implies, and its scripted players.
+    """A Game holds the class behind a game's name, and the options that the name implies.
 
     `viewer` is the function with which `watch` shows it, if it has one of its own.
     """
@@ -39,15 +40,11 @@ class Game:
     target: str
     summary: str
     options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-    players: Mapping[str, str] = dataclasses.field(default_factory=dict)
     viewer: str | None = None
 
 
 def _hanabi(summary: str, **options: int) -> Game:
-    players = {"rule-based": "envs.hanabi.rule_based:RuleBased"}
-    return Game(
-        "envs.hanabi:Hanabi", summary, options, players, "envs.hanabi.commands.watch:show_team"
-    )
+    return Game("envs.hanabi:Hanabi", summary, options, "envs.hanabi.commands.watch:show_team")
 
 
 _SMALL = {"hand_size": 2, "max_information_tokens": 3, "max_life_tokens": 1}
@@ -59,19 +56,8 @@ GAMES = {
     "hanabi-one-color": _hanabi(
         "One colour, two cards a hand, three lives", colors=1, **_SMALL | {"max_life_tokens": 3}
     ),
-    "pursuit": Game(
-        "envs.pursuit:Pursuit",
-        "Eight pursuers surround thirty evaders on a grid",
-        players={"corner-posts": "envs.pursuit.corner_posts:CornerPosts"},
-    ),
-    "org": Game(
-        "envs.org:Org",
-        "Work for yourself or the group, with its health half hidden",
-        players={
-            "always-balance": "envs.org.players:AlwaysBalance",
-            "optimal": "envs.org.players:Optimal",
-        },
-    ),
+    "pursuit": Game("envs.pursuit:Pursuit", "Eight pursuers surround thirty evaders on a grid"),
+    "org": Game("envs.org:Org", "Work for yourself or the group, with its health half hidden"),
     "inventory": Game("envs.inventory:Inventory", "Each node of a supply network orders stock"),
     "arms": Game("envs.arms:Arms", "Pull the same good arm, by a rule or a convention"),
     "blocks": Game("envs.blocks:Blocks", "Signal where the other's block belongs"),
@@ -115,14 +101,14 @@ COMMANDS = {
 
 
 def make(name: str, **options: Any) -> "Env[Any]":
-    """The game called `name`, or a user's own `package.module:Name`, with `options` set."""
+    """Return the game called `name`, or a user's own `package.module:Name`, with `options` set."""
     kind = game_class(name)
     implied = GAMES[name].options if name in GAMES else {}
     return from_values(kind, {**implied, **options}, f"option of {name}")
 
 
 def game_class(name: str) -> "type[Env[Any]]":
-    """The class behind a game's name."""
+    """Return the class behind a game's name."""
     from .env import Env
 
     if name in GAMES:
@@ -135,7 +121,7 @@ def game_class(name: str) -> "type[Env[Any]]":
 
 
 def describe(env: "Env[Any]") -> tuple[str, dict[str, Any]]:
-    """A name and options from which `make` builds `env` again."""
+    """Return a name and options from which `make` builds `env` again."""
     kind, options = type(env), values_of(env)
     fitting = [
         name
@@ -144,26 +130,46 @@ def describe(env: "Env[Any]") -> tuple[str, dict[str, Any]]:
         and game.options.items() <= options.items()
         and load(game.target) is kind
     ]
-    own = getattr(kind, "registered_name", f"{kind.__module__}:{kind.__qualname__}")
+    own = getattr(kind, "registered_name", import_name(kind))
     return max(fitting, key=lambda name: len(GAMES[name].options), default=own), options
 
 
-def players(game: str) -> dict[str, str]:
-    """The scripted players of a game, as import strings by name."""
-    own = GAMES[game].players if game in GAMES else {}
+def name_of_game(env: Any) -> str:
+    """Return the name of a game object. Refuse one that a saved policy could not build again."""
+    from .env import Env
+
+    if not isinstance(env, Env):
+        raise UserError(f"env must be a game's name, or an instance of an Env, not {env!r}.")
+    name, options = describe(env)
+    try:
+        json.dumps(options)
+    except TypeError as error:
+        raise UserError(
+            f"the options of {name} must be numbers, text or tuples: {error}."
+        ) from None
+    if make(name, **options) != env:
+        raise UserError(
+            f"{name} cannot be built again from its options. Make it a frozen dataclass at the top "
+            "level of a module, and make a new instance whenever you redefine it."
+        )
+    return name
+
+
+def players(game: "str | Env[Any]") -> dict[str, Any]:
+    """Return a game's scripted players by name, each as a class or as our import string for it."""
+    own = (game_class(game) if isinstance(game, str) else game).scripted_players
     return {"random": "jaxmarl_coop.policy:RandomPolicy", **own}
 
 
 def make_player(name: str, env: "Env[Any]") -> "Policy":
-    """The scripted player called `name`, for `env`."""
-    game, _ = describe(env)
-    if name not in players(game):
-        raise unknown(f"player of {game}", name, players(game))
-    return load(players(game)[name])(env)
+    """Return the scripted player called `name`, made for `env`."""
+    if (player := players(env).get(name)) is None:
+        raise unknown(f"player of {describe(env)[0]}", name, players(env))
+    return (load(player) if isinstance(player, str) else player)(env)
 
 
 def shipped_policy(name: str) -> Path | None:
-    """The run folder of a policy that comes with the package, unless a user's own has its name."""
+    """Return the folder of a policy that comes with the package, unless a user's has its name."""
     if name not in POLICIES or Path(name).is_file() or Path(name, "config.yaml").exists():
         return None
     if any(Path(name).glob("*.safetensors")):
@@ -172,12 +178,12 @@ def shipped_policy(name: str) -> Path | None:
 
 
 def run_path(name: str | os.PathLike[str]) -> Path:
-    """Where a run folder or a policy file that a user names lies."""
+    """Return the path of a run folder or a policy file that a user names."""
     return shipped_policy(os.fspath(name)) or user_path(name)
 
 
 def learner_module(name: str) -> ModuleType:
-    """The module of a learner, which has `Config` and `build`.
+    """Return the module of a learner, which has `Config` and `build`.
 
     A user's own is `package.module:Name`: a `Learner` that has a `Config` and is built like one.
     """
@@ -194,19 +200,43 @@ def learner_module(name: str) -> ModuleType:
     return module
 
 
+def name_of_learner(learner: Any) -> str:
+    """Return the name of a learner given as a name, as one of our modules or as a user's class."""
+    if isinstance(learner, str):
+        return learner
+    if isinstance(learner, type):
+        name, found = import_name(learner), load_users(import_name(learner), "learner")
+    else:
+        name = getattr(learner, "__name__", "").rpartition(".")[2]
+        found = load(LEARNERS[name]) if name in LEARNERS else None
+    if found is not learner or not name:
+        raise UserError(
+            f"{learner!r} is neither a module of algorithms nor a Learner class that is defined, "
+            "as it is now, at the top level of a module."
+        )
+    return name
+
+
 def preset_file(game: str, learner: str) -> Path | None:
-    """The file of presets for this pair, if it has one."""
-    if game not in GAMES and not game.startswith(_JAXMARL):
+    """Return `presets/<game>.<learner>.yaml` beside the game's code, if that file exists.
+
+    A user's game or learner goes by the name of its class. As the names may come from a file, this
+    imports no user's module, and knows only those that are imported already.
+    """
+    if game in GAMES or game.startswith(_JAXMARL):
+        folder = _folder_of(game) if game in GAMES else _ROOT / "envs" / "jaxmarl_games"
+    elif kind := _imported(game):  # A notebook has no file, so there it is the working folder.
+        folder = Path(getattr(sys.modules.get(kind.__module__), "__file__", "")).parent
+    else:
         return None
-    if learner in LEARNERS:
-        learner = learner_module(learner).Config.presets_of or learner
-    folder = _folder_of(game) if game in GAMES else _ROOT / "envs" / "jaxmarl_games"
-    path = folder / "presets" / f"{game.removeprefix(_JAXMARL)}.{learner}.yaml"
-    return path if path.is_file() else None
+    home = learner_module(learner) if learner in LEARNERS else _imported(learner)
+    names = learner, getattr(getattr(home, "Config", None), "presets_of", "")
+    stems = (f"{game.rpartition(':')[2]}.{name.rpartition(':')[2]}" for name in names)
+    return next(filter(Path.is_file, (folder / "presets" / f"{x}.yaml" for x in stems)), None)
 
 
 def load(target: str) -> Any:
-    """What an import string of ours names: `package.module` or `package.module:attribute`."""
+    """Import and return one of our own `package.module` or `package.module:attribute`."""
     path, _, attribute = target.partition(":")
     package, dot, rest = path.partition(".")
     if package in _PACKAGES:
@@ -235,6 +265,13 @@ def load_users(name: str, what: str) -> Any:
         raise UserError(f"cannot load the {what} {name!r}: {cause}.") from error
 
 
+def _imported(name: str) -> type | None:
+    """Return the class `package.module:Name` if it is imported already."""
+    module, _, attribute = name.partition(":")
+    found = getattr(sys.modules.get(module), "__dict__", {}).get(attribute)
+    return found if isinstance(found, type) else None
+
+
 def _folder_of(game: str) -> Path:
     return _ROOT.joinpath(*GAMES[game].target.partition(":")[0].split("."))
 
@@ -248,7 +285,7 @@ def _users_class(name: str, what: str, base: type) -> Any:
 
 
 def _our_name_for(package: str) -> str:
-    """`package`, or a private alias when a user's folder has taken that name."""
+    """Return `package`, or a private alias for it if a user's folder has taken that name."""
     alias = f"_jaxmarl_coop_{package}"
     if alias in sys.modules:
         return alias

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import types
 from pathlib import Path
 
 import jax
@@ -40,6 +41,13 @@ def python(*arguments, cwd=ROOT):
     command = [sys.executable, *map(str, arguments)]
     found = os.environ | {"PYTHONPATH": str(ROOT)}  # also where the project is not installed
     return subprocess.run(command, cwd=cwd, env=found, capture_output=True, text=True, timeout=600)
+
+
+def untraced(run, **_):
+    """Stands in for `batches.trace`, in tests of what happens around a program."""
+    from jaxmarl_coop.runner import batches
+
+    return batches.Traced(run, types.SimpleNamespace(devices=1), batches._digests(run))
 
 
 def raw(tree):

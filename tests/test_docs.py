@@ -15,8 +15,8 @@ import jaxmarl_coop
 from jaxmarl_coop import registry
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.cli.arguments import parse
-from jaxmarl_coop.runner.grid import Grid
 from jaxmarl_coop.runner.host_settings import HostSettings
+from jaxmarl_coop.runner.keys import Keys
 from jaxmarl_coop.runner.run import RunSettings, resolve
 from jaxmarl_coop.settings import glossary
 from tests.helpers import DATA, ROOT
@@ -86,7 +86,8 @@ def test_every_training_command_is_valid():
         if "jaxmarl:" in keys and not importlib.util.find_spec("jaxmarl"):
             continue
         values = parse(shlex.split(keys), 0).values
-        grid = Grid.of({k: v for k, v in values.items() if k not in vars(HostSettings())})
+        own = {k: v for k, v in values.items() if k not in vars(HostSettings())}
+        grid = Keys.read(learner, own).split()
         assert resolve(learner, grid.given | grid.points()[0]).algorithm == learner
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -78,6 +78,7 @@ class Hanabi(
     """
 
     turn_based = True
+    scripted_players: ClassVar = {"rule-based": "envs.hanabi.rule_based:RuleBased"}
 
     @property
     def num_agents(self) -> int:

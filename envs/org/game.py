@@ -1,6 +1,7 @@
 """Present the rules of Org as an `Env`."""
 
 import dataclasses
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -34,6 +35,11 @@ class Org(Env[State], Solved):
         >>> round(Org(agents=20).optimum(), 2)
         176.48
     """
+
+    scripted_players: ClassVar = {
+        "always-balance": "envs.org.players:AlwaysBalance",
+        "optimal": "envs.org.players:Optimal",
+    }
 
     agents: int = setting(2, "the number of agents", low=2, high=1000)
     variant: str = setting(

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import functools
+from typing import ClassVar
 
 import jax.numpy as jnp
 from jax import Array
@@ -45,6 +46,7 @@ class Pursuit(Options, Env[State], GlobalState, Grouped, Sketched):  # type: ign
 
     action_spec = Discrete(STAY + 1)
     default_view = views.WINDOW
+    scripted_players: ClassVar = {"corner-posts": "envs.pursuit.corner_posts:CornerPosts"}
 
     @property
     def num_agents(self) -> int:

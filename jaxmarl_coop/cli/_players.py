@@ -47,13 +47,14 @@ class Player(NamedTuple):
     trained: Any  # its NetworkPolicy, or None for a scripted player
 
 
-def load_players(names: Sequence[str]) -> list[Player]:
+def load_players(names: Sequence[str], env: str | None = None) -> list[Player]:
     """Return the players of `names`, reading each trained policy from its file once."""
     from ..evaluation.players import trained  # Not above: `--help` should not wait for flax.
 
     enable_compile_cache()
-    found = {name: trained(name) for name in dict.fromkeys(names)}
-    return [Player(name, found[name]) for name in names]
+    saved = {x: trained(x) for x in dict.fromkeys(names) if registry.run_path(x).exists()}
+    game = game_name(env) if env else next((one.env for one in saved.values() if one), None)
+    return [Player(name, saved.get(name) or trained(name, game)) for name in names]
 
 
 def set_up(

@@ -70,7 +70,7 @@ def run(settings: Settings, arguments: Arguments) -> dict[str, Any]:
         folder = RunFolder(user_path(settings.out))
     else:
         folder = RunFolder.new(settings.out, "crossplay")
-    env, policies = set_up(load_players(names), settings, arguments.values)
+    env, policies = set_up(load_players(names, settings.env), settings, arguments.values)
     plan_seatings(env, policies, every)
     if "seatings" in arguments.values and env.num_agents == 2:
         raise UserError("seatings has no effect with two seats: the matrix is every seating.")

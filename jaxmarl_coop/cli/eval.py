@@ -37,7 +37,8 @@ def run(settings: Settings, arguments: Arguments) -> dict[str, Any]:
     env.<option>=value changes an option of the game.
     For a supply network it also reports each node, compares with a baseline, and writes both out.
     """
-    env, team = _players.set_up(_players.load_players(arguments.words), settings, arguments.values)
+    players = _players.load_players(arguments.words, settings.env)
+    env, team = _players.set_up(players, settings, arguments.values)
     if "rounds" in arguments.values:
         require(env, Searched, "rounds=")
         if settings.baseline != "search":

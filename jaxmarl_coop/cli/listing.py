@@ -3,19 +3,13 @@
 from typing import Any
 
 from .. import registry
-from ..errors import unknown
 from ..runner.config_file import preset_names
-from .arguments import Arguments, refuse_extra
+from .arguments import Arguments, Command
 
 
-def command(arguments: Arguments) -> dict[str, Any] | None:
+@Command("jaxmarl-coop list [--json]", max_words=0)
+def command(settings: Any, arguments: Arguments) -> dict[str, Any]:
     """Show the games with their scripted players and presets, and the learners."""
-    if arguments.help:
-        print("usage: jaxmarl-coop list [--json]\n\nShow games, players, presets and learners.")
-        return None
-    refuse_extra(arguments.words)
-    for key in arguments.values:
-        raise unknown("key", key, ())
     games: dict[str, Any] = {
         name: {
             "summary": game.summary,

@@ -6,9 +6,9 @@ from typing import Any
 from .. import registry
 from ..errors import UserError
 from ..runner.config_file import preset_names
-from ..runner.grid import Grid
 from ..runner.host_settings import HostSettings
-from ..runner.run import Run, RunSettings, resolve
+from ..runner.keys import Keys, RunSettings
+from ..runner.run import Run
 from ..settings import declared, values_of
 from .arguments import Arguments, key_lines, key_table, refuse_extra
 
@@ -40,7 +40,7 @@ def train(arguments: Arguments) -> dict[str, Any] | None:
 
 
 def resume(arguments: Arguments) -> dict[str, Any] | None:
-    """Go on with a run."""
+    """Go on with a run, a chain or a sweep from its checkpoints."""
     if arguments.help:
         print(_RESUME, key_table(_HOSTS, HostSettings), sep="\n")
         return None
@@ -72,8 +72,8 @@ def _keys(arguments: Arguments) -> list[str]:
             "\nAdd env=GAME to see only the keys that apply to it, its options and its preset.",
         ]
     values = {k: v for k, v in arguments.values.items() if k not in vars(HostSettings())}
-    grid = Grid.of(values, algorithm)
-    return _keys_in_force(resolve(algorithm, grid.given | grid.points()[0], strict=False))
+    keys = Keys.read(algorithm, values).split()
+    return _keys_in_force(Run.of(keys.at(keys.points()[0])))
 
 
 def _keys_in_force(run: Run) -> list[str]:

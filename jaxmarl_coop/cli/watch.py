@@ -57,7 +57,7 @@ def run(settings: Settings, arguments: Arguments) -> dict[str, Any]:
     names = [each_seed([word])[0] for word in arguments.words if word not in recorded]
     if len(recorded) > 1:
         raise UserError(_NOTHING_NAMED)
-    folder, players = RunFolder.new(settings.out, "watch"), load_players(names)
+    folder, players = RunFolder.new(settings.out, "watch"), load_players(names, settings.env)
     if recorded:
         show_file = registry.load(registry.WATCH_FILE)
         score, files = show_file(user_path(recorded[0]), players, settings, arguments.values)

@@ -8,7 +8,7 @@ always come in the order time, batch, agent, feature. A *seat* is an agent's ind
 import abc
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -124,7 +124,12 @@ class Env(In32Bits, abc.ABC, Generic[State]):
     that learners can bootstrap from them.
 
     A *view* is a named way to observe a state, and `None` stands for the game's default view.
+
+    `scripted_players` maps names to `Policy` classes that are built from the game, so that commands
+    can seat them by name.
     """
+
+    scripted_players: ClassVar[Mapping[str, Any]] = {}
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

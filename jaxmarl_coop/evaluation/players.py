@@ -20,13 +20,13 @@ def each_seed(names: Sequence[str]) -> list[str]:
     return [one for name in names for one in [*map(str, seed_folders(user_path(name)))] or [name]]
 
 
-def trained(name: str) -> Policy | None:
-    """Return the trained policy at `name`, or None if that names a scripted player."""
-    known = {player for game in registry.GAMES for player in registry.players(game)}
-    scripted = [*sorted(known), *_HAND_MADE]
+def trained(name: str, game: str | Env[Any] | None = None) -> Policy | None:
+    """Return the trained policy at `name`, or None for a scripted player of ours or of `game`."""
     path = registry.run_path(name)
     if name and path.exists():
         return load_policy(path)
+    known = {x for one in (game, *registry.GAMES) if one for x in registry.players(one)}
+    scripted = [*sorted(known), *_HAND_MADE]
     if name in scripted or name.startswith(_TABLE):
         return None
     runs = sorted(str(config.parent) for config in path.parent.glob("*/config.yaml"))
@@ -46,14 +46,14 @@ def default_partners(env: Env[Any]) -> list[str]:
     """Return the name of a game's hand-made partners, or else those of its scripted players."""
     if isinstance(env, Conventional):
         return [_HAND_MADE[0]]
-    return list(registry.players(registry.describe(env)[0]))
+    return list(registry.players(env))
 
 
 def players(names: Sequence[str], env: Env[Any]) -> list[Policy]:
     """Return the policies of `names`, one for each seed, and refuse any that does not fit `env`."""
     found = []
     for name in each_seed(names):
-        found += [policy] if (policy := trained(name)) else scripted_players(name, env)
+        found += [policy] if (policy := trained(name, env)) else scripted_players(name, env)
     for policy in found:
         check_seating(env, [policy])
     return found

@@ -1,20 +1,18 @@
-"""Training runs that share their shapes: as many members in one program as fit in memory.
-
-A member is one seed of one run.
-"""
+"""Tracing a run's program, and training as many seeds in it as fit in memory."""
 
 import contextlib
 import functools
 import math
 import time
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from .. import registry
 from .._io.policy_file import load_model
 from ..conformance import check_shapes
 from ..errors import UserError
 from ..evaluation import made_for
-from . import hosts, logs, machine
+from . import hosts, inputs, logs, machine
 from .checkpoint import Checkpoint
 from .display import Display, short
 from .folder import RunFolder
@@ -29,13 +27,30 @@ from .trials import Trials
 _HEADROOM = 0.85  # What is free changes while a run trains.
 
 
-def plan(run: Run, fresh: bool, saved: Checkpoint | None = None) -> tuple[Run, Program]:
-    """The run with its devices chosen, and the program of its first part, traced for shapes.
+class Traced(NamedTuple):
+    """A Traced holds a run with its devices chosen, and its program, which is not compiled yet."""
 
-    `saved` is a checkpoint that the run goes on from, if that exists.
+    run: Run
+    program: Program
+    digests: str  # of the input files, from just before the learner read them
+
+    def reused_for(self, run: Run) -> "Traced":
+        """Return this program for a run of the same shapes, or trace again if an input differs.
+
+        That happens when a partner that is still in training is saved while this run starts.
+        """
+        if _digests(run) != self.digests:
+            return trace(run)
+        return self._replace(run=run.change(devices=self.program.devices))
+
+
+def trace(run: Run, fresh: bool = True, saved: Checkpoint | None = None) -> Traced:
+    """Build a run's learner and trace its program. Refuse sizes that cannot work.
+
+    `fresh` says that no update has been made yet, and `saved` is a checkpoint to go on from.
     """
     logs.check(run.settings.log)
-    devices = machine.start_backend(run.settings.devices)
+    devices, digests = machine.start_backend(run.settings.devices), _digests(run) if fresh else ""
     if fresh:
         check_shapes(run.env)
     learner = registry.learner_module(run.algorithm).build(run.env, run.config, AXIS)
@@ -57,13 +72,13 @@ def plan(run: Run, fresh: bool, saved: Checkpoint | None = None) -> tuple[Run, P
         raise UserError(f"steps must be at most {most} with updates of this size.")
     least = program.state_bytes // (len(seeds) if fresh else 1)
     machine.check_memory(least, 0, program.devices, saved.held_bytes if saved else 0)
-    return run.change(devices=program.devices), program
+    return Traced(run.change(devices=program.devices), program, digests)
 
 
 def train_together(
     jobs: Sequence[Job], program: Program, home: RunFolder, display: Display, started: float
 ) -> None:
-    """End `jobs`, which differ only in seeds and traced values. `home` is what resumes them."""
+    """Train `jobs`, which differ only in seeds and traced values. Resuming `home` resumes them."""
     run, hardware = jobs[0].run, machine.hardware(program.devices)
     most = run.settings.at_once or sum(len(job.run.seeds) for job in jobs)
     preset = f"preset {run.settings.preset}" if run.has_preset else "general defaults"
@@ -103,12 +118,16 @@ def train_together(
             started = time.monotonic()
 
 
+def _digests(run: Run) -> str:
+    return hosts.from_leader(lambda: repr(inputs.digests(run)))
+
+
 def _has_begun(job: Job) -> bool:
     return hosts.from_leader(lambda: bool(job.ended) or job.folder.checkpoint.exists())
 
 
 def _next_batch(jobs: Sequence[Job], most: int) -> list[Part]:
-    """Parts that are equally far along. A kill between two runs' checkpoints can part them."""
+    """Return up to `most` seeds that are equally far along. After a kill, some may be ahead."""
     batch: list[Part] = []
     for job in jobs:
         if len(job.next_seeds) > most and not _has_begun(job):

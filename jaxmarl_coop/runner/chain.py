@@ -1,57 +1,127 @@
-"""A run that is a chain of runs, each in a folder of its own and built on the ones before.
+"""The plan of a chain: runs in folders of their own, each built on the ones before it.
 
-A finished stage is never repeated, so resuming the chain is following it again.
+A finished stage is never repeated, so resuming a chain is following it again.
 """
 
-from collections.abc import Callable, Mapping
+import dataclasses
+import time
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from .. import registry
 from .._io.policy_file import FILE_NAME
+from ..errors import UserError
+from . import hosts, inputs
+from .batches import Traced, trace
 from .config_file import preset_names
 from .display import Display, clock
-from .folder import RunFolder
-from .run import LEAST_MINUTES, Run, refuse_unused, resolve
+from .folder import CONFIG, RunFolder
+from .keys import LEAST_MINUTES
+from .run import Run, refuse_unused, resolve
 from .scores import over_seeds
-
-# Trains or resumes the run that a learner's name and keys describe, and returns its summary.
-Finish = Callable[[str, Mapping[str, Any]], dict[str, Any]]
-
-
-def check(run: Run, home: Path, check_run: Callable[[Run], None]) -> None:
-    """Refuse a mistake in any stage's settings. Only the first one's inputs exist yet."""
-    planned = _stages(run, home, run.settings.seed)
-    stages = [resolve(algorithm, values, strict=False) for algorithm, values in planned]
-    for stage, (_, passed_on) in zip(stages, planned, strict=True):
-        refuse_unused([stage], excused=passed_on)
-    check_run(stages[0])
+from .single import Single, stored_run, with_steps
+from .stopping import deferred_signals
 
 
-def follow(run: Run, folder: RunFolder, finish: Finish, display: Display) -> dict[str, Any]:
-    """Finish every stage of each seed in turn. The last stage's policy is the chain's."""
-    summaries, rows = [], []
-    for seed in run.seeds:
-        home, steps, seconds = _home(run, folder.path, seed), 0, 0.0
-        own: list[dict[str, Any]] = []
-        for algorithm, values in _stages(run, folder.path, seed):
-            stage = RunFolder(Path(values["out"]))
-            own.append(finish(algorithm, values) | {"stage": stage.path.name})
-            for row in stage.read_metrics() if algorithm == run.algorithm else []:
+@dataclasses.dataclass
+class Chain:
+    """A Chain is a run whose settings stand for several stages, with the folder that holds them.
+
+    A later stage reads what earlier ones saved, so it is resolved and traced when its turn comes.
+    """
+
+    run: Run
+    folder: RunFolder
+    first: Traced | None = None  # The first stage of a chain that has not begun.
+
+    @classmethod
+    def new(cls, run: Run, folder: RunFolder) -> Self:
+        """Plan a new chain, and refuse a mistake in the settings of any of its stages."""
+        planned = _stages(run, folder.path, run.settings.seed)
+        stages = [resolve(algorithm, values, strict=False) for algorithm, values in planned]
+        for stage, (_, passed_on) in zip(stages, planned, strict=True):
+            refuse_unused([stage], excused=passed_on)
+        return cls(run, folder, trace(stages[0]))
+
+    @classmethod
+    def stored(cls, run: Run, folder: RunFolder, steps: int | str | None) -> Self:
+        """Plan to go on with the chain in `folder`."""
+        if with_steps(run, steps) != run:
+            raise UserError(
+                f"{folder.path} is a chain of runs, each built on the one before, so its steps "
+                "cannot change. Resume its last stage's own folder, or start a run with init=."
+            )
+        return cls(run, folder)
+
+    def train(self, display: Display, started: float, home: RunFolder) -> dict[str, Any]:
+        """Finish every stage of each seed in turn. The last stage's policy is the chain's."""
+        run, folder = self.run, self.folder
+        if not hosts.from_leader((folder.path / CONFIG).exists):
+            run = folder.write_config(run)
+        if hosts.from_leader((folder.path / inputs.FOLDER).exists):
+            run = stored_run(folder)  # Each stage builds the game anew, and must use the copies.
+        summaries = []
+        with deferred_signals() as signals:
+            for seed in run.seeds:
+                own = []
+                for algorithm, values in _stages(run, folder.path, seed):
+                    hosts.stop_if_signalled(signals, home.resume_command)
+                    stage = RunFolder(Path(values["out"]))
+                    summary = self._finish(stage, algorithm, values, display, home)
+                    own.append(summary | {"stage": stage.path.name})
+                policy = (stage.path / FILE_NAME).read_bytes()
+                RunFolder(stage.path.parent).write_file(FILE_NAME, policy)
+                summaries.append(own)
+            folder.rewind(-1)
+            for seed, own in zip(run.seeds, summaries, strict=True):
+                folder.append_metrics(_joined_metrics(run, _home(run, folder.path, seed), own))
+            folder.write_curve(run)
+            folder.write_summary(summary := _summarize(run, folder, summaries))
+        scores = "  ".join(f"{stage['stage']} {stage['score']:z.2f}" for stage in summary["stages"])
+        display.say(f"Scores: {scores}, in {clock(summary['seconds'])}. Saved in {folder.path}")
+        return summary
+
+    def _finish(
+        self, stage: RunFolder, algorithm: str, values: Any, display: Display, home: RunFolder
+    ) -> dict[str, Any]:
+        """Train or resume one stage unless it has ended, and return its summary."""
+        started, first, self.first = time.monotonic(), self.first, None
+        if not hosts.from_leader((stage.path / CONFIG).exists):
+            run = resolve(algorithm, values, strict=False)
+            plan = Single(first.reused_for(run) if first else trace(run), stage)
+            with stage.claimed():
+                return plan.train(display, started, home)
+        with stage.locked():
+            if summary := hosts.from_leader(stage.read_summary):
+                return summary
+            _copy_for_later_stages(stage)
+            plan = Single.stored(stored_run(stage), stage, None, display)
+            return plan.train(display, started, home)
+
+
+def _copy_for_later_stages(stage: RunFolder) -> None:
+    """Before a stage trains again, give those that read it by its path copies of what they read."""
+
+    def without_copies() -> list[str]:
+        others = (file.parent for file in stage.path.parent.glob(f"*/{CONFIG}"))
+        return [str(x) for x in others if x != stage.path and not (x / inputs.FOLDER).exists()]
+
+    for other in (RunFolder(Path(path)) for path in hosts.from_leader(without_copies)):
+        other.write_config(stored_run(other))
+
+
+def _joined_metrics(run: Run, home: Path, stages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Return one seed's reports from the stages of the chain's own learner, on one time axis."""
+    rows, steps, seconds = [], 0, 0.0
+    for stage in stages:
+        if stage["algorithm"] == run.algorithm:
+            for row in RunFolder(home / stage["stage"]).read_metrics():
                 later = {"step": steps + row["step"], "seconds": seconds + row["seconds"]}
-                rows.append(row | later | {"stage": stage.path.name})
-            steps, seconds = steps + own[-1]["steps"], seconds + own[-1]["seconds"]
-        RunFolder(home).write_file(FILE_NAME, (stage.path / FILE_NAME).read_bytes())
-        summaries.append(own)
-    folder.rewind(-1)
-    folder.append_metrics(rows)
-    folder.write_curve(run)
-    folder.write_summary(summary := _summarize(run, folder, summaries))
-    stages = "  ".join(f"{stage['stage']} {stage['score']:z.2f}" for stage in summary["stages"])
-    display.say(f"Scores: {stages}, in {clock(summary['seconds'])}. Saved in {folder.path}")
-    return summary
+                rows.append(row | later | {"stage": stage["stage"]})
+        steps, seconds = steps + stage["steps"], seconds + stage["seconds"]
+    return rows
 
 
 def _home(run: Run, path: Path, seed: int) -> Path:
@@ -59,7 +129,7 @@ def _home(run: Run, path: Path, seed: int) -> Path:
 
 
 def _stages(run: Run, path: Path, seed: int) -> list[tuple[str, dict[str, Any]]]:
-    """Each stage's learner and keys."""
+    """Return the learner and the keys of each stage of one seed."""
     home, ours, settings = _home(run, path, seed).resolve(), run.values(), run.settings
     stages, planned = run.config.stages(home), []
     for stage in stages:
@@ -80,7 +150,7 @@ def _stages(run: Run, path: Path, seed: int) -> list[tuple[str, dict[str, Any]]]
 
 
 def _summarize(run: Run, folder: RunFolder, seeds: list[list[dict[str, Any]]]) -> dict[str, Any]:
-    """The last stage's summary, with the steps and the time of all."""
+    """Return the last stage's summary, with the steps and the time of all stages."""
     stages = [
         {
             "stage": same[0]["stage"],
@@ -99,17 +169,15 @@ def _summarize(run: Run, folder: RunFolder, seeds: list[list[dict[str, Any]]]) -
     if all("selection_scores" in own[-1] for own in seeds):
         last = last | {"selection_scores": [own[-1]["selection_scores"][0] for own in seeds]}
     steps = sum(stage["steps"] for stage in stages)
-    return (
-        last
-        | stages[-1]
-        | {
-            "steps": steps,
-            "seconds": sum(stage["seconds"] for stage in stages),
-            "steps_per_second": steps
-            / sum(one["steps"] / one["steps_per_second"] for one in seeds[0]),
-            **over_seeds(scores, [own[-1]["error"] for own in seeds]),
-            "seeds": list(run.seeds),
-            "out": str(folder.path),
-            "stages": stages,
-        }
-    )
+    training_seconds = sum(one["steps"] / one["steps_per_second"] for one in seeds[0])
+    return {
+        **last,
+        **stages[-1],
+        "steps": steps,
+        "seconds": sum(stage["seconds"] for stage in stages),
+        "steps_per_second": steps / training_seconds,
+        **over_seeds(scores, [own[-1]["error"] for own in seeds]),
+        "seeds": list(run.seeds),
+        "out": str(folder.path),
+        "stages": stages,
+    }

@@ -1,17 +1,20 @@
-"""Reading settings from YAML. Values stay text until their declared type is known."""
+"""Files of settings and of presets. Values stay text until their declared type is known."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .._io.yaml_file import MAX_BYTES as MAX_BYTES
-from .._io.yaml_file import read_yaml
+from .._io.yaml_file import as_yaml, read_yaml
 from ..errors import UserError, unknown
+from ..settings import import_name
 
-_MAX_DEPTH = 4
+SWEEP = "sweep."
+VERSION_KEY = "format_version"
+VERSION = 2  # Of config.yaml. Version 1 has no such entry, and sets keys without an effect too.
 # The config.yaml of a run has these keys, whichever release wrote it.
 IN_EVERY_RECORD = frozenset(
-    {
+    (
         "preset",
         "seed",
         "seeds",
@@ -20,57 +23,83 @@ IN_EVERY_RECORD = frozenset(
         "reports",
         "snapshot_every",
         "checkpoint_seconds",
-    }
+    )
 )
+_MAX_DEPTH = 4
 
 
 def normal_key(key: str) -> str:
     """Return a key in lower case with underscores. The field in `net.<field>` keeps its case."""
     head, dot, rest = key.strip().replace("-", "_").partition(".")
-    rest = {"env": str.lower, "sweep": normal_key}.get(head := head.lower(), str)(rest)
-    return head + dot + rest
+    if (head := head.lower()) == "sweep":
+        return head + dot + normal_key(rest)
+    return head + dot + (rest.lower() if head == "env" else rest)
 
 
 def read_settings(path: Path) -> dict[str, Any]:
-    """A file's `key: value` pairs. A game's options are `env.x` keys, or nested under `env`."""
-    return _flatten(path, _read(path))
+    """Return a file's keys. A game's options may be `env.x` keys, or be nested under `env`."""
+    return _flatten(path, read_yaml(path, _MAX_DEPTH, "a file of settings"))
+
+
+def settings_text(values: Mapping[str, Any]) -> str:
+    """Return the text of a file of settings. A function is written as `package.module:name`."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, os.PathLike):
+            return os.fspath(value)
+        return import_name(value) if callable(value) else value
+
+    return as_yaml({key: plain(value) for key, value in values.items()})
 
 
 def is_record(path: Path, settings: Mapping[str, Any]) -> bool:
     """Say whether the file that holds `settings` is the config.yaml that a run or a sweep wrote."""
-    if any(key.startswith("sweep.") for key in settings):
+    if any(key.startswith(SWEEP) for key in settings):
         return path.name == "config.yaml" and any(path.parent.glob("[0-9]*-*/config.yaml"))
     return settings.keys() >= IN_EVERY_RECORD | {"algorithm"}
 
 
 def read_preset(path: Path | None, name: str, given: Mapping[str, Any] = {}) -> dict[str, Any]:
-    """One preset of a file that maps names to settings. `extends` names a preset to start from.
+    """Return the keys of one preset. Its entry `extends` names another preset to start from.
 
-    Settings under an entry `key=value` or `key=*` apply where that is `given`; none is inherited.
+    The keys under an entry `key=value` or `key=*` apply if that key is `given` that value. Such
+    entries are not inherited through `extends`.
     """
-    presets = _read(path) if path else {"fast": {}}
-    if name not in presets:
-        raise unknown("preset", name, presets)
-    values = dict(presets[name])
-    base = read_preset(path, values.pop("extends")) if "extends" in values else {}
-    cases = {key: values.pop(key) for key in list(values) if "=" in key}
-    for key, value in given.items():
-        values |= cases.get(f"{key}=*", {}) | cases.get(f"{key}={str(value).strip().lower()}", {})
-    return base | values
+    presets, values, seen = _read_presets(path), dict[str, Any](), list[str]()
+    while name:
+        if name not in presets:
+            raise unknown("preset", name, presets)
+        if name in seen:
+            raise UserError(f"{path}: the preset {name!r} extends itself.")
+        own = _flatten(path, {key: x for key, x in presets[name].items() if "=" not in key})
+        for key, value in () if seen else given.items():
+            for case in (f"{key}=*", f"{key}={str(value).strip().lower()}"):
+                own |= _flatten(path, presets[name].get(case, {}))
+        seen.append(name)
+        name = str(own.pop("extends", "")).lower()
+        values = own | values
+    return values
 
 
 def preset_names(path: Path | None) -> list[str]:
     """Return the values that `preset` may have. Without a file, `fast` means general defaults."""
-    return list(_read(path)) if path else ["fast"]
+    return list(_read_presets(path))
 
 
-def _read(path: Path) -> dict[str, Any]:
-    return read_yaml(path, _MAX_DEPTH, "a file of settings")
+def _read_presets(path: Path | None) -> dict[str, Any]:
+    presets = read_yaml(path, _MAX_DEPTH, "a file of presets") if path else {"fast": {}}
+    return {name.lower(): _mapping(path, preset) for name, preset in presets.items()}
 
 
-def _flatten(path: Path, content: dict[str, Any]) -> dict[str, Any]:
+def _mapping(path: Path | None, content: Any) -> dict[str, Any]:
+    if not isinstance(content, dict):
+        raise UserError(f"{path} must hold each preset's name, and under it lines of 'key: value'.")
+    return content
+
+
+def _flatten(path: Path | None, content: Any) -> dict[str, Any]:
     pairs = []
-    for key, value in content.items():
+    for key, value in _mapping(path, content).items():
         if normal_key(key) == "env" and isinstance(value, dict):
             pairs += [
                 ("env" if normal_key(k) == "name" else f"env.{k}", v) for k, v in value.items()
@@ -78,7 +107,7 @@ def _flatten(path: Path, content: dict[str, Any]) -> dict[str, Any]:
         elif normal_key(key) == "sweep":
             if not isinstance(value, dict):
                 raise UserError(f"{path}: sweep must map keys to lists, as in `lr: [1e-4, 3e-4]`.")
-            pairs += [(f"sweep.{k}", v) for k, v in value.items()]
+            pairs += [(SWEEP + k, v) for k, v in value.items()]
         else:
             pairs.append((key, value))
     values = {}

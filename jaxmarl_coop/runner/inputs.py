@@ -3,6 +3,7 @@
 A run trains on, and resumes from, its copies. So it can be moved, and the originals may change.
 """
 
+import functools
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .. import registry
-from ..settings import declared, read_setting
+from ..settings import marked, read_setting
 from .config_file import normal_key, read_settings
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ _STAGE = re.compile(r"[a-z]+-\d+")
 
 
 def files_beside(
-    folder: Path, algorithm: str, game: str, values: Mapping[str, Any]
+    folder: Path, config: type, game: str, values: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Return the `values` of a file of settings that name files beside it, spelt in full."""
 
@@ -29,11 +30,11 @@ def files_beside(
         beside = name and isinstance(name, str) and found(folder / name)
         return os.path.abspath(folder / name) if beside else name  # noqa: PTH100
 
-    config, result = registry.learner_module(algorithm).Config, {}
-    for key in (f"env.{normal_key(name)}" for name in _path_keys(registry.game_class(game))):
+    result = {}
+    for key in (f"env.{normal_key(name)}" for name in marked(registry.game_class(game), "path")):
         if key in values:
             result[key] = spelt(values[key], os.path.isfile)
-    for key in values.keys() & _path_keys(config):
+    for key in values.keys() & marked(config, "path"):
         result[key] = _each(spelt, read_setting(config, key, values[key]))
     return result | ({"init": spelt(values["init"])} if "init" in values else {})
 
@@ -90,7 +91,12 @@ def with_sibling_stages(run: "Run", home: Path, chain: Mapping[str, Any]) -> "Ru
 
 
 def by_content(run: "Run") -> dict[str, Any]:
-    """Return `run.values()`, with a digest of what it holds in place of each input file's name."""
+    """Return `run.values()`, with a digest of each input file in place of its name."""
+    return run.values() | digests(run)
+
+
+def digests(run: "Run") -> dict[str, Any]:
+    """Return the keys that name input files, each with a digest of what its files hold."""
     from .._io.identity import digest_of, digest_of_files
     from ..capabilities import ReadsFiles  # Not above: `--help` should not wait for JAX.
 
@@ -100,9 +106,7 @@ def by_content(run: "Run") -> dict[str, Any]:
         files = _files(run, key, path)
         return digest_of({os.path.relpath(x, path): digest_of_files(x) for x in files})
 
-    values = run.values()
-    for key, value in _named(run).items():
-        values[key] = _each(lambda name, key=key: digest(key, name), value)
+    values = {key: _each(functools.partial(digest, key), x) for key, x in _named(run).items()}
     if isinstance(run.env, ReadsFiles):
         options, files = run.env.file_copies()
         values |= {f"env.{name}": digest_of(files) for name in options}
@@ -111,7 +115,7 @@ def by_content(run: "Run") -> dict[str, Any]:
 
 def _named(run: "Run", live: bool = False) -> dict[str, Any]:
     """Return the keys that name inputs. Partners that are read again count only if `live`."""
-    values = {key: getattr(run.config, key) for key in _path_keys(run.config)}
+    values = {key: getattr(run.config, key) for key in marked(run.config, "path")}
     if getattr(run.config, "refresh", False) and not live:
         values.pop("partners", None)
     return {key: value for key, value in (values | {"init": run.settings.init}).items() if value}
@@ -147,7 +151,3 @@ def _files(run: "Run", key: str, path: Path) -> Iterator[Path]:
 
 def _each(function: Callable[..., Any], value: Any) -> Any:
     return tuple(map(function, value)) if isinstance(value, tuple) else function(value)
-
-
-def _path_keys(record: Any) -> list[str]:
-    return [field.name for field in declared(record) if field.metadata.get("path")]

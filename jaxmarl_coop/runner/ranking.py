@@ -12,7 +12,6 @@ from .._io.csv_file import as_csv
 from ..settings import spell
 from .display import Display, clock
 from .folder import RunFolder
-from .grid import Grid
 from .job import Job
 from .scores import score_interval
 from .stopping import Diverged
@@ -22,7 +21,7 @@ _STEPS_ALIKE = 1.1  # Rounding up to whole updates parts equal budgets a little.
 
 
 def rank(
-    grid: Grid,
+    axes: Mapping[str, Any],
     points: Sequence[Mapping[str, Any]],
     jobs: Sequence[Job],
     home: RunFolder,
@@ -38,7 +37,7 @@ def rank(
     basis = "selection_scores" if held_out else "scores"
     ranked = sorted(zip(points, jobs, strict=True), key=lambda pair: _place(pair[1], basis))
     rows = [_row(point, job, held_out) for point, job in ranked]
-    header = ["run", *grid.axes, "score", "error", "diverged", "95% from", "95% to"]
+    header = ["run", *axes, "score", "error", "diverged", "95% from", "95% to"]
     table = [header + ["selection"] * held_out, *map(_cells, rows)]
     display.say(as_columns(table[: 1 + _SHOWN]))
     home.write_file("sweep.csv", as_csv([[_as_number(cell) for cell in row] for row in table]))
@@ -46,7 +45,7 @@ def rank(
         raise Diverged(f"no run of the sweep ended. The first: {jobs[0].failure}")
     summary = best | {name: rows[0][name] for name in ("score", "error")}
     summary |= {"seconds": seconds, "out": str(home.path), "best": rows[0]["out"]}
-    summary |= {"sweep": grid.axes, "runs": rows}
+    summary |= {"sweep": axes, "runs": rows}
     home.write_summary(summary)
     if max(steps := [own["steps"] for own in summaries]) > _STEPS_ALIKE * min(steps):
         display.say(f"The budgets differ: these runs had {min(steps):,} to {max(steps):,} steps.")

@@ -1,91 +1,44 @@
-"""What to run: defaults, preset, file and command line merged into one checked record."""
+"""One run's settings, resolved. Later wins: defaults, the preset, a file, the command line."""
 
 import contextlib
 import dataclasses
-from collections.abc import Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 from .. import registry
-from .._io.yaml_file import as_yaml
 from ..errors import UserError, unknown
 from ..settings import (
-    check_settings,
     conditions,
     declared,
     field_of,
     from_values,
     glossary,
-    import_name,
     keys_of,
     marked,
     read_setting,
-    setting,
-    traced_values,
+    spell,
     trust,
     user_path,
     values_of,
     with_absolute_paths,
 )
 from ..settings.learner_config import LearnerConfig
-from .config_file import IN_EVERY_RECORD, is_record, normal_key, read_preset, read_settings
+from . import config_file
+from .config_file import IN_EVERY_RECORD, VERSION, VERSION_KEY, normal_key
 from .inputs import files_beside
+from .keys import Keys, RunSettings
 
 if TYPE_CHECKING:
     from ..env import Env
 
-LEAST_MINUTES = 0.01
-VERSION_KEY = "format_version"
-_VERSION = 2  # Of config.yaml. Version 1 has no such entry, and sets keys without an effect too.
-_NO_SETTINGS = ("algorithm", "sweep", VERSION_KEY)  # A file's entries that are no keys of one run.
+_RUNNER_KEYS = values_of(RunSettings()).keys()
 # A run recorded before a key existed had this value, whatever its preset says now.
 _BEFORE_THE_KEY = {"precision": "f32"}
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class RunSettings:
-    """The keys that every learner has, beside `steps`."""
-
-    env: str | None = setting(
-        None, "The game: a name from `list`, or package.module:Name", common=True
-    )
-    preset: str = setting("fast", "Settings made for this game and learner", common=True)
-    config: str | None = setting(None, "A YAML file of settings, such as a run's config.yaml")
-    out: str | None = setting(None, "The run folder; none: a new one under runs/", common=True)
-    seed: int = setting(0, "The first seed", low=0, high=2**31 - 4097)
-    seeds: int = setting(1, "How many seeds to train", low=1, high=4096, common=True)
-    minutes: float | None = setting(
-        None,
-        "Choose steps so that the whole command takes this long",
-        low=LEAST_MINUTES,
-        high=1e6,
-        common=True,
-    )
-    init: str | None = setting(None, "Start from this saved policy or run folder")
-    devices: int | None = setting(
-        None, "Devices over all hosts; none: two CPU cores, or one GPU, a process", low=1, high=256
-    )
-    at_once: int | None = setting(
-        None, "Seeds in one program, over a sweep's runs; none: as many as fit", low=1, high=4096
-    )
-    log: tuple[str, ...] = setting((), "Where reports also go", choices=("tensorboard", "wandb"))
-    reports: int = setting(40, "Evaluations, evenly spaced over the run", low=1, high=100_000)
-    report_games: int = setting(250, "Games in each of them", low=1, high=10**7)
-    eval_games: int = setting(5000, "Games a seed in the final evaluation", low=1000, high=10**7)
-    keep: str = setting(
-        "last",
-        "The policy that is the run's result: the last one, or that of the best report",
-        choices=("last", "best"),
-    )
-    snapshot_every: int = setting(10, "Reports between kept snapshots; 0: none", low=0)
-    checkpoint_seconds: float = setting(60.0, "Time between checkpoints", low=0)
-
-    def __post_init__(self) -> None:
-        check_settings(self)
-
-
 @dataclasses.dataclass(frozen=True)
 class Run:
-    """Every setting of a run, resolved.
+    """A Run holds a game, a learner's settings and the runner's, all typed and checked.
 
     `refusals` has a message for each key that the user gave, but that has no effect in this run.
     """
@@ -96,19 +49,34 @@ class Run:
     settings: RunSettings
     refusals: Mapping[str, str] = dataclasses.field(default_factory=dict, compare=False)
 
+    @classmethod
+    def of(cls, keys: Keys) -> Self:
+        """Resolve `keys`. Those without an effect are only noted, for `refuse_unused` to judge."""
+        kind = registry.learner_module(keys.algorithm).Config
+        values = chosen_values(keys)
+        values = layer(_preset_values(keys, values), values | _fixed(keys.algorithm, kind, values))
+        settings = from_values(RunSettings, {k: v for k, v in values.items() if k in _RUNNER_KEYS})
+        if settings.init is not None and not registry.shipped_policy(settings.init):
+            settings = dataclasses.replace(settings, init=str(user_path(settings.init).resolve()))
+        config = from_values(kind, {k: v for k, v in values.items() if field_of(kind, k)})
+        env = registry.make(values["env"], **env_options(values["env"], values))
+        asked = cls(keys.algorithm, env, with_absolute_paths(config), settings)
+        config = conditions.cleared(asked.config, env)
+        return cls(keys.algorithm, env, config, settings, _refusals(asked, config, keys))
+
     @property
     def seeds(self) -> range:
-        """The seeds that it trains."""
+        """The seeds that this run trains."""
         return range(self.settings.seed, self.settings.seed + self.settings.seeds)
 
     @property
     def at_once(self) -> int:
-        """How many of them train together."""
+        """The number of seeds that train together in one program."""
         return min(self.settings.at_once or self.settings.seeds, self.settings.seeds)
 
     @property
     def has_preset(self) -> bool:
-        """Whether its game has presets for its learner. If not, it runs on general defaults."""
+        """Whether the game has presets for the learner. If not, the run uses general defaults."""
         return registry.preset_file(str(self.settings.env), self.algorithm) is not None
 
     @property
@@ -118,9 +86,9 @@ class Run:
         others = values_of(self.settings) | {"env": self.env}
         return conditions.unused(self.config, others) | options
 
-    def change(self, **values: Any) -> "Run":
-        """This run with other values for some keys of the runner or the learner."""
-        own = {name: values.pop(name) for name in values_of(self.settings) if name in values}
+    def change(self, **values: Any) -> Self:
+        """Return this run with other values for some keys of the runner or the learner."""
+        own = {name: values.pop(name) for name in _RUNNER_KEYS if name in values}
         return dataclasses.replace(
             self,
             config=dataclasses.replace(self.config, **values),
@@ -129,8 +97,8 @@ class Run:
 
     def to_yaml(self, copies: Mapping[str, Any] = {}) -> str:
         """Return a file that repeats the run. `copies` replaces keys that name input files."""
-        values = {k: import_name(x) if callable(x) else x for k, x in self.values().items()}
-        return as_yaml({"algorithm": self.algorithm, **values, **copies, VERSION_KEY: _VERSION})
+        values = {"algorithm": self.algorithm, **self.values(), **copies, VERSION_KEY: VERSION}
+        return config_file.settings_text(values)
 
     def values(self) -> dict[str, Any]:
         """Return the keys that repeat the run.
@@ -139,8 +107,7 @@ class Run:
         touch this run. A switch that is off stays, so that no preset turns it on again.
         """
         settings = values_of(self.settings)
-        values = {"env": settings.pop("env")}
-        values |= {f"env.{name}": value for name, value in _chosen_options(self.env).items()}
+        values = {"env": settings.pop("env")} | _option_keys(self.env)
         values |= {name: value for name, value in settings.items() if name not in ("config", "out")}
         values |= keys_of(self.config)
         for name, condition in conditions.idle(self.config, self.env).items():
@@ -151,62 +118,33 @@ class Run:
         return values
 
 
-def resolve(algorithm: str, given: Mapping[str, Any], strict: bool = True) -> Run:
-    """Return the run that `given` keys describe. Later wins: defaults, preset, file, `given`.
-
-    A key without an effect is refused if it is in `given` or in a file that the user wrote. If not
-    `strict`, the run only notes it, so that the caller can decide with `refuse_unused`.
-    """
-    config_class = registry.learner_module(algorithm).Config
-    given = {normal_key(key): value for key, value in given.items()}
-    file = read_setting(RunSettings, "config", given.get("config"))
-    from_file = read_settings(user_path(file)) if file else {}
-    _check_file(file, from_file, algorithm, given)
-    recorded = bool(file) and is_record(user_path(file), from_file)
-    versioned = VERSION_KEY in from_file
-    from_file = {k: v for k, v in from_file.items() if k.partition(".")[0] not in _NO_SETTINGS}
-
-    own, learners = values_of(RunSettings()), [field.name for field in declared(config_class)]
-    if from_file.keys() >= IN_EVERY_RECORD and not versioned:
-        from_file = {k: v for k, v in _BEFORE_THE_KEY.items() if k in learners} | from_file
-    for key in from_file | given:
-        if key not in own and not field_of(config_class, key) and not key.startswith("env."):
-            raise _unknown_key(key, [*own, *learners], (from_file | given).get("env"))
-    values = layer(layer({}, from_file), given)
-    imported = ["env", *marked(config_class, "imports")]
-    trust.grant(given.get(key) for key in imported)
-    trust.check([values.get(key) for key in imported if key not in given], file)
-    values["env"] = game = game_name(values.get("env"))
-    if file:
-        own_keys = {key: values[key] for key in from_file if key in values and key not in given}
-        values |= files_beside(user_path(file).parent, algorithm, game, own_keys)
-    values["preset"] = read_setting(RunSettings, "preset", values.get("preset", "fast")).lower()
-    preset = read_preset(registry.preset_file(game, algorithm), values["preset"], values)
-    trust.grant(preset.get(key) for key in imported)
-    network = _network_of(values.get("init"), game, config_class)
-    trust.check([network.get(key) for key in imported if key not in values], values.get("init", ""))
-    preset = layer(preset, network)
-    values = layer(preset, values | _implied(algorithm, config_class, values))
-
-    settings = from_values(RunSettings, {k: v for k, v in values.items() if k in own})
-    if settings.init is not None and not registry.shipped_policy(settings.init):
-        settings = dataclasses.replace(settings, init=str(user_path(settings.init).resolve()))
-    config = from_values(
-        config_class, {k: v for k, v in values.items() if field_of(config_class, k)}
-    )
-    env = registry.make(game, **env_options(game, values))
-    run = Run(algorithm, env, with_absolute_paths(config), settings)
-    config = conditions.cleared(run.config, env)
-    if recorded:
-        # A run records no key that cannot touch it, so any such key is the user's own edit, unless
-        # the command has changed the learner or the game.
-        unchanged = versioned and given.keys() <= own.keys() | traced_values(config).keys()
-        edits = conditions.idle(config, env) if unchanged else {}
-        from_file = {key: value for key, value in from_file.items() if key in edits}
-    run = Run(algorithm, env, config, settings, _refusals(run, given, from_file))
+def resolve(algorithm: Any, values: Mapping[str, Any], strict: bool = True) -> Run:
+    """Return the run that `values` describe. If `strict`, refuse a key that has no effect."""
+    run = Run.of(Keys.read(algorithm, values))
     if strict:
         refuse_unused([run])
     return run
+
+
+def load_preset(
+    learner: Any, env: "str | Env[Any]", preset: str = "fast", **keys: Any
+) -> "tuple[Env[Any], Any]":
+    """Return a game and a learner's `Config` as `train` would set them up from a preset.
+
+    Args:
+        learner: a learner's name, its module, or your own `Learner` class.
+        env: a game's name, or a game. The preset may set the options that are at their defaults.
+        preset: the preset's name.
+        **keys: keys of the learner, such as `lr=1e-3`, or of the game, as `**{"env.players": 3}`.
+    """
+    for key in sorted(keys.keys() & _RUNNER_KEYS - {"config"}):
+        raise UserError(f"{key} is a key of train, and no setting of a learner or a game.")
+    if not isinstance(env, str):
+        name, chosen = registry.name_of_game(env), _option_keys(env)
+        usual = {f"env.{normal_key(field.name)}": field.default for field in declared(env)}
+        env, keys = name, {k: x for k, x in chosen.items() if x != usual[normal_key(k)]} | keys
+    run = resolve(learner, {"env": env, "preset": preset, **keys})
+    return run.env, run.config
 
 
 def refuse_unused(runs: Sequence[Run], excused: Collection[str] = ()) -> None:
@@ -217,23 +155,43 @@ def refuse_unused(runs: Sequence[Run], excused: Collection[str] = ()) -> None:
                 raise UserError(message)
 
 
-def _refusals(run: Run, given: Mapping[str, Any], from_file: Mapping[str, Any]) -> dict[str, str]:
-    """A file's key is let off, like a preset's, if `given` has replaced a value that it needs."""
-    found, unused, replaced = {}, run.unused, from_file.keys() & given.keys()
-    for prefix, record in (("", run.config), ("env.", run.env)):
-        failed = {
-            name: unused[prefix + name] for name in values_of(record) if prefix + name in unused
-        }
-        for name, condition in failed.items():
-            key, undone = normal_key(prefix + name), {prefix + x for x in condition.keys} & replaced
-            asked = key in given or (key in from_file and not undone)
-            if asked and not conditions.is_harmless(record, name, condition):
-                found[prefix + name] = conditions.refusal(record, run.env, name, failed, prefix)
-    return found
+def chosen_values(keys: Keys) -> dict[str, Any]:
+    """Return what the user chose: the file's keys, then a game object's options, then the rest."""
+    kind = registry.learner_module(keys.algorithm).Config
+    from_file = {k: v for k, v in keys.from_file.items() if k not in ("algorithm", VERSION_KEY)}
+    if from_file.keys() >= IN_EVERY_RECORD and VERSION_KEY not in keys.from_file:
+        from_file = {k: v for k, v in _BEFORE_THE_KEY.items() if field_of(kind, k)} | from_file
+    _refuse_unknown(from_file | keys.given, kind, (from_file | keys.given).get("env"))
+    keys.check_trust(["env", *marked(kind, "imports")])
+    given = {normal_key(k): v for k, v in _option_keys(keys.game).items()} | keys.given
+    values = layer(layer({}, from_file), given)
+    values["env"] = game_name(values.get("env"))
+    if keys.file:
+        own = {key: values[key] for key in from_file if key in values and key not in given}
+        values |= files_beside(keys.file.parent, kind, values["env"], own)
+    if "preset" in values:
+        values["preset"] = read_setting(RunSettings, "preset", values["preset"]).lower()
+    return values
+
+
+def layer(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the keys of `below`, overridden by those of `above`.
+
+    `steps` and `minutes` both set the length of a run, so the later one displaces the other. The
+    keys `net.<field>` of one network mean nothing to another, so a new `net` displaces them.
+    """
+    timed = read_setting(RunSettings, "minutes", above.get("minutes")) is not None
+    if timed and "steps" in above:
+        raise UserError("steps and minutes both set the length of the run: give one of them.")
+    displaced = "steps" if timed else "minutes" if "steps" in above else None
+    replaced = above.keys() & below.keys() - {"env"}
+    changed = tuple(f"{key}." for key in replaced if spell(above[key]) != spell(below[key]))
+    kept = {k: v for k, v in below.items() if k != displaced and not k.startswith(changed)}
+    return kept | dict(above)
 
 
 def game_name(value: Any) -> str:
-    """The value of the key `env`, checked."""
+    """Return the value of the key `env`, or refuse it if it names no game."""
     name = read_setting(RunSettings, "env", value)
     if not name:
         raise UserError(f"name a game with env=. Choices: {', '.join(registry.GAMES)}.")
@@ -243,84 +201,81 @@ def game_name(value: Any) -> str:
 
 
 def env_options(game: str, values: Mapping[str, Any]) -> dict[str, Any]:
-    """The `env.<option>` entries of `values`, spelt as the game spells them."""
+    """Return the `env.<option>` entries of `values`, spelt as the game spells them."""
     spelling = {normal_key(field.name): field.name for field in declared(registry.game_class(game))}
     options = {k.removeprefix("env."): v for k, v in values.items() if k.startswith("env.")}
     return {spelling.get(name, name): value for name, value in options.items()}
 
 
-def _network_of(init: Any, game: str, kind: type) -> dict[str, Any]:
-    """The view and the network of the policy that a run starts from. They win over its preset."""
-    if not (name := read_setting(RunSettings, "init", init)):
-        return {}
+def _preset_values(keys: Keys, chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the preset's keys, overridden by the view and the network of the `init` policy."""
+    kind, game = registry.learner_module(keys.algorithm).Config, chosen["env"]
+    file, imported = registry.preset_file(game, keys.algorithm), marked(kind, "imports")
+    preset = config_file.read_preset(file, chosen.get("preset", RunSettings.preset), chosen)
+    _refuse_unknown(preset, kind, game, f"in {file}: ")
+    trust.grant(map(preset.get, imported))  # It lies beside the game's code, which is trusted.
+    if not (init := read_setting(RunSettings, "init", chosen.get("init"))):
+        return preset
     from .._io.policy_file import network_keys  # Not above: `--help` should not wait for JAX.
 
-    return {k: x for k, x in network_keys(name, game).items() if field_of(kind, k) or "env." in k}
+    saved = network_keys(init, game)
+    trust.check([saved.get(key) for key in imported if key not in chosen], init)
+    fitting = {k: x for k, x in saved.items() if field_of(kind, k) or k.startswith("env.")}
+    return layer(preset, fitting)
 
 
-def _implied(
-    algorithm: str, config_class: type[LearnerConfig], values: Mapping[str, Any]
-) -> dict[str, Any]:
-    """The settings that a learner's name stands for. They win over its presets."""
-    learner, implied = config_class.presets_of, config_class.fixed
-    for key, value in implied.items():
-        if read_setting(config_class, key, values.get(key, value)) != value:
+def _fixed(algorithm: str, kind: type[LearnerConfig], chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the settings that a learner's name stands for, and refuse other values of them."""
+    for key, value in kind.fixed.items():
+        if read_setting(kind, key, chosen.get(key, value)) != value:
+            learner = kind.presets_of or "another learner"
             raise UserError(
                 f"{algorithm} is {learner} with {key}={value}. "
-                f"For {key}={values[key]}, train {learner}."
+                f"For {key}={chosen[key]}, train {learner}."
             )
-    return implied
+    return kind.fixed
 
 
-def _check_file(
-    file: str, from_file: Mapping[str, Any], algorithm: str, given: Mapping[str, Any]
-) -> None:
-    if "config" in from_file:
-        raise UserError(f"{file} names another file under 'config'; files do not nest.")
-    if str(version := from_file.get(VERSION_KEY, _VERSION)) != str(_VERSION):
-        raise UserError(
-            f"{file} has format version {version}, and this release reads up to {_VERSION}. "
-            "Upgrade jaxmarl_coop."
-        )
-    if "algorithm" not in from_file:
-        return
-    if str(from_file["algorithm"]).lower() != algorithm.lower():
-        raise UserError(f"{file} is for the learner {from_file['algorithm']!r}, not {algorithm!r}.")
-    # A run's own file sets every key, so it would silently undo another game or preset.
-    for key in ("env", "preset"):
-        if key in given and str(from_file.get(key, given[key])).lower() != str(given[key]).lower():
-            raise UserError(
-                f"{file} records a run with {key}={from_file[key]}, whose settings would override "
-                f"those of {key}={given[key]}. Leave out {key}= or config=."
-            )
+def _refuse_unknown(names: Iterable[str], kind: type, game: Any, where: str = "") -> None:
+    for key in names:
+        if key in _RUNNER_KEYS or field_of(kind, key) or key.startswith("env."):
+            continue
+        known = [*_RUNNER_KEYS, *(x.name for x in declared(kind) if field_of(kind, x.name))]
+        if ours := glossary.translation(key, known):
+            raise UserError(f"{where}unknown key {key!r}. {ours}")
+        if isinstance(game, str) and game in registry.GAMES:  # A missing `env.` is a likely slip.
+            known += [f"env.{field.name}" for field in declared(registry.game_class(game))]
+        raise UserError(f"{where}{unknown('key', key, known, nearest=f'env.{key}')}")
 
 
-def _chosen_options(env: Any) -> dict[str, Any]:
-    """The game's options, with None for one that follows from the others and should go on to."""
+def _refusals(asked: Run, used: LearnerConfig, keys: Keys) -> dict[str, str]:
+    """Return a message for each key that the user set in `asked`, but that has no effect there.
+
+    A file's key is let off, like a preset's, if the command has replaced a value that it needs.
+    """
+    given, in_file = keys.given.keys(), set(keys.from_file)
+    if keys.recorded:
+        # A run records no key that cannot touch it, so any such key is the user's own edit, unless
+        # the command has changed the learner or the game.
+        unchanged = VERSION_KEY in in_file and given <= _RUNNER_KEYS | {*marked(used, "traced")}
+        in_file &= conditions.idle(used, asked.env).keys() if unchanged else set()
+    found, unused, replaced = {}, asked.unused, in_file & given
+    gathered = {field_of(type(used), key) for key in given}
+    for prefix, record in (("", asked.config), ("env.", asked.env)):
+        failed = {x: unused[prefix + x] for x in values_of(record) if prefix + x in unused}
+        for name, condition in failed.items():
+            key, undone = normal_key(prefix + name), {prefix + x for x in condition.keys} & replaced
+            wanted = key in given or key in gathered or (key in in_file and not undone)
+            if wanted and not conditions.is_harmless(record, name, condition):
+                found[prefix + name] = conditions.refusal(record, asked.env, name, failed, prefix)
+    return found
+
+
+def _option_keys(env: Any) -> dict[str, Any]:
+    """Return a game's options as keys. One that follows from the others is None, to stay so."""
     options = values_of(env)
     for name in (field.name for field in declared(env) if field.default is None):
         with contextlib.suppress(ValueError):
             if dataclasses.replace(env, **{name: None}) == env:
                 options[name] = None
-    return options
-
-
-def layer(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
-    """`steps` and `minutes` both set the length of a run, so the later one displaces the other."""
-    timed = read_setting(RunSettings, "minutes", above.get("minutes")) is not None
-    if timed and "steps" in above:
-        raise UserError("steps and minutes both set the length of the run: give one of them.")
-    displaced = "steps" if timed else "minutes" if "steps" in above else None
-    # The fields `net.<field>` of one network mean nothing to another.
-    changed = tuple(f"{k}." for k, v in above.items() if k != "env" and below.get(k, v) != v)
-    kept = {k: v for k, v in below.items() if k != displaced and not k.startswith(changed)}
-    return kept | dict(above)
-
-
-def _unknown_key(key: str, keys: list[str], game: Any) -> UserError:
-    """A game's option without its `env.` is a likely slip, so those are offered too."""
-    if ours := glossary.translation(key, keys):
-        return UserError(f"unknown key {key!r}. {ours}")
-    if isinstance(game, str) and game in registry.GAMES:
-        keys = keys + [f"env.{field.name}" for field in declared(registry.game_class(game))]
-    return unknown("key", key, keys, nearest=f"env.{key}")
+    return {f"env.{name}": value for name, value in options.items()}

@@ -1,145 +1,191 @@
-"""A sweep: one ordinary run folder for each point of a grid, and a ranking of them.
+"""The plan of a sweep: one ordinary run folder for each point of a grid, and a ranking of them.
 
 Its state is that of its runs, so resuming a sweep is following it again.
 """
 
 import contextlib
+import dataclasses
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from .. import registry
 from ..errors import UserError
-from ..settings import spell, traced_values
+from ..settings import marked, spell
 from . import hosts, inputs
-from .batches import plan, train_together
+from .batches import Traced, trace, train_together
+from .chain import Chain
+from .config_file import SWEEP, settings_text
 from .display import Display
 from .folder import CONFIG, RunFolder
-from .grid import Grid
 from .job import Job
+from .keys import LEAST_MINUTES, NEVER_SWEPT, Keys
 from .machine import DoesNotFit
 from .ranking import rank
-from .run import LEAST_MINUTES, Run, refuse_unused, resolve
+from .run import Run, chosen_values, refuse_unused
+from .single import stored_run
 from .stopping import Diverged, deferred_signals
 
 MERGED = "merged.txt"  # The points that need no run. It is written once every other has a folder.
 _MOST_AT_ONCE = 256  # Each run in training holds a lock, which is an open file.
 
-# Checks a run that is a chain, for a folder; and ends the one in a folder.
-CheckChain = Callable[[Run, Path], None]
-FinishChain = Callable[[Run, RunFolder], dict[str, Any]]
 
+@dataclasses.dataclass
+class Point:
+    """A Point is one combination of the swept values, with its folder and its run.
 
-def checked_runs(
-    algorithm: str, grid: Grid, home: Path, check_chain: CheckChain
-) -> list[Run | None]:
-    """Return the run of each point. A mistake in any is refused before the first is trained.
-
-    A point gets None if it differs from an earlier one only in keys that have no effect there.
+    It has no run if it differs from an earlier point only in keys that have no effect there.
     """
-    distinct = _distinct_runs(algorithm, grid)
-    every = grid.points()
-    points, runs = [every[number] for number in distinct], list(distinct.values())
-    for group in (groups := _groups(runs, home)):
-        with _naming(points[group[0]]):
-            if runs[group[0]].config.stages(home):
-                check_chain(runs[group[0]], home)
-                chosen: dict[str, Any] = {}
+
+    values: dict[str, Any]
+    folder: RunFolder
+    run: Run | None = None
+    traced: Traced | None = None  # The program that checked it, until that trains.
+
+
+@dataclasses.dataclass(frozen=True)
+class Sweep:
+    """A Sweep holds the checked run of each point, and the folder that holds them all."""
+
+    keys: Keys
+    folder: RunFolder
+    points: list[Point]
+
+    @classmethod
+    def new(cls, keys: Keys) -> Self:
+        """Plan a new sweep. A mistake in any of its runs is refused before the first trains."""
+        folder = RunFolder.new((keys.from_file | keys.given).get("out"), f"sweep-{keys.algorithm}")
+        _check(keys, points := _points(keys, folder.path))
+        return cls(keys, folder, points)
+
+    @classmethod
+    def stored(cls, keys: Keys, folder: RunFolder, steps: int | str | None) -> Self:
+        """Plan to go on with the sweep in `folder`."""
+        if steps is not None:
+            raise UserError(f"{folder.path} is a sweep. For more steps, resume one of its runs.")
+        points = _points(keys, folder.path)
+        written = hosts.from_leader(lambda: [(x.folder.path / CONFIG).exists() for x in points])
+        # Once every run has its folder and its copies, the original inputs may be gone.
+        if not (all(written) or hosts.from_leader((folder.path / MERGED).exists)):
+            _check(keys, points)
+        for point in (point for point, exists in zip(points, written, strict=True) if exists):
+            point.run, point.traced = stored_run(point.folder), None
+        return cls(keys, folder, points)
+
+    def train(self, display: Display, started: float, home: RunFolder) -> dict[str, Any]:
+        """Train every run that has no summary yet, rank them all, and return the summary."""
+        points, jobs = [point for point in self.points if point.run], self._record()
+        waiting = [i for i, job in enumerate(jobs) if job.summary is None]
+        groups = _groups({i: jobs[i].run for i in waiting})
+        axes = " x ".join(f"{len(items)} of {key}" for key, items in self.keys.axes.items())
+        display.say(
+            f"A sweep of {axes}: {len(waiting)} to train; programs to compile: {len(groups)}."
+        )
+        began = started
+        with deferred_signals() as signals:
+            for group in groups:
+                hosts.stop_if_signalled(signals, home.resume_command)
+                traced, points[group[0]].traced = points[group[0]].traced, None
+                _finish([jobs[i] for i in group], traced, home, display, began)
+                began = time.monotonic()
+        values = [point.values for point in points]
+        return rank(self.keys.axes, values, jobs, home, display, time.monotonic() - started)
+
+    def _record(self) -> list[Job]:
+        """Write the settings of the sweep and of each run that lacks them, and return the jobs."""
+        jobs = [Job(point.run, point.folder) for point in self.points if point.run]
+        if not hosts.from_leader((self.folder.path / CONFIG).exists):
+            self.folder.write_settings(self._to_yaml(jobs[0].run))
+        for job in jobs:
+            job.summary = hosts.from_leader(job.folder.read_summary)
+            if not hosts.from_leader((job.folder.path / CONFIG).exists):
+                job.run = job.folder.write_config(job.run)
+        if merged := [point.folder.path.name for point in self.points if not point.run]:
+            self.folder.write_file(MERGED, "".join(f"{name}\n" for name in merged).encode())
+        return jobs
+
+    def _to_yaml(self, first: Run) -> str:
+        """Return a file that repeats the sweep. An object is written as `first` records it."""
+        keys = self.keys
+        values = {"algorithm": keys.algorithm} | chosen_values(keys.at(self.points[0].values))
+        objects = [key for key, value in values.items() if callable(value)]
+        values |= {k: x for k, x in first.values().items() if k.partition(".")[0] in objects}
+        fixed = {k: x for k, x in values.items() if k not in (*keys.axes, *NEVER_SWEPT)}
+        return settings_text(fixed | {SWEEP + key: items for key, items in keys.axes.items()})
+
+
+def _points(keys: Keys, home: Path) -> list[Point]:
+    """Number the points, and name their folders in characters that any shell and system takes."""
+    every, points = keys.points(), []
+    for number, values in enumerate(every, 1):
+        words = "-".join(f"{key}-{Path(spell(value)).name}" for key, value in values.items())
+        name = re.sub(r"[^A-Za-z0-9._]+", "-", words)[:80].strip("-.")
+        points.append(Point(values, RunFolder(home / f"{number:0{len(str(len(every)))}}-{name}")))
+    return points
+
+
+def _check(keys: Keys, points: Sequence[Point]) -> None:
+    """Give each point its run, and the first point of each group the group's traced program."""
+    runs = _distinct_runs(keys, points)
+    for group in (groups := _groups(runs)):
+        first, run, chosen = points[group[0]], runs[group[0]], dict[str, Any]()
+        with _naming(first):
+            if run.config.stages(first.folder.path):
+                first.traced = Chain.new(run, first.folder).first
             else:
-                chosen = {"devices": plan(runs[group[0]], fresh=True)[0].settings.devices}
-                for run in (runs[i] for i in group[1:]):
-                    registry.learner_module(algorithm).build(run.env, run.config, None)
-        if (minutes := runs[group[0]].settings.minutes) and "minutes" not in grid.axes:
+                first.traced = trace(run)
+                chosen["devices"] = first.traced.program.devices
+        for i in group[1:]:
+            with _naming(points[i]):
+                registry.learner_module(keys.algorithm).build(runs[i].env, runs[i].config, None)
+        if (minutes := run.settings.minutes) and "minutes" not in keys.axes:
             chosen["minutes"] = max(minutes / len(groups), LEAST_MINUTES)
         for i in group:
-            runs[i] = runs[i].change(**chosen)
-    return list(map(dict(zip(distinct, runs, strict=True)).get, range(len(every))))
+            points[i].run = runs[i].change(**chosen)
 
 
-def _distinct_runs(algorithm: str, grid: Grid) -> dict[int, Run]:
-    """The runs by the number of their point. A key must have an effect in at least one."""
+def _distinct_runs(keys: Keys, points: Sequence[Point]) -> dict[int, Run]:
+    """Return the runs by the number of their point. A key must have an effect in at least one."""
     runs, firsts = [], dict[str, int]()
-    for number, point in enumerate(grid.points()):
+    for number, point in enumerate(points):
         with _naming(point):
-            runs.append(run := resolve(algorithm, grid.given | point, strict=False))
+            runs.append(run := Run.of(keys.at(point.values)))
             unused = run.unused
             used = repr({key: value for key, value in run.values().items() if key not in unused})
-            if firsts.setdefault(used, number) != number and not point.keys() & unused.keys():
+            if firsts.setdefault(used, number) != number and not point.values.keys() & unused:
                 raise UserError("it repeats an earlier run. A list goes in brackets.")
     refuse_unused(runs)
     return {number: runs[number] for number in firsts.values()}
 
 
-def folders(grid: Grid, home: Path) -> list[RunFolder]:
-    """Numbered, and named after their values in characters that any shell and system takes."""
-    points, found = grid.points(), []
-    for number, point in enumerate(points, 1):
-        words = "-".join(f"{key}-{Path(spell(value)).name}" for key, value in point.items())
-        name = re.sub(r"[^A-Za-z0-9._]+", "-", words)[:80].strip("-.")
-        found.append(RunFolder(home / f"{number:0{len(str(len(points)))}}-{name}"))
-    return found
-
-
-def follow(
-    grid: Grid,
-    runs: Sequence[Run | None],
-    home: RunFolder,
-    finish_chain: FinishChain,
-    display: Display,
-    started: float,
-) -> dict[str, Any]:
-    """End every run that has no summary yet, and rank them all."""
-    places = list(zip(runs, folders(grid, home.path), strict=True))
-    jobs = [Job(run, folder) for run, folder in places if run]
-    points = [point for point, run in zip(grid.points(), runs, strict=True) if run]
-    for job in jobs:
-        job.summary = hosts.from_leader(job.folder.read_summary)
-        if not (job.folder.path / CONFIG).exists():
-            job.run = job.folder.write_config(job.run)
-    if merged := [own.path.name for run, own in places if not run]:
-        home.write_file(MERGED, "".join(f"{name}\n" for name in merged).encode())
-    waiting = [job for job in jobs if job.summary is None]
-    groups = _groups([job.run for job in waiting], home.path)
-    axes = " x ".join(f"{len(items)} of {key}" for key, items in grid.axes.items())
-    display.say(f"A sweep of {axes}: {len(waiting)} to train; programs to compile: {len(groups)}.")
-    began = started
-    with deferred_signals() as signals:
-        for group in groups:
-            hosts.stop_if_signalled(signals, home.resume_command)
-            _finish([waiting[i] for i in group], home, finish_chain, display, began)
-            began = time.monotonic()
-    return rank(grid, points, jobs, home, display, time.monotonic() - started)
-
-
-def _groups(runs: Sequence[Run], home: Path) -> list[list[int]]:
-    """The places of runs that can share a program. `steps` is traced, but sets the schedule of
-    reports; and a chain shares with none."""
+def _groups(runs: Mapping[int, Run]) -> list[list[int]]:
+    """Group the numbers of the runs that can share a program. A chain shares with none."""
     groups: dict[Any, list[int]] = {}
-    for i, run in enumerate(runs):
-        free = {"seed", *traced_values(run.config)} - {"steps"}
+    for i, run in runs.items():
+        free = {"seed", *marked(run.config, "traced")} - {"steps"}  # `steps` times the reports.
         shape = repr({k: x for k, x in inputs.by_content(run).items() if k not in free})
-        groups.setdefault(i if run.config.stages(home) else shape, []).append(i)
+        groups.setdefault(i if run.config.stages(Path()) else shape, []).append(i)
     size = _MOST_AT_ONCE
     return [own[at : at + size] for own in groups.values() for at in range(0, len(own), size)]
 
 
 def _finish(
-    jobs: Sequence[Job], home: RunFolder, finish_chain: FinishChain, display: Display, began: float
+    jobs: Sequence[Job], traced: Traced | None, home: RunFolder, display: Display, began: float
 ) -> None:
+    """Train one group. A run that diverges or does not fit is left out, and the sweep goes on."""
     with contextlib.ExitStack() as stack:
         for job in jobs:
             stack.enter_context(job.folder.locked())
             job.folder.check_resumable()
         try:
             if (first := jobs[0]).run.config.stages(first.folder.path):
-                first.summary = finish_chain(first.run, first.folder)
-            else:
-                saved = next(
-                    (x.folder.checkpoint for x in jobs if x.folder.checkpoint.exists()), None
-                )
-                train_together(jobs, plan(first.run, True, saved)[1], home, display, began)
+                first.summary = Chain(first.run, first.folder, traced).train(display, began, home)
+                return
+            saved = next((x.folder.checkpoint for x in jobs if x.folder.checkpoint.exists()), None)
+            traced = traced.reused_for(first.run) if traced else trace(first.run, saved=saved)
+            train_together(jobs, traced.program, home, display, began)
         except (Diverged, DoesNotFit) as error:
             for job in (job for job in jobs if job.summary is None):
                 job.failure, job.fitted = str(error), isinstance(error, Diverged)
@@ -147,9 +193,10 @@ def _finish(
 
 
 @contextlib.contextmanager
-def _naming(point: Mapping[str, Any]) -> Iterator[None]:
+def _naming(point: Point) -> Iterator[None]:
+    """Say in a `UserError` which point of the sweep it is about."""
     try:
         yield
     except UserError as error:
-        values = " ".join(f"{key}={spell(value)}" for key, value in point.items())
+        values = " ".join(f"{key}={spell(value)}" for key, value in point.values.items())
         raise UserError(f"in the sweep's run with {values}: {error}") from None

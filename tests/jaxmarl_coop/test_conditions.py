@@ -14,7 +14,7 @@ from jaxmarl_coop.cli.arguments import parse
 from jaxmarl_coop.learner import LearnerConfig
 from jaxmarl_coop.runner import sweep
 from jaxmarl_coop.runner.config_file import preset_names, read_preset, read_settings
-from jaxmarl_coop.runner.grid import Grid
+from jaxmarl_coop.runner.keys import Keys
 from jaxmarl_coop.runner.run import RunSettings, resolve
 from jaxmarl_coop.settings import declared, setting
 from jaxmarl_coop.settings.conditions import (
@@ -25,7 +25,7 @@ from jaxmarl_coop.settings.conditions import (
     offered,
     with_conditions,
 )
-from tests.helpers import DATA, ROOT
+from tests.helpers import DATA, ROOT, untraced
 
 
 def typed(line, **more):
@@ -134,10 +134,13 @@ def test_the_record_of_a_sweep_still_loads(tmp_path):
 
 @pytest.fixture
 def swept(tmp_path, monkeypatch):
-    monkeypatch.setattr(sweep, "plan", lambda run, fresh: (run, None))  # It would trace each one.
-    return lambda **keys: sweep.checked_runs(
-        "ppo", Grid.of({"env": "levers"} | keys), tmp_path, None
-    )
+    monkeypatch.setattr(sweep, "trace", untraced)
+
+    def runs(**given):
+        keys = Keys.read("ppo", {"env": "levers", "out": tmp_path} | given).split()
+        return [point.run for point in sweep.Sweep.new(keys).points]
+
+    return runs
 
 
 def test_a_sweep_needs_each_key_in_one_of_its_runs(swept):

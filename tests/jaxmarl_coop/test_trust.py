@@ -11,7 +11,7 @@ import jaxmarl_coop
 from jaxmarl_coop import UserError, load_policy, registry
 from jaxmarl_coop._io.tensor_file import load_arrays, save_tree
 from jaxmarl_coop.cli import main
-from jaxmarl_coop.runner import launch
+from jaxmarl_coop.runner import single
 from jaxmarl_coop.settings import trust
 from tests.helpers import DATA
 
@@ -133,6 +133,7 @@ def test_a_file_cannot_grant_trust(capsys):
 
 
 def test_an_imported_module_is_not_asked_to_import_more(monkeypatch):
+    monkeypatch.delitem(vars(jaxmarl_coop), "train", raising=False)
     monkeypatch.setattr(jaxmarl_coop, "__getattr__", pytest.fail)
     with pytest.raises(UserError, match="runs its code"):
         trust.check(["jaxmarl_coop:train"], "a file")
@@ -145,7 +146,7 @@ def test_the_resume_line_carries_the_trust_that_it_needs(line, monkeypatch, caps
     def stop(jobs, program, home, *_):
         raise UserError(home.resume_command)
 
-    monkeypatch.setattr(launch, "train_together", stop)
+    monkeypatch.setattr(single, "train_together", stop)
     assert main(line.split()) == 2
     folder = "a" if line.startswith("train") else "received/run"
     assert capsys.readouterr().err == f"error: jaxmarl-coop resume {folder} trust=received.notes\n"

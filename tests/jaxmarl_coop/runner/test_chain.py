@@ -16,7 +16,7 @@ from jaxmarl_coop.runner.loop import Loop
 from jaxmarl_coop.runner.program import Program
 from jaxmarl_coop.runner.run import resolve
 from jaxmarl_coop.runner.stopping import Interrupted, deferred_signals
-from tests.helpers import DATA, assert_same
+from tests.helpers import DATA, assert_same, untraced
 
 
 @pytest.mark.long
@@ -71,10 +71,10 @@ def test_a_signal_at_the_end_of_one_stage_stops_the_chain(tmp_path, monkeypatch)
     def end_with_a_signal(*_):
         with deferred_signals():
             signal.raise_signal(signal.SIGTERM)
-        return {"steps": 1, "seconds": 1}
+        return {}
 
-    monkeypatch.setattr("jaxmarl_coop.runner.launch.plan", lambda run, fresh: (run, None))
-    monkeypatch.setattr("jaxmarl_coop.runner.launch._sit", end_with_a_signal)
+    monkeypatch.setattr(chain, "trace", untraced)
+    monkeypatch.setattr(chain.Single, "train", end_with_a_signal)
     with pytest.raises(Interrupted, match="between two runs") as stop:
         jaxmarl_coop.train("obl", {"env": "tiny-hanabi", "levels": 2, "out": str(tmp_path)})
     assert stop.value.signal_number == signal.SIGTERM
@@ -111,7 +111,7 @@ def test_a_refreshed_partner_is_read_again_after_each_report(tmp_path, monkeypat
     values = {"env": "tests.toy_games:Recall", "partners": [str(file)], "refresh": True, "width": 4}
     values |= {"steps": 5000, "reports": 1, "eval_games": 1000, "out": str(tmp_path / "run")}
     jaxmarl_coop.train("best_response", values)
-    run, program = batches.plan(resolve("best_response", values), fresh=False)
+    run, program, _ = batches.trace(resolve("best_response", values), fresh=False)
     state = RunFolder(tmp_path / "run").checkpoint.take(program.shapes)
     for device in range(run.settings.devices):
         held = jax.tree.map(lambda x, i=device: x[i, 0, 0], state.actors.others[0].policies)

@@ -8,7 +8,7 @@ import pytest
 
 from jaxmarl_coop import UserError
 from jaxmarl_coop.runner import hosts, launch, machine
-from jaxmarl_coop.runner.grid import Grid
+from jaxmarl_coop.runner.keys import Keys
 
 GPU_OPTIONS = "jax_cuda_visible_devices", "jax_rocm_visible_devices"
 
@@ -25,7 +25,7 @@ def connect(monkeypatch):
         step = {"JOB_ID": 4097, "STEP_NODELIST": "gpu[07-09,12],cpu1", "NTASKS": 4, "PROCID": 1}
         for name, value in (step | {"LOCALID": 0, "STEP_NUM_NODES": 4} | variables).items():
             monkeypatch.setenv(name if "DEVICE" in name else f"SLURM_{name}", str(value))
-        launch._connect(dict(place), Grid.of({"devices": devices} if devices else {}), {}, None)
+        launch._connect(dict(place), Keys.read("ppo", {"devices": devices}), {}, None)
         return asked
 
     for name in list(os.environ):

@@ -14,8 +14,8 @@ from safetensors.numpy import load_file
 from jaxmarl_coop import load_policy
 from jaxmarl_coop.runner import launch
 from jaxmarl_coop.runner.folder import SHARED, RunFolder
-from jaxmarl_coop.runner.grid import Grid
 from jaxmarl_coop.runner.host_settings import HostSettings
+from jaxmarl_coop.runner.keys import Keys
 from tests.helpers import ROOT, SMALL_RUN, cpu_only, python, words
 
 # Every update is reported and saved. With no schedule, the length of a run changes no update.
@@ -112,8 +112,8 @@ def test_losing_the_coordinator_too_and_the_result_is_that_of_one_process(pair, 
 
 def test_the_devices_that_one_process_recorded_do_not_join_slurm_s_tasks(tmp_path):
     (file := tmp_path / "config.yaml").write_text("algorithm: r2d2\nenv: levers\ndevices: 2\n")
-    recorded = Grid.of({"config": str(file)})
+    recorded = Keys.read("r2d2", {"config": str(file)})
     assert launch._recorded_alone(recorded)
-    assert not launch._recorded_alone(Grid.of({"config": str(file), "devices": 2}))
+    assert not launch._recorded_alone(Keys.read("r2d2", {"config": str(file), "devices": 2}))
     (tmp_path / SHARED).write_text("2\n")
     assert not launch._recorded_alone(recorded)

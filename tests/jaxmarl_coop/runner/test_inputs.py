@@ -11,10 +11,10 @@ import pytest
 import jaxmarl_coop
 from jaxmarl_coop import UserError, load_policy, save_policy
 from jaxmarl_coop._io.identity import digest_of_policy
-from jaxmarl_coop.runner import inputs, launch, sweep
+from jaxmarl_coop.runner import batches, inputs, launch, single, sweep
 from jaxmarl_coop.runner.folder import RunFolder
 from jaxmarl_coop.runner.run import resolve
-from tests.helpers import DATA, SMALL_RUN
+from tests.helpers import DATA, SMALL_RUN, untraced
 
 RESPONSE = SMALL_RUN | {"steps": 64, "reports": 1}
 
@@ -84,17 +84,23 @@ def test_a_best_response_keeps_the_partner_that_it_trained_with():
 
 
 def test_a_partner_that_is_saved_as_the_run_starts_is_read_again(monkeypatch):
-    def plan(run, **keys):
-        planned = real(run, **keys)
+    def trace(run):
+        planned = real(run)
         if not seen:
             retrain("mine/run-v1")
         seen.append(planned[1].learner.partners[0])
         return planned
 
-    seen, real = [], launch.plan
-    monkeypatch.setattr(launch, "plan", plan)
-    monkeypatch.setattr(launch, "_sit", lambda *_: {})
-    jaxmarl_coop.train("best_response", RESPONSE | {"partners": "mine/run-v1", "out": "a"})
+    def stop(jobs, program, *_):
+        assert program.learner.partners[0] is seen[-1]
+        raise KeyboardInterrupt
+
+    seen, real = [], batches.trace
+    for module in (launch, batches):
+        monkeypatch.setattr(module, "trace", trace)
+    monkeypatch.setattr(single, "train_together", stop)
+    with pytest.raises(KeyboardInterrupt):
+        jaxmarl_coop.train("best_response", RESPONSE | {"partners": "mine/run-v1", "out": "a"})
     kept = load_policy("a/inputs/partners/0/run-v1")
     assert digest_of_policy(seen[-1]) == digest_of_policy(kept) != digest_of_policy(seen[0])
 
@@ -144,13 +150,13 @@ def test_a_sweep_with_merged_points_resumes_from_its_copies(monkeypatch):
     def stop(jobs, *_):
         raise UserError(f"training with {jobs[0].run.config.partners[0]}")
 
-    monkeypatch.setattr(sweep, "plan", lambda run, fresh: (run, None))
+    monkeypatch.setattr(sweep, "trace", untraced)
     monkeypatch.setattr(sweep, "_finish", stop)
     values = {"env": "levers", "partners": "mine/run-v1", "net": "mlp,lstm", "width": "8,16"}
     with pytest.raises(UserError, match=r"training with .*inputs"):
         jaxmarl_coop.train("best_response", values | {"out": "a"})
     shutil.rmtree("mine")
-    monkeypatch.setattr(sweep, "plan", pytest.fail)
+    monkeypatch.setattr(sweep, "trace", pytest.fail)
     with pytest.raises(UserError, match=r"training with .*inputs"):
         jaxmarl_coop.resume("a")
 

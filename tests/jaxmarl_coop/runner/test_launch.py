@@ -10,7 +10,7 @@ import yaml
 
 from jaxmarl_coop import UserError, load_policy, resume, train
 from jaxmarl_coop.evaluation import Evaluation
-from jaxmarl_coop.runner import batches, launch, loop
+from jaxmarl_coop.runner import batches, loop
 from jaxmarl_coop.runner.display import Display
 from jaxmarl_coop.runner.folder import RunFolder
 from jaxmarl_coop.runner.run import resolve
@@ -26,7 +26,7 @@ def run(out, **changes):
 
 
 def planned(**changes):
-    return batches.plan(resolve("r2d2", SMALL_RUN | changes), fresh=True)[1]
+    return batches.trace(resolve("r2d2", SMALL_RUN | changes)).program
 
 
 def rows(folder):
@@ -227,7 +227,7 @@ def test_a_run_that_cannot_fit_is_refused_before_anything_is_written(tmp_path):
 
 
 def test_scratch_space_that_cannot_fit_leaves_the_folder_free(tmp_path, monkeypatch):
-    monkeypatch.setattr(launch.Program, "working_bytes", 10**15)
+    monkeypatch.setattr(batches.Program, "working_bytes", 10**15)
     with pytest.raises(UserError, match="this run needs"):
         run(tmp_path)
     assert not list(tmp_path.iterdir())

@@ -12,10 +12,10 @@ from jaxmarl_coop import UserError, load_policy, resume, train
 from jaxmarl_coop.runner import machine
 from jaxmarl_coop.runner.display import Display
 from jaxmarl_coop.runner.folder import RunFolder
-from jaxmarl_coop.runner.grid import Grid
+from jaxmarl_coop.runner.keys import Keys
 from jaxmarl_coop.runner.program import Program
 from jaxmarl_coop.runner.stopping import Interrupted
-from tests.helpers import DATA, SMALL_RUN
+from tests.helpers import DATA, SMALL_RUN, untraced
 
 slow = pytest.mark.slow
 SWEEP = {"lr": "2e-3,3e38,0,4e-3", "seeds": 2}  # Eight members.
@@ -46,11 +46,9 @@ def swept(tmp_path_factory):
 def test_bare_commas_make_axes_and_brackets_do_not(tmp_path):
     (file := tmp_path / "a,b.yaml").write_text("sweep:\n  gamma: [0.9, 0.99]\nsweep.lr: [1, 2]\n")
     given = {"hidden": "[8,8],[4]", "epsilons": "[0.1,0]", "LR": "3", "out": "x,y", "config": file}
-    grid = Grid.of(given)
+    grid = Keys.read("r2d2", given).split()
     assert grid.axes == {"gamma": ["0.9", "0.99"], "hidden": ["[8,8]", "[4]"]}
     assert len(grid.points()) == 4
-    (again := tmp_path / "again.yaml").write_text(grid.to_yaml("r2d2"))
-    assert Grid.of({"config": str(again)}).axes == grid.axes
 
 
 @pytest.mark.parametrize(
@@ -82,6 +80,8 @@ def test_a_sweep_shares_a_program_survives_a_divergence_ranks_and_resumes(
 ):
     folder, summary, said = swept
     assert said.count("Compiling") == 1
+    stored = Keys.read(None, {"config": folder / "config.yaml"})
+    assert stored.axes == {"lr": SWEEP["lr"].split(",")}
     assert "The others go on" in said
     scores = [row["score"] for row in summary["runs"]]
     assert scores[:3] == sorted(scores[:3], reverse=True)
@@ -162,12 +162,41 @@ def test_shapes_run_in_turn_and_one_seed_may_diverge_alone(tmp_path):
 
 
 def test_a_signal_at_the_end_of_one_program_stops_the_sweep(tmp_path, monkeypatch):
-    monkeypatch.setattr("jaxmarl_coop.runner.sweep.plan", lambda run, *_, **__: (run, None))
+    monkeypatch.setattr("jaxmarl_coop.runner.sweep.trace", untraced)
     monkeypatch.setattr(
         "jaxmarl_coop.runner.sweep.train_together", lambda *_: signal.raise_signal(signal.SIGTERM)
     )
     with pytest.raises(Interrupted, match="between two runs"):
         run(tmp_path, width="4,8")
+
+
+@pytest.mark.parametrize(
+    ("learner", "keys", "programs"),
+    [
+        ("ppo", {"hidden": "[4],[8]", "lr": "1,2"}, 2),
+        ("best_response", {"levels": 2}, 1),
+        ("best_response", {"levels": 2, "lr": "1,2"}, 2),
+    ],
+)
+def test_a_program_that_checked_the_plan_is_the_one_that_trains(
+    tmp_path, monkeypatch, learner, keys, programs
+):
+    def trace(run):
+        made.append(untraced(run))
+        return made[-1]
+
+    def stop(jobs, program, *_):
+        assert program is made[0].program
+        raise KeyboardInterrupt
+
+    made = []
+    for module in ("sweep", "chain"):
+        monkeypatch.setattr(f"jaxmarl_coop.runner.{module}.trace", trace)
+    for module in ("sweep", "single"):
+        monkeypatch.setattr(f"jaxmarl_coop.runner.{module}.train_together", stop)
+    with pytest.raises(KeyboardInterrupt):
+        train(learner, {"env": "levers", "out": tmp_path} | keys)
+    assert len(made) == programs
 
 
 def test_a_stored_sweep_is_ranked_again(tmp_path):
