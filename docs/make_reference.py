@@ -1,13 +1,13 @@
-"""Writes reference.md from the code: python docs/make_reference.py"""
+"""Write reference.md from the code: python docs/make_reference.py"""
 
 import ast
 import importlib.util
 import inspect
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import jaxmarl_coop
 from jaxmarl_coop import registry
 from jaxmarl_coop._display.tables import as_markdown, plain_markdown
 from jaxmarl_coop.runner.host_settings import HostSettings
@@ -15,39 +15,100 @@ from jaxmarl_coop.runner.run import RunSettings
 from jaxmarl_coop.settings import declared, spell
 from jaxmarl_coop.settings.conditions import needs_of, offered
 
-# What programs build on, beside the names at the top of the package.
-MODULES = (
-    "adapters.pettingzoo adapters.jaxmarl adapters.obl capabilities statistics learner settings "
-    "settings.conditions network_policy parallel losses returns replay exploration optimizers "
-    "precision"
-)
+# The public Python names, by module. "*" stands for the module's `__all__`. A name that is not here
+# is internal. The tests check that this covers every import in the manual and in examples/.
+PUBLIC = {
+    "jaxmarl_coop": "*",
+    "jaxmarl_coop.env": "select",
+    "jaxmarl_coop.capabilities": (
+        "Symmetric Grouped FeatureGroups PublicPart ShowsSecondMove HidesLastMove PhasedPenalty "
+        "Labelled GlobalState Redraws Recorded Dealt Diagnosed Solved Graph Calibrated ReadsFiles "
+        "HeldOut Itemised Sketched Sketch Searched Fixed Conventional require"
+    ),
+    "jaxmarl_coop.evaluation": "Rollout Evaluation",
+    "jaxmarl_coop.policy": "Policy RandomPolicy",
+    "jaxmarl_coop.network_policy": "NetworkPolicy",
+    "jaxmarl_coop.networks": "Network Outputs Mlp unroll",
+    "jaxmarl_coop.learner": "Learner LearnerConfig",
+    "jaxmarl_coop.settings": "setting with_defaults",
+    "jaxmarl_coop.settings.conditions": "Condition one_of above with_conditions check_used",
+    "jaxmarl_coop.losses": (
+        "dueling_q legal_argmax q_of double_q_value boltzmann_value project_distribution "
+        "clipped_surrogate clipped_value_loss slot_cross_entropy legal_surprise masked_mean "
+        "sequence_priority"
+    ),
+    "jaxmarl_coop.returns": "n_step_returns lambda_returns vtrace",
+    "jaxmarl_coop.replay": "Replay Sample init add sample reprioritize largest_priority",
+    "jaxmarl_coop.exploration": "epsilon_ladder temperature_ladder epsilon_greedy boltzmann",
+    "jaxmarl_coop.optimizers": "make_optimizer ramp",
+    "jaxmarl_coop.parallel": "DeviceAxis",
+    "jaxmarl_coop.precision": "products_in layer_product",
+    "jaxmarl_coop.belief_filter": (
+        "spanning_models random_models uniform_belief update update_population corrupt "
+        "corrupt_counts"
+    ),
+    "jaxmarl_coop.statistics": (
+        "standard_error interval interquartile_mean interquartile_interval "
+        "probability_of_improvement improvement_interval stratified_bootstrap"
+    ),
+    "jaxmarl_coop.errors": "UserError",
+    "jaxmarl_coop.registry": "make",
+    "jaxmarl_coop.adapters.pettingzoo": "parallel_env aec_env",
+    "jaxmarl_coop.adapters.jaxmarl": "make JaxMarlEnv",
+    "jaxmarl_coop.adapters.hle": "Agent engine_score",
+    "jaxmarl_coop.adapters.obl": "import_policy",
+    "algorithms.modular": "for_partner adapt transfer distance",
+    "envs.hanabi.rule_based": "RuleBased",
+}
+# These modules need an extra, so they are only read and never imported.
+NEED_EXTRAS = ("jaxmarl_coop.adapters.pettingzoo", "jaxmarl_coop.adapters.jaxmarl")
+
+INTRODUCTION = """\
+This page lists the public Python names, the commands and every key. Any other name is internal. \
+† marks a [traced key](learners.md#an-update). `python docs/make_reference.py` writes the page.
+
+Each learner's module, such as `algorithms.ppo`, has a `Config` with its \
+[keys](#keys-of-the-learners), and a `build(env, config)` that returns a `Learner`."""
 
 
 def page() -> str:
-    """The whole reference."""
-    parts = ["# Reference", "Written by `python docs/make_reference.py`. † marks a traced key."]
-    parts += ["## Python", *_python(), "## Commands", *_commands()]
+    """Return the whole reference as Markdown."""
+    parts = ["# Reference", INTRODUCTION, "## Python", *_python(), "## Commands", *_commands()]
     parts += ["## Keys of every run", _keys(RunSettings), _keys(HostSettings)]
     parts += ["## Keys of the learners", *_learners(), "## Options of the games", *_games()]
     return "\n\n".join(parts) + "\n"
 
 
+def public_names(module: str) -> list[str]:
+    """Return the names that the reference lists for `module`."""
+    listed = PUBLIC[module]
+    return importlib.import_module(module).__all__ if listed == "*" else listed.split()
+
+
 def _python() -> Iterator[str]:
-    homes = {name: getattr(jaxmarl_coop, name).__module__ for name in jaxmarl_coop.__all__}
-    top = [row for name, home in homes.items() for row in _definitions(home, [name])]
-    modules = {f"jaxmarl_coop.{name}": None for name in MODULES.split()}
-    for module, rows in ({"jaxmarl_coop": top} | modules).items():
-        yield f"### `{module}`"
-        yield as_markdown([["Name", "What it is"], *(rows or _definitions(module))], 2, markup=True)
+    """Yield a section for each module. A name that several offer is described under the first."""
+    first: dict[tuple[str, str], str] = {}
+    for module in PUBLIC:
+        rows = [["Name", "What it is"]]
+        for name in public_names(module):
+            home = _home(module, name)
+            if (shown_in := first.setdefault((home, name), module)) != module:
+                rows.append([f"`{name}`", f"The same as `{shown_in}.{name}`."])
+            else:
+                rows += _rows(next(x for x in _documented(_source(home)) if x.name == name))
+        yield f"### `{module}`\n\n{_summary(_source(module))}"
+        yield as_markdown(rows, 2, markup=True)
 
 
-def _definitions(module: str, names: Sequence[str] = ()) -> Iterator[list[str]]:
-    """Read from the source, so that no extra need be installed."""
-    tree = ast.parse(Path(str(importlib.util.find_spec(module).origin)).read_text("utf-8"))  # type: ignore[union-attr]
-    for node in _documented(tree):
-        if not names or node.name in names:
-            yield _row(node)
-            yield from (_row(method, f"{node.name}.") for method in _documented(node))
+def _home(module: str, name: str) -> str:
+    """Return the module that defines a name which `module` offers."""
+    if module in NEED_EXTRAS:
+        return module
+    return getattr(importlib.import_module(module), name).__module__
+
+
+def _source(module: str) -> ast.Module:
+    return ast.parse(Path(importlib.util.find_spec(module).origin).read_text("utf-8"))
 
 
 def _documented(parent: Any) -> list[Any]:
@@ -56,16 +117,28 @@ def _documented(parent: Any) -> list[Any]:
     return [x for x in inside if isinstance(x, kinds) and x.name[0] != "_" and ast.get_docstring(x)]
 
 
-def _row(node: Any, owner: str = "") -> list[str]:
-    call = ""
-    if isinstance(node, ast.FunctionDef) and "property" not in map(
-        ast.unparse, node.decorator_list
-    ):
-        for argument in (x for x in ast.walk(node.args) if isinstance(x, ast.arg)):
-            argument.annotation = None
-        call = f"({ast.unparse(node.args).removeprefix('self').removeprefix(', ')})"
-    summary = str(ast.get_docstring(node)).split("\n\n")[0]
-    return [f"`{owner}{node.name}{call}`", " ".join(summary.split()).replace("|", r"\|")]
+def _rows(node: Any) -> Iterator[list[str]]:
+    """Yield the row of a function, or those of a class and its methods."""
+    for prefix, member in [("", node), *((f"{node.name}.", x) for x in _documented(node))]:
+        name = f"`{prefix}{member.name}{_parameters(member)}`"
+        yield [name, _summary(member).replace("|", r"\|")]
+
+
+def _parameters(node: Any) -> str:
+    """Return a function's parameters, or a named tuple's fields, in brackets."""
+    if isinstance(node, ast.ClassDef):
+        fields = [ast.unparse(x.target) for x in node.body if isinstance(x, ast.AnnAssign)]
+        return f"({', '.join(fields)})" if "NamedTuple" in map(ast.unparse, node.bases) else ""
+    if any(ast.unparse(x).endswith("property") for x in node.decorator_list):
+        return ""
+    for argument in (x for x in ast.walk(node.args) if isinstance(x, ast.arg)):
+        argument.annotation = None
+    return f"({re.sub(r'^(self|cls)(, |$)', '', ast.unparse(node.args))})"
+
+
+def _summary(node: Any) -> str:
+    """Return the first paragraph of a docstring, on one line."""
+    return " ".join(str(ast.get_docstring(node)).split("\n\n")[0].split())
 
 
 def _keys(kind: Any, prefix: str = "") -> str:
@@ -93,7 +166,7 @@ def _commands() -> Iterator[str]:
 
 
 def _learners() -> Iterator[str]:
-    """The keys in alphabetical order, with a row for each meaning and need that a key has."""
+    """Yield the keys in alphabetical order, with a row for each meaning that a key has."""
     bases = {name: registry.learner_module(name).Config.presets_of for name in registry.LEARNERS}
     learners = [name for name, base in bases.items() if not base]
     rows: dict[tuple[str, str], list[str]] = {}
@@ -106,8 +179,8 @@ def _learners() -> Iterator[str]:
             owners.setdefault((field.name, row[2]), []).append(learner)
     aliases = ", ".join(f"`{name}` as `{of}`" for name, of in bases.items() if of)
     yield (
-        "A default is that of the row's first learner in `jaxmarl-coop list`, and `--help` shows "
-        f"the values in force. Read {aliases}."
+        "Learners and presets differ in their defaults. A row shows that of its first learner in "
+        f"`jaxmarl-coop list`, and `--help` shows those of your run. Read {aliases}."
     )
     table = [["Key", "Default", "Meaning", "Learners"]]
     for place in sorted(rows, key=lambda place: place[0]):

@@ -1,5 +1,6 @@
 """The manual, held to the code."""
 
+import ast
 import dataclasses
 import importlib.util
 import json
@@ -7,11 +8,11 @@ import operator
 import re
 import runpy
 import shlex
+import types
 
 import pytest
 import yaml
 
-import jaxmarl_coop
 from jaxmarl_coop import registry
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.cli.arguments import parse
@@ -24,9 +25,13 @@ from tests.helpers import DATA, ROOT
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+def blocks(page, language):
+    return re.findall(f"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
 def run_examples(page):
     names = {}
-    for code in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL):
+    for code in blocks(page, "python"):
         exec(code, names)
     return names
 
@@ -136,12 +141,50 @@ def test_the_page_of_your_own_learner(tmp_path, monkeypatch, capsys):
     assert best["score"] > 0.89 > 0.5 > worst["score"]
 
 
-def test_the_reference_is_what_the_code_says():
-    made = runpy.run_path(str(ROOT / "docs" / "make_reference.py"))["page"]()
-    assert (ROOT / "docs" / "reference.md").read_text("utf-8") == made, (
-        "python docs/make_reference.py"
-    )
-    assert all(re.search(f"`{name}[`(]", made) for name in jaxmarl_coop.__all__)
+@pytest.fixture(scope="module")
+def reference():
+    return types.SimpleNamespace(**runpy.run_path(str(ROOT / "docs" / "make_reference.py")))
+
+
+def test_the_reference_is_what_the_code_says(reference):
+    stored = (ROOT / "docs" / "reference.md").read_text("utf-8")
+    assert stored == reference.page(), "python docs/make_reference.py"
+
+
+def test_the_reference_covers_every_public_module(reference):
+    modules = {f"jaxmarl_coop.{x.stem}" for x in (ROOT / "jaxmarl_coop").glob("[!_]*.py")}
+    assert modules <= reference.PUBLIC.keys()
+
+
+def names_used(program):
+    """Yield the (module, name) pairs of our packages that a program imports or reads."""
+    nodes, modules = list(ast.walk(ast.parse(program))), {"jaxmarl_coop": "jaxmarl_coop"}
+    for node in nodes:
+        if isinstance(node, ast.ImportFrom) and is_module(node.module):
+            for alias in node.names:
+                path = f"{node.module}.{alias.name}"
+                if is_module(path):
+                    modules[alias.asname or alias.name] = path
+                else:
+                    yield node.module, alias.name
+    for node in nodes:
+        if isinstance(node, ast.Attribute) and ast.unparse(node.value) in modules:
+            yield modules[ast.unparse(node.value)], node.attr
+
+
+def is_module(name):
+    path = ROOT / name.replace(".", "/")
+    return path.is_dir() or path.with_suffix(".py").exists()
+
+
+def test_the_manual_and_the_examples_use_only_what_the_reference_lists(reference):
+    programs = [code for page in PAGES for code in blocks(page, "python")]
+    programs += [path.read_text() for path in (ROOT / "examples").glob("*.py")]
+    used = {pair for program in programs for pair in names_used(program)}
+    listed = {(x, name) for x in reference.PUBLIC for name in reference.public_names(x)}
+    listed |= {(f"algorithms.{x}", name) for x in registry.LEARNERS for name in ("Config", "build")}
+    assert ("jaxmarl_coop.belief_filter", "update") in used
+    assert not used - listed, "add them to PUBLIC in docs/make_reference.py"
 
 
 RELEASED_NAMES = yaml.safe_load((DATA / "names-v1.yaml").read_text())

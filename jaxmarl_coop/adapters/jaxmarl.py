@@ -1,4 +1,6 @@
-"""Present our games as JaxMARL's `MultiAgentEnv`. In place of `from jaxmarl import make`, write
+"""Present our games as JaxMARL's `MultiAgentEnv`.
+
+In place of `from jaxmarl import make`, write
 
 from jaxmarl_coop.adapters.jaxmarl import make
 """
