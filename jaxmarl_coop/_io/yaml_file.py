@@ -14,16 +14,17 @@ _MAX_ENTRIES = 100_000
 
 def read_yaml(path: Path, depth: int, what: str) -> dict[str, Any]:
     """Return the mapping in a file, nested at most `depth` deep. Errors call the file `what`."""
-    # Editors and web pages leave tabs and no-break spaces where YAML wants plain ones.
-    text = read_text(path, MAX_BYTES, what).replace("\t", "    ").replace("\xa0", " ")
+    text = read_text(path, MAX_BYTES, what)
     try:
-        root = yaml.compose(text, yaml.BaseLoader)
+        # Editors and web pages leave tabs and no-break spaces where YAML wants plain ones.
+        root = yaml.compose(text.replace("\t", "    ").replace("\xa0", " "), yaml.BaseLoader)
         content = {} if root is None else _plain(path, root, depth, [_MAX_ENTRIES])
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}, line {mark.line + 1}," if mark else str(path)
         reason = getattr(error, "problem", None) or getattr(error, "reason", "nested too deeply")
-        raise UserError(f"{place} is not valid YAML: {reason}.") from None
+        tabs = " It has tabs, and each counts as four spaces." if "\t" in text else ""
+        raise UserError(f"{place} is not valid YAML: {reason}.{tabs}") from None
     if not isinstance(content, dict):
         raise UserError(f"{path} must hold lines of the form 'key: value'.")
     return content

@@ -75,7 +75,7 @@ class Findings:
 
 
 class _Finals(NamedTuple):
-    """These are the final scores of one method's seeds on one game, and their budget."""
+    """A _Finals holds the final scores of one method's seeds on one game, and their budget."""
 
     scores: np.ndarray  # float[seeds], with -inf for one that diverged
     budget: Budget
@@ -145,24 +145,16 @@ def _finals(runs: Sequence[SavedRun]) -> _Finals | None:
 
 def _score(game: str, method: str, runs: Sequence[SavedRun], own: _Finals, lowest: float) -> Score:
     scores = np.maximum(own.scores, lowest)
-    ends: list[float | None] = [None, None]
+    iqm, low, high = float(interquartile_mean(scores)), None, None
     if len(scores) >= FEWEST_SEEDS and np.ptp(spread := interquartile_interval(scores)):
-        # A run's own error is never below the noise of its games, and neither is this.
+        # The interval is never narrower than the noise of the runs' own games allows.
         errors = [run.summary.get("error") for run in runs]
-        least = interval(float(interquartile_mean(scores)), error_of_games(errors), len(scores))
-        ends = [min(float(spread[0]), least[0]), max(float(spread[1]), least[1])]
+        least = interval(iqm, error_of_games(errors), len(scores))
+        low, high = min(float(spread[0]), least[0]), max(float(spread[1]), least[1])
     steps = [run.budget.steps for run in runs for _ in run.scores if run.budget.steps]
-    return Score(
-        game=game,
-        method=method,
-        seeds=len(scores),
-        iqm=float(interquartile_mean(scores)),
-        low=ends[0],
-        high=ends[1],
-        mean=float(scores.mean()),
-        steps=round(np.mean(steps)) if steps else None,
-        diverged=sum(len(run.diverged) for run in runs),
-    )
+    mean, mean_steps = float(scores.mean()), round(np.mean(steps)) if steps else None
+    diverged = sum(len(run.diverged) for run in runs)
+    return Score(game, method, len(scores), iqm, low, high, mean, mean_steps, diverged)
 
 
 def _chance(pairs: Sequence[tuple[_Finals, _Finals]]) -> tuple[Any, Any, Any]:

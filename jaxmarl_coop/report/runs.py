@@ -227,7 +227,7 @@ def _departures(run: SavedRun) -> Keys:
 
 
 def _labels(described: Sequence[Mapping[str, str]], first: str) -> list[str]:
-    """Label each mapping by its value of `first`, and by the keys that tell it from its likes."""
+    """Label each mapping by its value of `first`, adding the keys that vary within that value."""
     values: dict[tuple[Any, str], set[str | None]] = collections.defaultdict(set)
     keys = list(dict.fromkeys(key for own in described for key in own if key != first))
     for own in described:

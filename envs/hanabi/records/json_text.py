@@ -41,6 +41,8 @@ def _parse(text: str, first_line: int = 1) -> Any:
     except pyjson5.Json5NestingTooDeep:
         return UserError("it is nested too deeply")
     except pyjson5.Json5DecoderException as error:
+        if not text.strip():
+            return UserError("the file is empty")
         # The parser gives the place only in its message, as a count of characters.
         end = int(near[1]) if (near := re.search(r"near (\d+)", str(error.message))) else 0
         line, column = first_line + text.count("\n", 0, end), end - text.rfind("\n", 0, end) - 1

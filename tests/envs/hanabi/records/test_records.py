@@ -247,7 +247,7 @@ def test_a_folder_is_read_in_order_at_any_depth(tmp_path):
 
 
 def test_limits_and_empty_files(read, monkeypatch):
-    with pytest.raises(UserError, match=r"there is no valid game.*The first fault"):
+    with pytest.raises(UserError, match=r"there is no valid game.*The first fault.*is empty"):
         read("", skip=True)
     with pytest.raises(UserError, match="cannot read"):
         read(gzip.compress(lines().encode())[:-20])
