@@ -1,5 +1,3 @@
 """Arms is a one-step game in which rules settle some choices, and conventions the others."""
 
-from .game import Arms
-
-__all__ = ["Arms"]
+from .game import Arms as Arms

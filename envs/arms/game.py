@@ -32,7 +32,7 @@ _HUMAN_TABLES = (
 )
 _HUMAN_GOOD = ((1, 0, 0, 0), (0, 0, 1, 1), (0, 1, 0, 1))
 
-_MADE_UP = one_of("human", False)  # The study's game has contexts of its own.
+_NOT_HUMAN = one_of("human", False)  # The study's game has contexts of its own.
 
 
 class ArmsState(NamedTuple):
@@ -58,11 +58,11 @@ class Arms(TableGame[ArmsState]):
     Draws: `context` at reset.
     """
 
-    contexts: int = setting(4, "the number of contexts, n", low=1, high=256, applies=_MADE_UP)
+    contexts: int = setting(4, "the number of contexts, n", low=1, high=256, applies=_NOT_HUMAN)
     rules: int = setting(
-        1, "how many contexts have a single good arm, m", low=0, high=256, applies=_MADE_UP
+        1, "how many contexts have a single good arm, m", low=0, high=256, applies=_NOT_HUMAN
     )
-    inverted: bool = setting(False, "such a context pays the other arm", applies=_MADE_UP)
+    inverted: bool = setting(False, "such a context pays the other arm", applies=_NOT_HUMAN)
     human: bool = setting(False, "the human study's game: 3 contexts and 4 arms")
     optimal_mask: bool = setting(False, "an oracle: seat 0 may pull only good arms")
 

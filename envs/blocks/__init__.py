@@ -1,5 +1,3 @@
 """In Blocks, one seat sees the goal and must signal where the other's block belongs."""
 
-from .game import Blocks
-
-__all__ = ["Blocks"]
+from .game import Blocks as Blocks

@@ -1,5 +1,3 @@
 """In cat or dog, a player either signals her pet with a light or pays to show it."""
 
-from .game import CatOrDog, CatOrDogState
-
-__all__ = ["CatOrDog", "CatOrDogState"]
+from .game import CatOrDog as CatOrDog

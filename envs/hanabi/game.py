@@ -11,20 +11,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxmarl_coop.capabilities import (
-    Dealt,
-    Diagnosed,
-    FeatureGroups,
-    Grouped,
-    HidesLastMove,
-    Labelled,
-    PhasedPenalty,
-    PublicPart,
-    Recorded,
-    Redraws,
-    ShowsSecondMove,
-    Symmetric,
-)
+from jaxmarl_coop import capabilities
 from jaxmarl_coop.env import Box, Discrete, Draws, Env, Outcome, select
 from jaxmarl_coop.env.records import Records
 from jaxmarl_coop.env.unseen import Unseen
@@ -44,19 +31,19 @@ from .state import State
 class Hanabi(
     Options,
     Env[State],
-    Symmetric,
-    Grouped,
-    PublicPart,
-    ShowsSecondMove,
-    HidesLastMove,
-    PhasedPenalty,
-    Labelled,
-    Redraws,
-    Recorded,
-    Dealt,
-    Diagnosed,
+    capabilities.Symmetric,
+    capabilities.Grouped,
+    capabilities.PublicPart,
+    capabilities.ShowsSecondMove,
+    capabilities.HidesLastMove,
+    capabilities.PhasedPenalty,
+    capabilities.Labelled,
+    capabilities.Redraws,
+    capabilities.Recorded,
+    capabilities.Dealt,
+    capabilities.Diagnosed,
 ):
-    """The card game in which each player sees every hand but their own.
+    """Hanabi is the card game in which each player sees every hand but their own.
 
     Observation: f32[size] in [0, 1], by default the reference engine's canonical bits (658 for
         two players). A view is `canonical`, `v0`, `minimal`, `seer` or `digest`, then any of
@@ -67,6 +54,7 @@ class Hanabi(
         before that move; `team_reward` and the score leave this training aid out.
     Ending: the last life, full stacks, one round after the last draw, or `max_len`. All of them
         terminate the game; nothing truncates it.
+    Metrics: `score`, `points` on the stacks, `lives`, and whether the game is `perfect` or `lost`.
     Draws: `hands` int[players, hand_size] and `start_player` at reset; `card` at a step. A card's
         id is `colour * ranks + rank`, and it must still be in the deck.
 
@@ -195,7 +183,7 @@ class Hanabi(
         view = View.parse(self.observation if name is None else name)
         return dataclasses.replace(view, **modifiers)  # type: ignore[arg-type]
 
-    # The other vectors of off-belief learning. Its `priv_s` is the `v0` view.
+    # These are the inputs of the off-belief learning paper's code. Its `priv_s` is the `v0` view.
 
     def observe_public(self, state: State, view: str | None = None) -> Array:
         """Return `observe` without the other hands, which is `publ_s` in the `v0` view."""
@@ -232,7 +220,7 @@ class Hanabi(
     def true_action(self, action: ArrayLike, symmetry: Array) -> Array:
         return colour_symmetry.true_action(self, jnp.asarray(action, jnp.int32), symmetry)
 
-    def feature_groups(self, view: str | None = None) -> FeatureGroups:
+    def feature_groups(self, view: str | None = None) -> capabilities.FeatureGroups:
         grouped = self._view(view, grouped=True)
         rows, row_size = self.colors, layout_of(self, grouped).row_size
         hints = range(self.first_colour_hint, self.first_rank_hint)
@@ -241,7 +229,7 @@ class Hanabi(
             hints = range(self.first_colour_hint, self.no_op)
         actions = tuple(tuple(hints[row::rows]) for row in range(rows))
         rest = views.size(self, grouped) - rows * row_size
-        return FeatureGroups(str(grouped), rows, row_size, rest, actions)
+        return capabilities.FeatureGroups(str(grouped), rows, row_size, rest, actions)
 
     def public_start(self, view: str | None = None) -> int:
         parsed = self._view(view)

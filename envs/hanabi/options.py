@@ -51,7 +51,7 @@ class View:
 class Options:
     """These are Hanabi's options, under the names that the reference engine gives them."""
 
-    players: int = setting(2, "the number of seats", low=2, high=5)
+    players: int = setting(2, "the number of players", low=2, high=5)
     colors: int = setting(5, "the number of colours", low=1, high=5)
     ranks: int = setting(5, "the number of ranks", low=1, high=5)
     hand_size: int | None = setting(

@@ -1,5 +1,3 @@
 """JaxMARL's games are available as `Env`s under the names `jaxmarl:NAME`."""
 
-from .game import JaxMarlGame, game_class
-
-__all__ = ["JaxMarlGame", "game_class"]
+from .game import game_class as game_class

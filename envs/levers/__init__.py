@@ -1,5 +1,3 @@
 """In the lever game, two players must pull the same lever without a convention."""
 
-from .game import Levers, LeversState
-
-__all__ = ["Levers", "LeversState"]
+from .game import Levers as Levers

@@ -1,6 +1,4 @@
 """In Pursuit, pursuers on a grid surround evaders that move at random."""
 
-from .game import Pursuit
-from .state import State
-
-__all__ = ["Pursuit", "State"]
+from .game import Pursuit as Pursuit
+from .state import State as State

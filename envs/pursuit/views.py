@@ -15,7 +15,7 @@ from .board import GONE, coordinates
 from .options import MAX_TEAM, Options
 
 WINDOW, POSITION, TURNED = VIEWS = ("window", "position", "turned")
-_QUARTER_TURNS = (0, 2, 1, 3)  # That bring the cell of each move to where that of move 0 is.
+_QUARTER_TURNS = (0, 2, 1, 3)  # These bring the cell of each move to where that of move 0 is.
 _STALE = MAX_TEAM + 1  # In place of a count: show what this entry showed before.
 
 

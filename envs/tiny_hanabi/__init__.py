@@ -1,5 +1,3 @@
 """Tiny Hanabi has two cards, two moves, and one best way to signal a card."""
 
-from .game import TinyHanabi, TinyHanabiState
-
-__all__ = ["TinyHanabi", "TinyHanabiState"]
+from .game import TinyHanabi as TinyHanabi

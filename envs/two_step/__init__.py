@@ -1,5 +1,3 @@
 """The two-step game tells independent values from joint ones."""
 
-from .game import TwoStep, TwoStepState
-
-__all__ = ["TwoStep", "TwoStepState"]
+from .game import TwoStep as TwoStep

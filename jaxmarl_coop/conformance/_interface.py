@@ -156,6 +156,7 @@ def _is_box(spec: Any) -> bool:
     return shaped and bool(np.all(spec.low <= spec.high))
 
 
+# `check_shapes` runs the first list, and `check_env` the second.
 SHAPE_RULES = (frozen_and_hashable, declarations, shapes_and_dtypes, state_keeps_its_shapes)
 RULES = (
     frozen_and_hashable,

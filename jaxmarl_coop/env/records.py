@@ -60,7 +60,7 @@ class Records(NamedTuple):
             deals = np.unique(records._deals(), axis=0, return_inverse=True)[1].ravel()
             groups = deals if deals.any() else groups
         sizes = np.bincount(groups)
-        order = np.random.RandomState(0).permutation(len(sizes))  # A stream that NumPy has frozen.
+        order = np.random.RandomState(0).permutation(len(sizes))  # NumPy never changes this stream.
         missed = np.cumsum([0, *sizes[order]]) - round(share * self.games)
         count = min(max(int(np.abs(missed).argmin()), share > 0), len(sizes) - 1)
         held = np.isin(groups, order[:count])

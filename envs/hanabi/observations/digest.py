@@ -65,7 +65,7 @@ def observe_packed(game: Options, state: State, seat: ArrayLike, view: View) -> 
     places = places_after_mover(state, seat)
     hands, left = rotate(state.hands, places), _copies_left(game, state)
     sets = _sets(game, state, left)
-    # Or XLA works each of these out anew for every feature that reads it.
+    # Without the barrier, XLA recomputes each of these for every feature that reads it.
     hands, left, sets = jax.lax.optimization_barrier((hands, left, sets))
     cards, possible = _ids(game, hands[1:]), _ids(game, hands >> POSSIBLE_AT)
     moves = [word(0) if view.hide_action else state.last_move] + [state.second_move] * view.sad

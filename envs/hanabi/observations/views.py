@@ -44,7 +44,8 @@ def observe_packed(game: Options, state: State, seat: ArrayLike, view: View) -> 
 
 def unpack(game: Options, packed: Array, view: View) -> Array:
     """Unpack uint32[..., words] into f32[..., size] observations."""
-    packed = jax.lax.optimization_barrier(packed)  # Or XLA packs a word anew for each of its bits.
+    # Without the barrier, XLA packs a word again for each of its bits.
+    packed = jax.lax.optimization_barrier(packed)
     if view.base == "digest":
         return digest.unpack(game, packed, view)
     layout, plain = layout_of(game, view), view.base != "v0"
