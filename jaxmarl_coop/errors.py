@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 
 class UserError(ValueError):
-    """Bad input. The command line prints the message alone and exits with status 2."""
+    """A user's input is wrong. The command line prints only the message, and exits with 2."""
 
 
 def unknown(kind: str, name: object, choices: Iterable[str], nearest: str = "") -> UserError:
-    """The error for a name that is not among `choices`, pointing to the nearest one.
+    """Return the error for a name that is not among `choices`, suggesting the nearest one.
 
     `nearest` is the caller's own guess, used if it is a choice.
     """

@@ -131,7 +131,19 @@ def follow(page, folder, monkeypatch, capsys):
 
 @pytest.mark.slow
 def test_the_page_of_your_own_game(tmp_path, monkeypatch, capsys):
-    assert follow("own-game.md", tmp_path, monkeypatch, capsys)["score"] == 1
+    text = (ROOT / "docs" / "own-game.md").read_text()
+    (module, *others), names = re.findall(r"```python\n(.*?)```", text, re.DOTALL), {}
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "meeting.py").write_text(module)
+    for line in re.findall("```sh\njaxmarl-coop (.*)", text):
+        assert main([*shlex.split(line), "--json"]) == 0
+        assert json.loads(capsys.readouterr().out)["score"] == 1
+    (file := tmp_path / re.search(r"as `(presets/.*?)`", text)[1]).parent.mkdir()
+    file.write_text(re.search(r"```yaml\n(.*?)```", text, re.DOTALL)[1])
+    for code in others:
+        exec(code, names)
+    assert names["summary"]["score"] == 1
+    assert (names["env"].size, names["config"].steps, names["config"].lr) == (11, 400_000, 1e-3)
 
 
 @pytest.mark.slow

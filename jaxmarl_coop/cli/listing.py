@@ -1,4 +1,4 @@
-"""`jaxmarl-coop list`."""
+"""The command `list`, which shows the names that the other commands take."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""`jaxmarl-coop train` and `jaxmarl-coop resume`."""
+"""The commands `train` and `resume`, which hand their keys to the runner."""
 
 from collections.abc import Collection
 from typing import Any

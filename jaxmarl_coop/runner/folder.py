@@ -64,6 +64,8 @@ class RunFolder:
     @property
     def resume_command(self) -> str:
         """The command that goes on with this run, quoted for a shell."""
+        if "__main__" in trust.modules():  # No other program can import its game or network.
+            return f"jaxmarl_coop.resume({str(self.path)!r}), where its classes are defined"
         return shlex.join(["jaxmarl-coop", "resume", str(self.path), *trust.words()])
 
     def part(self, first_seed: int) -> "RunFolder":

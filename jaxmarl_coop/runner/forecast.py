@@ -1,13 +1,15 @@
-"""How fast a run trains and how long it has to go, from what this command has timed."""
+"""The speed of a run and its time to go, estimated from what this command has timed."""
 
 from .trials import Trial, Trials
 
 
 class Forecast:
-    """Times the work that is typical of the rest, and so neither compiling nor the warm-up."""
+    """A Forecast times the work that is typical of the rest, so neither compiling nor warm-up.
+
+    The run has `total` updates, and `later_batches` batches of seeds wait for this one to end.
+    """
 
     def __init__(self, trials: Trials, reports: int, total: int, later_batches: float) -> None:
-        """`total` is the run's updates. So many batches of seeds wait for this one to end."""
         self._trials, self._reports, self._total = trials, min(reports, total), total
         self._later_batches = later_batches
         self._learning, self._updates, self._training_seconds = False, 0, 0.0

@@ -1,4 +1,4 @@
-"""Where a process stands among those that share a run: from its keys, or from SLURM."""
+"""The keys that place a process among those that share a run. SLURM can supply them."""
 
 import dataclasses
 import re
@@ -10,13 +10,13 @@ from . import slurm
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class HostSettings:
-    """The keys of one sitting. They are not recorded, so a run may resume on other hosts."""
+    """These keys belong to one command. A run does not record them, so it can resume elsewhere."""
 
     coordinator: str | None = setting(None, "HOST:PORT of process 0; none: found under SLURM")
     processes: int | None = setting(
         None, "Processes that share the run; none: one, or SLURM's tasks", low=1, high=256
     )
-    process: int | None = setting(None, "This one's number, from 0", low=0, high=255)
+    process: int | None = setting(None, "The number of this process, from 0", low=0, high=255)
 
     def __post_init__(self) -> None:
         check_settings(self)
@@ -27,7 +27,7 @@ class HostSettings:
             raise UserError(f"process={self.process} must be below processes={self.processes}.")
 
     def wanted(self, devices: int | None) -> int:
-        """How many processes share the run. SLURM's tasks do if `devices` asks for several."""
+        """Return how many processes share the run. SLURM's tasks do if `devices` is above 1."""
         given = [name for name, value in dataclasses.asdict(self).items() if value is not None]
         if self.processes == 1 or not (given or (devices or 1) > 1):
             return 1

@@ -74,7 +74,7 @@ def reading_from(run: "Run", home: Path, values: Mapping[str, Any]) -> "Run":
 
 
 def with_sibling_stages(run: "Run", home: Path, chain: Mapping[str, Any]) -> "Run":
-    """Point a stage at the stages beside it, wherever its chain lay when their paths were recorded.
+    """Return a stage that reads the stages now beside it, even if its chain has been moved.
 
     `chain` holds the settings of the chain, whose own inputs are no stages.
     """

@@ -110,7 +110,9 @@ class Sweep:
         """Return a file that repeats the sweep. An object is written as `first` records it."""
         keys = self.keys
         values = {"algorithm": keys.algorithm} | chosen_values(keys.at(self.points[0].values))
-        objects = [key for key, value in values.items() if callable(value)]
+        objects = [
+            x for x in marked(first.config, "imports") if not isinstance(values.get(x), str | None)
+        ]
         values |= {k: x for k, x in first.values().items() if k.partition(".")[0] in objects}
         fixed = {k: x for k, x in values.items() if k not in (*keys.axes, *NEVER_SWEPT)}
         return settings_text(fixed | {SWEEP + key: items for key, items in keys.axes.items()})

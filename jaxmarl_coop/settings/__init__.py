@@ -67,7 +67,7 @@ def setting(
 
 
 def with_defaults(**defaults: Any) -> Callable[[type[T]], type[T]]:
-    """Decorate a subclass of a record of settings, to give some of them other defaults."""
+    """Decorate a subclass of a dataclass of settings, to give some of them other defaults."""
 
     def decorate(kind: type[T]) -> type[T]:
         inherited = {field.name: field for field in declared(kind)}
@@ -106,7 +106,7 @@ def from_values(kind: type[T], values: Mapping[str, Any], what: str = "key") -> 
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
-    """A path as the user typed it, with `~` expanded."""
+    """Return a path that a user typed, with `~` expanded."""
     try:
         return Path(path).expanduser()
     except RuntimeError:
@@ -114,19 +114,19 @@ def user_path(path: str | os.PathLike[str]) -> Path:
 
 
 def with_absolute_paths(record: T) -> T:
-    """`record` with each file that it names spelt in full, so that it is found from any folder."""
+    """Return `record` with absolute paths for the files it names, so any folder finds them."""
 
-    def spell(value: Any) -> Any:
+    def absolute(value: Any) -> Any:
         if isinstance(value, tuple):
-            return tuple(map(spell, value))
+            return tuple(map(absolute, value))
         return str(user_path(value).resolve()) if value and user_path(value).exists() else value
 
-    changes = {name: spell(getattr(record, name)) for name in marked(record, "path")}
+    changes = {name: absolute(getattr(record, name)) for name in marked(record, "path")}
     return dataclasses.replace(record, **changes) if changes else record  # type: ignore[type-var]
 
 
 def read_setting(kind: type, name: str, value: Any, what: str = "key") -> Any:
-    """`value` in the type of the field `name` of `kind`, or a `UserError` that names the field."""
+    """Convert `value` to the type of the field `name` of `kind`, or refuse it, naming the field."""
     fields = {field.name: field for field in declared(kind)}
     if name not in fields:
         if field_of(kind, name):
@@ -137,11 +137,11 @@ def read_setting(kind: type, name: str, value: Any, what: str = "key") -> Any:
         return tuple(sorted(dict(value).items()))
     if facts.get("imports"):
         if not isinstance(value, str | list | dict | numbers.Number | None):
-            return value
+            return value  # It is the object itself.
+        if isinstance(value, str) and ":" in value:
+            return value.strip()
         hint = str | None if fields[name].default is None else str
     value = _convert(name, value, hint)
-    if facts.get("imports") and ":" in (value or ""):
-        return value
     if facts.get("choices") and value is not None:
         several = isinstance(value, tuple)
         value = tuple(x.lower() for x in value if x.lower() != "none") if several else value.lower()
@@ -154,14 +154,14 @@ def read_setting(kind: type, name: str, value: Any, what: str = "key") -> Any:
 
 
 def declared(record: Any) -> list[dataclasses.Field[Any]]:
-    """The fields that a caller may set; none if `record` is no dataclass."""
+    """Return the fields that a caller may set. There are none if `record` is no dataclass."""
     if not dataclasses.is_dataclass(record):
         return []
     return [field for field in dataclasses.fields(record) if field.init]
 
 
 def values_of(record: Any) -> dict[str, Any]:
-    """A record's settings by name."""
+    """Return the values of a dataclass's settings, by the names of their fields."""
     return {field.name: getattr(record, field.name) for field in declared(record)}
 
 
@@ -205,7 +205,7 @@ def spell(value: Any) -> str:
 
 
 def traced_values(record: Any) -> dict[str, float]:
-    """The settings that fix no shape, by name."""
+    """Return the settings that fix no shape, and so can change without compiling again."""
     return {name: getattr(record, name) for name in marked(record, "traced")}
 
 

@@ -1,4 +1,4 @@
-"""When a key has an effect.
+"""Conditions say when a key has an effect.
 
 A setting declares that once, with `applies=`. The refusal of a key without an effect, the keys
 that `--help` shows, the reference and a run's config.yaml all follow from that declaration.
@@ -19,7 +19,7 @@ _NAMED_KEY = re.compile(r"(\w+)(?:=| above | below )")
 
 @dataclasses.dataclass(frozen=True)
 class Condition:
-    """What a key needs in order to have an effect.
+    """A Condition says what a key needs in order to have an effect.
 
     Attributes:
         needs: the words that follow "it needs", such as "net=mlp" or "a turn-based game".
@@ -177,7 +177,7 @@ class _NotKnown(Exception):
 
 
 class _Facts:
-    """What a condition reads: some named values, and then the attributes of a record."""
+    """A condition reads its facts from this: first from named values, then from a record."""
 
     def __init__(self, values: Mapping[str, Any], record: Any, partial: bool = False) -> None:
         self._values, self._record, self._partial = values, record, partial
@@ -207,6 +207,7 @@ def _failures(record: Any, facts: _Facts, kept: bool) -> dict[str, Condition]:
 
 
 def _stray(config: Any, env: Any) -> list[str]:
+    """Return the keys that were changed from their defaults, but cannot touch the learner."""
     return [
         name
         for name, condition in idle(config, env).items()

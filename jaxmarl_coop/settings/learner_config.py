@@ -9,7 +9,7 @@ from . import check_settings, setting
 
 
 class Stage(NamedTuple):
-    """One run of a chain.
+    """A Stage is one run in a chain of runs.
 
     Another learner's stage starts from its own preset, and one of the same learner from all the
     settings of the chain. `values` are keys as on the command line, and win over those.
@@ -23,7 +23,7 @@ class Stage(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class LearnerConfig:
-    """A learner's settings, of which every learner has `steps`. Sizes count all devices together.
+    """Every learner's `Config` derives from this class. Its sizes are totals over all devices.
 
     Attributes:
         presets_of: the name of another learner whose presets this one takes, such as "r2d2".
@@ -46,5 +46,5 @@ class LearnerConfig:
         check_settings(self)
 
     def stages(self, home: Path) -> list[Stage]:
-        """The runs in `home` that these settings stand for, in order; none for a single run."""
+        """Return the chain of runs in `home` that these settings ask for, or [] for one run."""
         return []

@@ -1,7 +1,7 @@
-"""Which modules a file may have imported.
+"""Trust decides which modules a file may have imported.
 
-A policy or a run folder names a user's game or learner as `package.module:Name`. Importing a
-module runs its code, so opening a file imports one only if the user has named it too.
+A policy or a run folder names a user's game, learner, network or loss as `package.module:Name`.
+Importing a module runs its code, so opening a file imports one only if the user has named it too.
 """
 
 import contextlib
@@ -32,20 +32,20 @@ _scope = contextvars.ContextVar[_Scope | None]("trust", default=None)
 
 @contextlib.contextmanager
 def trusting(
-    modules: str | Iterable[str] = (), named: Iterable[Any] = (), command: Sequence[str] = ()
+    trusted: str | Iterable[str] = (), named: Iterable[Any] = (), command: Sequence[str] = ()
 ) -> Iterator[None]:
     """Let the files that are opened within this block import more modules.
 
     Args:
-        modules: the value of `trust=`, as a list or as it was typed.
+        trusted: the value of `trust=`, as a list or as it was typed.
         named: games and learners that the user has named, whose modules are trusted too.
         command: the command line, which a refusal repeats with the `trust=` that it needs.
     """
-    given = {name.partition(":")[0] for name in _items(modules)}
+    given = {name.partition(":")[0] for name in _items(trusted)}
     for name in sorted(given):
         if not _MODULE.fullmatch(name) or name.endswith(".py"):
             raise UserError(f"trust takes names of modules, such as my_lab.games, not {name!r}.")
-    own = {module for value in named if value for module in map(_module_of, _items(value))}
+    own = {_module_of(item) for value in named if value for item in _items(value)}
     outer = _scope.get() or _Scope(set(), ())
     added = (given | own) - {""} - outer.modules
     outer.modules.update(added)
@@ -58,13 +58,14 @@ def trusting(
 
 
 def grant(names: Iterable[Any]) -> None:
-    """Trust the modules in these `package.module:Name` values until the command ends."""
+    """Trust the modules of these objects or `package.module:Name` values until the command ends."""
+    spelt = (x.strip() if isinstance(x, str) else getattr(x, "__module__", "") + ":" for x in names)
     if scope := _scope.get():
-        scope.modules.update({_module_of(x.strip()) for x in names if isinstance(x, str)} - {""})
+        scope.modules.update(set(map(_module_of, spelt)) - {""})
 
 
 def check(names: Iterable[Any], file: str | os.PathLike[str]) -> None:
-    """Refuse games and learners that `file` names, unless their modules are trusted or imported."""
+    """Refuse the names in `file` whose modules are neither trusted nor imported already."""
     scope, needed = _scope.get() or _Scope(set(), ()), set[str]()
     for name in (name for name in names if isinstance(name, str)):
         if not (module := _module_of(name)) or module in scope.modules:
@@ -80,27 +81,31 @@ def check(names: Iterable[Any], file: str | os.PathLike[str]) -> None:
         raise UserError(_refusal(file, needed, scope))
 
 
+def modules() -> set[str]:
+    """Return the modules that another command must trust to open what this one has written."""
+    return set(scope.modules) if (scope := _scope.get()) else set()
+
+
 def words() -> list[str]:
-    """Return the `trust=` word that lets another command open what this one has written."""
-    scope = _scope.get()
-    return [_word(scope.modules)] if scope and scope.modules else []
+    """Return the `trust=` word for those modules, if there are any."""
+    return [_word(modules())] if modules() else []
 
 
 def _refusal(file: str | os.PathLike[str], needed: set[str], scope: _Scope) -> str:
-    modules = scope.modules | needed
+    every = scope.modules | needed
     if scope.command:
         kept = [word for word in scope.command if not re.match(f"(--)?{KEY}=", word.lower())]
-        remedy = f"run: {shlex.join([*kept, _word(modules)])}"
+        remedy = f"run: {shlex.join([*kept, _word(every)])}"
     else:
-        remedy = f"add {_word(modules)} to the command, or in Python {KEY}={sorted(modules)}."
+        remedy = f"add {_word(every)} to the command, or in Python {KEY}={sorted(every)}."
     return (
         f"{file} needs {' and '.join(sorted(needed))}, and importing a module runs its code. "
         f"If you trust that code, {remedy}"
     )
 
 
-def _word(modules: set[str]) -> str:
-    return f"{KEY}={','.join(sorted(modules))}"
+def _word(names: set[str]) -> str:
+    return f"{KEY}={','.join(sorted(names))}"
 
 
 def _module_of(name: str) -> str:

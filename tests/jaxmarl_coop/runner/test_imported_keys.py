@@ -63,10 +63,11 @@ def test_a_file_that_names_a_module_needs_trust(text, capsys):
     assert "  part.Size=4 " in capsys.readouterr().out
 
 
-def test_the_command_line_trusts_what_it_names():
+@pytest.mark.parametrize(("part", "module"), [("my.parts:Big", "my.parts"), (some_part, __name__)])
+def test_a_command_trusts_what_it_names(part, module):
     with trust.trusting():
-        resolve(OWN, {"env": "levers", "part": "my.parts:Big"})
-        assert trust.words() == ["trust=my.parts"]
+        resolve(OWN, {"env": "levers", "part": part})
+        assert trust.words() == [f"trust={module}"]
 
 
 @pytest.mark.parametrize(
