@@ -10,7 +10,7 @@ import dataclasses
 import math
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -159,12 +159,8 @@ def rows(env: Env[Any], config: Config) -> Iterator[dict[str, Any]]:
             yield {**row, "times_peer": row[rate] / base[rate] if base else None}
 
 
-def main(argv: Sequence[str]) -> int:
-    """Run the command, and return its exit status."""
-    return run_command(_run, argv)
-
-
-def _run(given: arguments.Arguments) -> dict[str, Any] | None:
+def command(given: arguments.Arguments) -> dict[str, Any] | None:
+    """Time every row, and print each as soon as it is known."""
     arguments.refuse_extra(given.words)
     own = {key: value for key, value in given.values.items() if not key.startswith("env.")}
     config = from_values(Config, own)
@@ -232,4 +228,4 @@ def _random_actions(env: Env[Any], key: Array, state: Any) -> Array:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(run_command(command, sys.argv[1:]))

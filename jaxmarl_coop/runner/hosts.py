@@ -173,12 +173,8 @@ def place(tree: T, sharding: jax.sharding.Sharding) -> T:
     """Put this process's rows on its devices as sharded arrays. This undoes `fetch`."""
 
     def put(own: Any) -> jax.Array:
-        rows, shape = np.asarray(own), (len(own) * count(), *own.shape[1:])
-
-        def of_device(where: Any) -> np.ndarray:
-            return rows[(where[0].start or 0) - own_rows(shape[0]).start][None]
-
-        return jax.make_array_from_callback(shape, sharding, of_device)
+        shape = (len(own) * count(), *own.shape[1:])
+        return jax.make_array_from_process_local_data(sharding, np.asarray(own), shape)
 
     return jax.tree.map(functools.partial(_through_key_data, put), tree)
 

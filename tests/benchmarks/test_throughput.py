@@ -10,10 +10,11 @@ import jaxmarl_coop
 from benchmarks import peers, throughput
 from envs.hanabi import Hanabi
 from envs.pursuit import Pursuit
+from jaxmarl_coop.cli import run_command
 
 
 def run(capsys, *words):
-    assert throughput.main([*words, "seconds=0", "steps=3", "--json"]) == 0
+    assert run_command(throughput.command, [*words, "seconds=0", "steps=3", "--json"]) == 0
     return json.loads(capsys.readouterr().out)
 
 
@@ -81,7 +82,7 @@ def test_rules_that_the_peer_lacks_have_no_peer():
 
 
 def test_help_lists_the_keys_and_the_games_options(capsys):
-    assert throughput.main(["--help"]) == 0
+    assert run_command(throughput.command, ["--help"]) == 0
     text = capsys.readouterr().out
     assert "batch=[64,1024,4096]" in text
     assert "env.players=2" in text
@@ -103,7 +104,7 @@ def test_help_lists_the_keys_and_the_games_options(capsys):
     ],
 )
 def test_a_mistake_exits_with_status_2_and_one_message(capsys, words, message):
-    assert throughput.main(words.split()) == 2
+    assert run_command(throughput.command, words.split()) == 2
     out, err = capsys.readouterr()
     assert (out, err.count("\n")) == ("", 1)
     assert message in err
