@@ -56,7 +56,7 @@ class Command:
     """
 
     usage: str
-    settings: type = NoSettings
+    settings: type[Any] = NoSettings
     passes_on: str | None = None
     no_words: str | None = None
     max_words: int | None = None

@@ -18,7 +18,7 @@ from ..policy import Policy
 from ..runner.display import Display
 from ..runner.program import LATER, seed_key
 from ..runner.stopping import Interrupted, deferred_signals
-from ..settings import setting, trust, user_path, with_defaults
+from ..settings import setting, trust, user_path
 from ._players import GamesSettings, PlayerSettings, load_players, set_up
 from .arguments import Arguments, Command
 
@@ -29,13 +29,9 @@ _QUIET_SECONDS = 10
 _UNFINISHED = "unfinished.json"
 
 
-@with_defaults(games=1000)
-class _FewerGames(GamesSettings):
-    """Each team plays fewer games than under `eval`, because there are many teams."""
-
-
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings(PlayerSettings, _FewerGames):
+class Settings(PlayerSettings, GamesSettings):
+    games: int = setting(1000, "Games that each team plays", low=1, high=10**7)
     seatings: str = setting(
         "all",
         "With three or more seats: every seating, or one policy in seat 0 and one in the rest",

@@ -38,7 +38,7 @@ def run(settings: Settings, arguments: Arguments) -> dict[str, Any]:
     For a supply network it also reports each node, compares with a baseline, and writes both out.
     """
     players = _players.load_players(arguments.words, settings.env)
-    env, team = _players.set_up(players, settings, arguments.values)
+    env, team = _players.set_up_team(players, settings, arguments.values)
     if "rounds" in arguments.values:
         require(env, Searched, "rounds=")
         if settings.baseline != "search":

@@ -24,7 +24,6 @@ from .scores import Evaluation, games_at_once, joined, measure_score, play_batch
 
 MAX_SEATINGS = 4096
 _ROUNDING = 1e-9  # An error below this share of the scores is no spread at all.
-_REPLIES, _KIND = "replies", "kind: "
 
 Seating = tuple[int, ...]  # the policy in each seat, by its number
 
@@ -186,36 +185,36 @@ def _play(
     before_batch: Callable[[], None],
 ) -> Played:
     # Every seating is measured alike, so that one compiled program serves them all.
-    coming, batches = play_batches(env, team, key, games, _measure, common_deck=True), []
-    counts: dict[str, Any] = {}
+    coming = play_batches(env, team, key, games, _measure, common_deck=True)
+    scores, counts = [], []
     for _ in range(0, max(games, 1), games_at_once()):
         before_batch()
-        batches.append(batch := next(coming))
-        for name in [name for name in batch if name == _REPLIES or name.startswith(_KIND)]:
-            counts[name] = counts.get(name, 0) + batch.pop(name).sum(axis=0, dtype=np.int64)
-    habits = _conventions(counts) if counts and self_play else None
-    return Played(summarize(joined(batches)), habits)
+        batch, moves = next(coming)
+        scores.append(batch)
+        counts.append(jax.tree.map(lambda x: x.sum(axis=0, dtype=np.int64), moves))
+    totals = jax.tree.map(lambda *x: sum(x), *counts)
+    conventions = _conventions(*totals) if totals and self_play else None
+    return Played(summarize(joined(scores)), conventions)
 
 
-def _measure(env: Env[Any], game: Rollout) -> dict[str, Array]:
-    """Return a game's metrics, with counts of its replies and kinds of move if it has those."""
-    results = measure_score(env, game)
-    if isinstance(env, Diagnosed) and isinstance(env.action_spec, Discrete) and env.turn_based:
-        movers = jax.vmap(env.mover)(game.states)
-        moves = jnp.take_along_axis(game.actions, movers[:, None], axis=1)[:, 0]
-        made = jax.nn.one_hot(moves, env.action_spec.n) * game.live[:, None]
-        results[_REPLIES] = (made[:-1].T @ made[1:]).astype(jnp.int32)
-        for name, happened in jax.vmap(env.diagnose)(game.states, game.actions).items():
-            results[_KIND + name] = jnp.sum(happened & game.live)
-    return results
+def _measure(env: Env[Any], game: Rollout) -> tuple[dict[str, Array], Any]:
+    """Return a game's metrics, and its counts of replies and of kinds of move if it has those."""
+    spec = env.action_spec
+    if not (isinstance(env, Diagnosed) and isinstance(spec, Discrete) and env.turn_based):
+        return measure_score(env, game), None
+    movers = jax.vmap(env.mover)(game.states)
+    moves = jnp.take_along_axis(game.actions, movers[:, None], axis=1)[:, 0]
+    made = jax.nn.one_hot(moves, spec.n) * game.live[:, None]
+    kinds = jax.vmap(env.diagnose)(game.states, game.actions)
+    counts = {name: jnp.sum(happened & game.live) for name, happened in kinds.items()}
+    return measure_score(env, game), ((made[:-1].T @ made[1:]).astype(jnp.int32), counts)
 
 
-def _conventions(counts: dict[str, Any]) -> Conventions:
-    replies = counts.pop(_REPLIES)
-    total = max(sum(counts.values()), 1)
+def _conventions(replies: np.ndarray, kinds: dict[str, int]) -> Conventions:
+    total = max(sum(kinds.values()), 1)
     return Conventions(
         replies=(replies / np.maximum(replies.sum(axis=1, keepdims=True), 1)).tolist(),
-        kinds={name.removeprefix(_KIND): float(count / total) for name, count in counts.items()},
+        kinds={name: float(count / total) for name, count in kinds.items()},
     )
 
 

@@ -35,26 +35,22 @@ class Evaluation:
         """Check the values here too, since a learner may build an evaluation of its own."""
         for name, value in {"score": self.score, **self.metrics}.items():
             if not math.isfinite(value):
-                raise NotFinite(_in_words(name), f": it is {value}")
+                raise NotFinite(name, f": it is {value}")
 
 
 class NotFinite(UserError):
-    """The error for a score or a metric that is NaN or infinite.
+    """The error for a score or a metric that is NaN or infinite. `what` names it in words."""
 
-    Attributes:
-        what: the score or the metric, in words.
-    """
-
-    def __init__(self, what: str, detail: str = "") -> None:
-        super().__init__(what, detail)
-        self.what, self._detail = what, detail
+    def __init__(self, name: str, detail: str = "") -> None:
+        super().__init__(name, detail)
+        self.what = "the score" if name == "score" else f"the metric {name!r}"
 
     def __str__(self) -> str:
-        return f"{self.what} is not finite{self._detail}."
+        return f"{self.what} is not finite{self.args[1]}."
 
 
-# A Measure picks what to keep of one game. It is static, so pass the same function each time.
-Measure = Callable[[Env[Any], Rollout], dict[str, Array]]
+# A Measure returns the pytree to keep of one game. It is static, so reuse the same function.
+Measure = Callable[[Env[Any], Rollout], Any]
 
 
 def evaluate(
@@ -76,7 +72,7 @@ def play_batches(
     games: int,
     measure: Measure = measure_score,
     common_deck: bool = False,
-) -> Iterator[dict[str, np.ndarray]]:
+) -> Iterator[Any]:
     """Play `games` games, and yield what `measure` returns for them, a batch at a time."""
     if games < 1:
         raise UserError(f"games must be at least 1, not {games}.")
@@ -84,7 +80,7 @@ def play_batches(
     traceable, batch = tuple(map(as_pytree, team)), games_at_once()
     for first in range(0, games, batch):
         results = _play(env, batch, measure, common_deck, traceable, key, first)
-        yield {name: np.asarray(values)[: games - first] for name, values in results.items()}
+        yield jax.tree.map(lambda x, left=games - first: np.asarray(x)[:left], results)
 
 
 def joined(batches: Iterable[Mapping[str, Any]]) -> dict[str, np.ndarray]:
@@ -98,7 +94,7 @@ def summarize(results: Mapping[str, np.ndarray]) -> Evaluation:
     for name in sorted(results, key=lambda name: name != "score"):
         if len(wrong := np.flatnonzero(~np.isfinite(results[name]))):
             raise NotFinite(
-                _in_words(name),
+                name,
                 f" in {len(wrong)} of {games} games; it is {results[name][wrong[0]]} in game "
                 f"{wrong[0]}. The policy may have diverged, or the game's rules have a fault",
             )
@@ -112,10 +108,6 @@ def games_at_once() -> int:
     return _BATCH if jax.default_backend() == "cpu" else _ACCELERATOR_BATCH
 
 
-def _in_words(name: str) -> str:
-    return "the score" if name == "score" else f"the metric {name!r}"
-
-
 @in_32_bits
 @functools.partial(jax.jit, static_argnums=(0, 1, 2, 3))
 def _play(
@@ -126,10 +118,10 @@ def _play(
     team: Sequence[Any],
     key: Array,
     first: int,
-) -> dict[str, Array]:
+) -> Any:
     policies = list(map(from_pytree, team))
 
-    def play(number: Array) -> dict[str, Array]:
+    def play(number: Array) -> Any:
         return measure(env, rollout(env, policies, jax.random.fold_in(key, number), common_deck))
 
     return jax.vmap(play)(first + jnp.arange(games))

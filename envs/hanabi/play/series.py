@@ -1,5 +1,6 @@
 """The games that one person plays beside one policy, each saved after every move."""
 
+import dataclasses
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -14,48 +15,35 @@ from .snapshot import snapshot
 from .value_scale import ValueScale
 
 
+@dataclasses.dataclass
 class Series:
     """A Series deals one game after another. Between calls, the person is on turn or it is over.
 
     A file that cannot be written does not stop play: `snapshot` reports the failure, and every
-    later move tries again.
-
-    Args:
-        env: the game.
-        policy: the partner, which plays every other seat.
-        seat: the person's seat.
-        names: the name of each seat's player.
-        seed: the seed of the decks, or None for decks that nobody can know.
-        save: a function that takes the name and the content of each exported file.
-        scale: the scale of the policy's values.
-
-    Attributes:
-        lock: the lock that a thread holds while it uses the series. `close` waits for it.
+    later move tries again. A thread holds `lock` while it uses the series; `close` waits for it.
     """
 
-    def __init__(
-        self,
-        env: Hanabi,
-        policy: Policy,
-        seat: int,
-        names: list[str],
-        seed: int | None,
-        save: Callable[[str, bytes], None],
-        scale: ValueScale | None = None,
-    ) -> None:
-        self.env, self.policy, self.seat, self.names = env, policy, seat, names
-        self.games, self._seed, self._save, self._scale = 0, seed, save, scale or ValueScale()
+    env: Hanabi
+    policy: Policy  # plays every seat but the person's
+    seat: int  # the person's
+    names: list[str]  # of all seats
+    seed: int | None  # None for decks that nobody can know
+    save: Callable[[str, bytes], None]  # takes the name and the content of each exported file
+    scale: ValueScale = dataclasses.field(default_factory=ValueScale)  # of the policy's values
+    games: int = 0  # dealt so far
+
+    def __post_init__(self) -> None:
         self.lock, self._unsaved = threading.Lock(), dict[str, bytes]()
         self._failure: OSError | None = None
         # Compile everything on a game that is thrown away, so that the first move is quick.
-        trial = Match(deal(env, names, 0), [policy])
+        trial = Match(deal(self.env, self.names, 0), [self.policy])
         trial.move(trial.turns[0].legal[0])
         self._deal()
 
     def snapshot(self) -> dict[str, Any]:
         """Return what the person may see now. Exports show the deck, so they wait for the end."""
         files = exports(self.match.record) if self.match.over else {}
-        return snapshot(self.match, self.seat, [self._scale]) | {
+        return snapshot(self.match, self.seat, [self.scale]) | {
             "game": self.games,
             "exports": {end: content.decode() for end, content in files.items()},
             "unsaved": self._failure and f"A game could not be saved ({self._failure}).",
@@ -89,7 +77,7 @@ class Series:
 
     def _deal(self) -> None:
         self.games += 1
-        seed = None if self._seed is None else [self._seed, self.games]
+        seed = None if self.seed is None else [self.seed, self.games]
         self.match = Match(deal(self.env, self.names, seed), [self.policy], self.games)
         self._go_on()
 
@@ -103,7 +91,7 @@ class Series:
             self._unsaved |= {f"game-{self.games}{end}": content for end, content in files}
         try:
             for name, content in self._unsaved.items():
-                self._save(name, content)
+                self.save(name, content)
         except OSError as error:
             self._failure = error
         else:

@@ -2,7 +2,12 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
 
 from jaxmarl_coop._display import plots
 from jaxmarl_coop._display.tables import as_columns
@@ -12,16 +17,26 @@ from jaxmarl_coop.cli.arguments import Arguments
 from jaxmarl_coop.cli.eval import Settings
 from jaxmarl_coop.env import Env
 from jaxmarl_coop.errors import UserError
-from jaxmarl_coop.evaluation import Evaluation, check_seating
+from jaxmarl_coop.evaluation import Evaluation, Rollout, joined, play_batches, summarize
 from jaxmarl_coop.evaluation.players import players
+from jaxmarl_coop.evaluation.scores import measure_score
 from jaxmarl_coop.policy import Policy
 from jaxmarl_coop.runner.folder import RunFolder
 from jaxmarl_coop.runner.program import LATER, seed_key
 from jaxmarl_coop.runner.stopping import deferred_signals
 from jaxmarl_coop.statistics import Estimate
 
-from .accounts import Accounts, audit
 from .fixed_policy import search_baseline
+
+
+class Accounts(NamedTuple):
+    """The results of one team."""
+
+    evaluation: Evaluation
+    scores: np.ndarray  # float[games]
+    by_seat: dict[str, np.ndarray]  # float[agents], the game's summary of a mean game
+    episode: dict[str, np.ndarray]  # float[steps, agents], the items of the first game
+
 
 Results = Mapping[str, Accounts]  # of "policy", and of "baseline" if there is one
 
@@ -31,7 +46,6 @@ def report_accounts(
 ) -> tuple[Evaluation, dict[str, Any], str]:
     """Write the report's files, and return the score, more entries for `--json`, and more text."""
     folder, teams = RunFolder.new(settings.out, "eval"), {"policy": team}
-    check_seating(env, team)
     if settings.baseline not in ("search", None):
         teams["baseline"] = found = players([str(settings.baseline)], env)
         if found[1:]:
@@ -41,12 +55,34 @@ def report_accounts(
         if settings.baseline == "search" and isinstance(env, Searched):
             baseline, _ = search_baseline(env, settings.seed, settings.rounds, arguments.stream)
             teams["baseline"] = [baseline]
-        results = {label: audit(env, own, key, settings.games) for label, own in teams.items()}
+        results = {label: _audit(env, own, key, settings.games) for label, own in teams.items()}
         with deferred_signals():
             _write(folder, itemised, results)
     data = _as_data(itemised, results) | {"out": str(folder.path)}
     text = f"\n{_as_text(itemised, results)}\nSaved in {folder.path}"
     return results["policy"].evaluation, data, text
+
+
+def _audit(env: Any, team: Sequence[Policy], key: Array, games: int) -> Accounts:
+    """Play the games that `evaluate` would. Teams that get the same key have the same luck."""
+    batches, totals, episode = [], dict[str, Any](), dict[str, Any]()
+    for batch, items in play_batches(env, team, key, games, _measure):
+        for name, steps in items.items():
+            totals[name] = totals.get(name, 0) + steps.sum(axis=(0, 1), dtype=float) / games
+            episode.setdefault(name, steps[0, : batch["length"][0]].copy())
+        batches.append(batch)
+    results = joined(batches)
+    return Accounts(summarize(results), results["score"], env.item_summary(totals), episode)
+
+
+def _measure(env: Any, game: Rollout) -> tuple[dict[str, Array], dict[str, Array]]:
+    """Return a game's metrics, and its f32[steps, agents] items after each step."""
+
+    def after_each_step(before: Array, final: Array) -> Array:
+        return jnp.where(game.live[:, None], jnp.concatenate([before[1:], final[None]]), 0)
+
+    items = jax.tree.map(after_each_step, jax.vmap(env.items)(game.states), env.items(game.final))
+    return measure_score(env, game), items
 
 
 def _as_data(env: Itemised, results: Results) -> dict[str, Any]:
