@@ -10,7 +10,7 @@ from ..runner.host_settings import HostSettings
 from ..runner.keys import Keys, RunSettings
 from ..runner.run import Run
 from ..settings import declared, values_of
-from .arguments import Arguments, key_lines, key_table, refuse_extra
+from .arguments import Arguments, Command, key_lines, key_table, refuse_extra
 
 _TRAIN = """usage: jaxmarl-coop train LEARNER env=GAME [key=value ...] [--json]
        python -m algorithms.LEARNER env=GAME [key=value ...] [--json]
@@ -18,18 +18,12 @@ _TRAIN = """usage: jaxmarl-coop train LEARNER env=GAME [key=value ...] [--json]
 Later wins: defaults, preset, config file, command line. Lists go in brackets, and bare
 commas make a sweep: lr=1e-4,3e-4 hidden=[64],[64,64]."""
 
-_RESUME = """usage: jaxmarl-coop resume RUN [steps=N] [--json]
-
-Go on with a run or a sweep from its checkpoints. More steps stretch a run's schedules."""
-
-_HOSTS = "Keys for several processes"
-
 
 def train(arguments: Arguments) -> dict[str, Any] | None:
     """Train a learner into a new run folder."""
     if arguments.help:
-        print(_TRAIN, *_keys(arguments), key_table(_HOSTS, HostSettings), sep="\n")
-        return None
+        hosts = key_table("Keys for several processes", HostSettings)
+        return print(_TRAIN, *_keys(arguments), hosts, sep="\n")
     if not arguments.words:
         raise UserError(f"name a learner after 'train'. Choices: {', '.join(registry.LEARNERS)}.")
     algorithm, *extra = arguments.words
@@ -39,24 +33,23 @@ def train(arguments: Arguments) -> dict[str, Any] | None:
     return launch.train(algorithm, arguments.values, arguments.stream, arguments.started)
 
 
-def resume(arguments: Arguments) -> dict[str, Any] | None:
-    """Go on with a run, a chain or a sweep from its checkpoints."""
-    if arguments.help:
-        print(_RESUME, key_table(_HOSTS, HostSettings), sep="\n")
-        return None
-    if not arguments.words:
-        raise UserError("name the run folder to resume.")
-    path, *extra = arguments.words
-    refuse_extra(extra)
-    place = {key: value for key, value in arguments.values.items() if key != "steps"}
-    for key in sorted(place.keys() - values_of(HostSettings()).keys()):
+@Command(
+    "jaxmarl-coop resume RUN [steps=N] [--json]",
+    HostSettings,
+    passes_on="",
+    no_words="name the run folder to resume.",
+    max_words=1,
+)
+def resume(settings: HostSettings, arguments: Arguments) -> dict[str, Any]:
+    """Go on with a run or a sweep from its checkpoints. More steps stretch a run's schedules."""
+    from ..runner import launch
+
+    steps = (place := dict(arguments.values)).pop("steps", None)
+    for key in sorted(place.keys() - values_of(settings).keys()):
         raise UserError(
             f"resume takes only steps=, not {key}=. For other settings, start a new run with init=."
         )
-    from ..runner import launch
-
-    steps = arguments.values.get("steps")
-    return launch.resume(path, steps, arguments.stream, arguments.started, place)
+    return launch.resume(arguments.words[0], steps, arguments.stream, arguments.started, place)
 
 
 def _keys(arguments: Arguments) -> list[str]:

@@ -6,40 +6,23 @@ A run trains on, and resumes from, its copies. So it can be moved, and the origi
 import functools
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .. import registry
-from ..settings import marked, read_setting
-from .config_file import normal_key, read_settings
-
-if TYPE_CHECKING:
-    from .run import Run
+from .._io.identity import digest_of, digest_of_files
+from .._io.policy_file import model_files
+from ..capabilities import ReadsFiles, Recorded
+from ..settings import each, marked
+from .config_file import read_settings
+from .run import Run
 
 FOLDER = registry.INPUTS
 _STAGE = re.compile(r"[a-z]+-\d+")
 
 
-def files_beside(
-    folder: Path, config: type, game: str, values: Mapping[str, Any]
-) -> dict[str, Any]:
-    """Return the `values` of a file of settings that name files beside it, spelt in full."""
-
-    def spelt(name: Any, found: Callable[[Path], bool] = os.path.exists) -> Any:
-        beside = name and isinstance(name, str) and found(folder / name)
-        return os.path.abspath(folder / name) if beside else name  # noqa: PTH100
-
-    result = {}
-    for key in (f"env.{normal_key(name)}" for name in marked(registry.game_class(game), "path")):
-        if key in values:
-            result[key] = spelt(values[key], os.path.isfile)
-    for key in values.keys() & marked(config, "path"):
-        result[key] = _each(spelt, read_setting(config, key, values[key]))
-    return result | ({"init": spelt(values["init"])} if "init" in values else {})
-
-
-def copies(run: "Run", home: Path) -> tuple[dict[str, Any], dict[Path, Path]]:
+def copies(run: Run, home: Path) -> tuple[dict[str, Any], dict[Path, Path]]:
     """Plan the copies in the run folder `home` of what the learner's keys and `init` name.
 
     Returns those keys' values relative to `home`, and the original of each file that is still to
@@ -64,16 +47,16 @@ def copies(run: "Run", home: Path) -> tuple[dict[str, Any], dict[Path, Path]]:
     return values, {copy: file for copy, file in originals.items() if home not in file.parents}
 
 
-def reading_from(run: "Run", home: Path, values: Mapping[str, Any]) -> "Run":
+def reading_from(run: Run, home: Path, values: Mapping[str, Any]) -> Run:
     """Return `run` with the `values` that `copies` gave for `home`."""
 
     def spelt(name: str) -> str:
         return str(home.resolve() / name) if name and os.path.exists(home / name) else name  # noqa: PTH110
 
-    return run.change(**{key: _each(spelt, value) for key, value in values.items()})
+    return run.change(**{key: each(spelt, value) for key, value in values.items()})
 
 
-def with_sibling_stages(run: "Run", home: Path, chain: Mapping[str, Any]) -> "Run":
+def with_sibling_stages(run: Run, home: Path, chain: Mapping[str, Any]) -> Run:
     """Return a stage that reads the stages now beside it, even if its chain has been moved.
 
     `chain` holds the settings of the chain, whose own inputs are no stages.
@@ -87,18 +70,16 @@ def with_sibling_stages(run: "Run", home: Path, chain: Mapping[str, Any]) -> "Ru
         own = name in given or FOLDER.name in Path(name).parts[-4:]
         return str(sibling) if is_stage and not own else name
 
-    return run.change(**{key: _each(spelt, x) for key, x in _named(run, live=True).items()})
+    return run.change(**{key: each(spelt, x) for key, x in _named(run, live=True).items()})
 
 
-def by_content(run: "Run") -> dict[str, Any]:
+def by_content(run: Run) -> dict[str, Any]:
     """Return `run.values()`, with a digest of each input file in place of its name."""
     return run.values() | digests(run)
 
 
-def digests(run: "Run") -> dict[str, Any]:
+def digests(run: Run) -> dict[str, Any]:
     """Return the keys that name input files, each with a digest of what its files hold."""
-    from .._io.identity import digest_of, digest_of_files
-    from ..capabilities import ReadsFiles  # Not above: `--help` should not wait for JAX.
 
     def digest(key: str, name: str) -> str:
         if (path := _found(key, name)) is None:
@@ -106,14 +87,14 @@ def digests(run: "Run") -> dict[str, Any]:
         files = _files(run, key, path)
         return digest_of({os.path.relpath(x, path): digest_of_files(x) for x in files})
 
-    values = {key: _each(functools.partial(digest, key), x) for key, x in _named(run).items()}
+    values = {key: each(functools.partial(digest, key), x) for key, x in _named(run).items()}
     if isinstance(run.env, ReadsFiles):
         options, files = run.env.file_copies()
         values |= {f"env.{name}": digest_of(files) for name in options}
     return values
 
 
-def _named(run: "Run", live: bool = False) -> dict[str, Any]:
+def _named(run: Run, live: bool = False) -> dict[str, Any]:
     """Return the keys that name inputs. Partners that are read again count only if `live`."""
     values = {key: getattr(run.config, key) for key in marked(run.config, "path")}
     if getattr(run.config, "refresh", False) and not live:
@@ -123,8 +104,6 @@ def _named(run: "Run", live: bool = False) -> dict[str, Any]:
 
 def _found(key: str, name: str) -> Path | None:
     """Return where an input lies. A resolved run spells in full every path that exists."""
-    from .._io.policy_file import model_files  # Not above: `--help` should not wait for JAX.
-
     path = registry.shipped_policy(name) or Path(name)
     if not (path.is_absolute() and path.exists()):
         return None
@@ -132,11 +111,8 @@ def _found(key: str, name: str) -> Path | None:
     return None if key == "init" and not model_files(path) else path
 
 
-def _files(run: "Run", key: str, path: Path) -> Iterator[Path]:
+def _files(run: Run, key: str, path: Path) -> Iterator[Path]:
     """Yield the files that are read of `path`: of another run, only its policies or beliefs."""
-    from .._io.policy_file import model_files
-    from ..capabilities import Recorded  # Not above: `--help` should not wait for JAX.
-
     if not path.is_dir():
         yield path
         # A file of settings may start from a run that lies beside it.
@@ -147,7 +123,3 @@ def _files(run: "Run", key: str, path: Path) -> Iterator[Path]:
         yield from run.env.record_files([path])
     else:
         yield from model_files(path) or filter(Path.is_file, sorted(path.rglob("*")))
-
-
-def _each(function: Callable[..., Any], value: Any) -> Any:
-    return tuple(map(function, value)) if isinstance(value, tuple) else function(value)

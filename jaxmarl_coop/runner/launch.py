@@ -13,7 +13,7 @@ from .. import registry
 from ..errors import UserError
 from ..settings import from_values, spell, user_path, values_of
 from ..settings.trust import KEY as TRUST
-from ..settings.trust import trusting
+from ..settings.trust import grant, trusting
 from . import hosts, machine, slurm
 from .batches import trace
 from .chain import Chain
@@ -50,12 +50,12 @@ def train(
     place = {key: values.pop(key) for key in values_of(HostSettings()) if key in values}
     with trusting(trust), trusting(values.pop(TRUST, ())), hosts.watched():
         keys = Keys.read(algorithm, values)
-        with trusting(named=(keys.algorithm, keys.given.get("env"))):
-            command = {"algorithm": keys.algorithm} | {k: spell(x) for k, x in keys.given.items()}
-            display = _connect(place, keys := keys.split(), command, stream)
-            plan = _new_plan(keys)
-            with plan.folder.claimed():
-                return plan.train(display, started, plan.folder)
+        grant([keys.algorithm])
+        command = {"algorithm": keys.algorithm} | {k: spell(x) for k, x in keys.given.items()}
+        display = _connect(place, keys := keys.split(), command, stream)
+        plan = _new_plan(keys)
+        with plan.folder.claimed():
+            return plan.train(display, started, plan.folder)
 
 
 def resume(

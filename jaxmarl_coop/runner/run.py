@@ -2,7 +2,9 @@
 
 import contextlib
 import dataclasses
+import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from .. import registry
@@ -10,6 +12,7 @@ from ..errors import UserError, unknown
 from ..settings import (
     conditions,
     declared,
+    each,
     field_of,
     from_values,
     glossary,
@@ -25,7 +28,6 @@ from ..settings import (
 from ..settings.learner_config import LearnerConfig
 from . import config_file
 from .config_file import IN_EVERY_RECORD, VERSION, VERSION_KEY, normal_key
-from .inputs import files_beside
 from .keys import Keys, RunSettings
 
 if TYPE_CHECKING:
@@ -168,7 +170,7 @@ def chosen_values(keys: Keys) -> dict[str, Any]:
     values["env"] = game_name(values.get("env"))
     if keys.file:
         own = {key: values[key] for key in from_file if key in values and key not in given}
-        values |= files_beside(keys.file.parent, kind, values["env"], own)
+        values |= _files_beside(keys.file.parent, kind, values["env"], own)
     if "preset" in values:
         values["preset"] = read_setting(RunSettings, "preset", values["preset"]).lower()
     return values
@@ -205,6 +207,20 @@ def env_options(game: str, values: Mapping[str, Any]) -> dict[str, Any]:
     spelling = {normal_key(field.name): field.name for field in declared(registry.game_class(game))}
     options = {k.removeprefix("env."): v for k, v in values.items() if k.startswith("env.")}
     return {spelling.get(name, name): value for name, value in options.items()}
+
+
+def _files_beside(folder: Path, kind: type, game: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the `values` of a file of settings that name files beside it, as absolute paths."""
+
+    def spelt(name: Any, found: Any = os.path.exists) -> Any:
+        beside = name and isinstance(name, str) and found(folder / name)
+        return os.path.abspath(folder / name) if beside else name  # noqa: PTH100
+
+    options = {normal_key(f"env.{name}") for name in marked(registry.game_class(game), "path")}
+    result = {key: spelt(values[key], os.path.isfile) for key in values.keys() & options}
+    for key in values.keys() & marked(kind, "path"):
+        result[key] = each(spelt, read_setting(kind, key, values[key]))
+    return result | ({"init": spelt(values["init"])} if "init" in values else {})
 
 
 def _preset_values(keys: Keys, chosen: Mapping[str, Any]) -> dict[str, Any]:

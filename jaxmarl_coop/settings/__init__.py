@@ -105,6 +105,11 @@ def from_values(kind: type[T], values: Mapping[str, Any], what: str = "key") -> 
     return kind(**read)
 
 
+def each(function: Callable[[Any], Any], value: Any) -> Any:
+    """Apply `function` to a setting's value, or to each item if the value is a tuple."""
+    return tuple(map(function, value)) if isinstance(value, tuple) else function(value)
+
+
 def user_path(path: str | os.PathLike[str]) -> Path:
     """Return a path that a user typed, with `~` expanded."""
     try:
@@ -117,11 +122,9 @@ def with_absolute_paths(record: T) -> T:
     """Return `record` with absolute paths for the files it names, so any folder finds them."""
 
     def absolute(value: Any) -> Any:
-        if isinstance(value, tuple):
-            return tuple(map(absolute, value))
         return str(user_path(value).resolve()) if value and user_path(value).exists() else value
 
-    changes = {name: absolute(getattr(record, name)) for name in marked(record, "path")}
+    changes = {name: each(absolute, getattr(record, name)) for name in marked(record, "path")}
     return dataclasses.replace(record, **changes) if changes else record  # type: ignore[type-var]
 
 
@@ -148,8 +151,7 @@ def read_setting(kind: type, name: str, value: Any, what: str = "key") -> Any:
         for item in value if several else (value,):
             if item not in facts["choices"]:
                 raise unknown(name, item, facts["choices"])
-    for item in value if isinstance(value, tuple) else (value,):
-        _check_limits(name, item, facts.get("low"), facts.get("high"))
+    each(lambda item: _check_limits(name, item, facts.get("low"), facts.get("high")), value)
     return value
 
 
