@@ -21,10 +21,10 @@ _STATIC = {"static": True}
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
 class NetworkPolicy(Policy):
-    """A pytree whose leaves are the network's parameters.
+    """A NetworkPolicy plays by a trained network. As a pytree, its leaves are the parameters.
 
     Attributes:
-        own_turns_only: whether the memory rests on the other seats' turns.
+        own_turns_only: whether the memory stays as it is on the other seats' turns.
         greedy: if false, it samples from the softmax of its outputs, or from their Gaussian.
         independent: whether each seat has parameters of its own, along their first axis.
         temperature: divides the outputs before that softmax.
@@ -69,7 +69,7 @@ class NetworkPolicy(Policy):
     def consider(
         self, memory: Array, obs: Array, acting: ArrayLike, seat: ArrayLike
     ) -> tuple[Array, Array]:
-        """The next memory, and the advantages or logits by which `act` chooses."""
+        """Return the next memory, and the advantages or logits by which `act` chooses."""
         params = self.params
         if self.independent:
             params = jax.tree.map(lambda x: jnp.asarray(x)[seat], params)

@@ -28,7 +28,7 @@ def make_optimizer(
     clip_each: bool = False,
     axis: DeviceAxis = ALONE,
 ) -> optax.GradientTransformation:
-    """Clipping of the gradient's norm, or with `clip_each` of each array's, then Adam or Muon.
+    """Return Adam or Muon, after clipping the gradient's norm, or with `clip_each` each array's.
 
     The state does not depend on the arguments after `name`, so a learner builds the optimiser
     anew inside each update, with that update's rate.
@@ -51,7 +51,7 @@ def make_optimizer(
 def _muon(
     rate: ArrayLike, eps: float, weight_decay: ArrayLike, axis: DeviceAxis
 ) -> optax.GradientTransformation:
-    """Muon for kernels and Adam for the rest. The devices of `axis` share the costly part."""
+    """Return Muon for kernels and Adam for the rest. The devices of `axis` share the work."""
     matrices = optax.chain(
         # With no steps, this is the momentum, with each matrix scaled to norm 1.
         optax.contrib.scale_by_muon(ns_steps=0, eps=eps, weight_dimension_numbers=_last_two_axes),
@@ -75,7 +75,7 @@ def _muon(
 
 
 def _is_kernel(path: KeyPath, array: Array) -> bool:
-    """Whether a parameter is a linear map. Flax's names tell; without one, any matrix is."""
+    """Say whether a parameter is a linear map: by flax's names, or else if it is a matrix."""
     name = _name(path)
     if name == "kernel":
         return array.ndim >= 2
@@ -83,10 +83,11 @@ def _is_kernel(path: KeyPath, array: Array) -> bool:
 
 
 def _as_matrices(params: Any) -> Any:
-    """`params` with each kernel reshaped to [*stack, inputs, outputs].
+    """Return `params` with each kernel reshaped to [*stack, inputs, outputs].
 
     A layer's bias is [*stack, *outputs], so it tells a stack of layers from a convolution. A kernel
-    without a bias is taken for one layer, whose last axis holds its outputs.
+    without a bias is taken for one layer, whose last axis holds its outputs, or in the
+    query, key and value of flax's attention its last two.
     """
     leaves = jax.tree.leaves_with_path(params)
     biases = {path[:-1]: x.shape for path, x in leaves if _name(path) == "bias"}
@@ -99,7 +100,8 @@ def _as_matrices(params: Any) -> Any:
             stack, outputs = bias[:split], bias[split:]
             if x.shape[:split] == stack and x.shape[-len(outputs) :] == outputs:
                 return x.reshape(*stack, -1, math.prod(outputs))
-        return x.reshape(-1, x.shape[-1])
+        heads = x.ndim == 3 and _name(path[:-1]) in ("query", "key", "value")
+        return x.reshape(len(x), -1) if heads else x.reshape(-1, x.shape[-1])
 
     return jax.tree.map_with_path(reshaped, params)
 
@@ -115,7 +117,7 @@ def _last_two_axes(matrices: optax.Params) -> optax.Params:
 
 
 def _orthogonalized(matrix: Array) -> Array:
-    """Singular values of at most 1 are made about equal, by Newton-Schulz iteration.
+    """Make singular values of at most 1 about equal, by Newton-Schulz iteration.
 
     Each matrix of a [..., inputs, outputs] stack is treated on its own.
     """
@@ -133,6 +135,6 @@ def _orthogonalized(matrix: Array) -> Array:
 
 
 def ramp(progress: Array, start: ArrayLike, end: ArrayLike) -> Array:
-    """0 before `start`, 1 from `end` on, and linear between."""
+    """Return 0 before `start`, 1 from `end` on, and a linear rise between them."""
     rising = (progress - start) / jnp.maximum(jnp.subtract(end, start), 1e-9)
     return jnp.where(progress >= end, 1.0, jnp.maximum(rising, 0.0))

@@ -19,7 +19,7 @@ _current = contextvars.ContextVar("precision", default="f32")
 
 
 def in_32_bits(function: F) -> F:
-    """`function` as it runs with `jax_enable_x64` off, whatever the caller has set.
+    """Wrap `function` so that it runs with `jax_enable_x64` off, whatever the caller has set.
 
     That flag changes the default dtype of every array and random draw. JAX arrays of 64 bits,
     such as a caller's actions or a module's constants, are narrowed on their way in and out.
@@ -66,10 +66,19 @@ def products_in(precision: str) -> Iterator[None]:
 
 
 def layer_product(x: Array, kernel: Array, dimensions: Any, **options: Any) -> Array:
-    """A dense layer's `dot_general`. f32[..., inputs], f32[inputs, outputs]."""
+    """Compute a dense layer's `dot_general` of f32[..., inputs] and f32[inputs, outputs]."""
     if _current.get() == "f32" or min(kernel.shape) < _NARROW:
         return jax.lax.dot_general(x, kernel, dimensions, **options)
     return _layer(x.reshape(-1, len(kernel)), kernel).reshape(*x.shape[:-1], kernel.shape[1])
+
+
+def layer_convolution(x: Array, kernel: Array, *args: Any, **options: Any) -> Array:
+    """Compute a convolution's `conv_general_dilated`. With "bf16", its sums are rounded too."""
+    inputs = kernel.size // kernel.shape[-1]
+    if _current.get() == "f32" or min(inputs, kernel.shape[-1]) < _NARROW:
+        return jax.lax.conv_general_dilated(x, kernel, *args, **options)
+    x, kernel = x.astype(jnp.bfloat16), kernel.astype(jnp.bfloat16)
+    return jax.lax.conv_general_dilated(x, kernel, *args, **options).astype(jnp.float32)
 
 
 def _rounded(a: Array, b: Array) -> Array:

@@ -7,10 +7,15 @@ from jaxmarl_coop.settings import setting
 from jaxmarl_coop.settings.conditions import Condition, above, capability, one_of, with_conditions
 
 from ..core.config import GLOBAL_STATE, MINIBATCHES, PassesConfig
-from ..core.network_config import FRESH, MLP, WIDEST
+from ..core.network_config import FRESH, HEADS, WIDEST
 
 _ANY_MLP = Condition(
-    "net=mlp, or a critic with a network of its own", lambda run: run.net == "mlp" or run.own_critic
+    "net=mlp or cnn, or a critic with a network of its own",
+    lambda run: run.net in ("mlp", "cnn") or run.own_critic,
+)
+_ANY_HEADS = Condition(
+    f"{HEADS.needs}, or a critic with a network of its own",
+    lambda run: run.our_heads or run.own_critic,
 )
 _FIRST_WEIGHTS = Condition(
     "init=none, or a critic with a network of its own",
@@ -30,12 +35,12 @@ _OWN_REWARDS = Condition(
 @with_conditions(
     sizes_per_seat=MINIBATCHES,
     hidden=Condition(
-        "net=mlp, or a central or graph critic with critic_hidden=[]",
-        lambda run: run.net == "mlp" or (run.critic != "local" and not run.critic_hidden),
+        "net=mlp or cnn, or a central or graph critic with critic_hidden=[]",
+        lambda run: run.net in ("mlp", "cnn") or (run.critic != "local" and not run.critic_hidden),
         ("width",),
     ),
     layer_norm=_ANY_MLP,
-    head_gain=(_ANY_MLP, _FIRST_WEIGHTS),
+    head_gain=(_ANY_HEADS, _FIRST_WEIGHTS),
     state=(
         one_of("critic", "central"),
         Condition(
@@ -86,20 +91,20 @@ class ActorCriticConfig(PassesConfig):
     )
     greedy: bool = setting(False, "The saved policy plays its likeliest action, not a sample")
     activation: str = setting(
-        "relu", "The activation of the hidden layers", choices=("relu", "tanh"), applies=_ANY_MLP
+        "relu", "The activation of the hidden layers", choices=("relu", "tanh"), applies=_ANY_HEADS
     )
     first_weights: str = setting(
         "glorot",
         "How weights start; unit: each unit's have norm 1",
         choices=("glorot", "unit"),
-        applies=(_ANY_MLP, _FIRST_WEIGHTS),
+        applies=(_ANY_HEADS, _FIRST_WEIGHTS),
     )
     first_std: float = setting(
         0.5,
         "A continuous policy's first spread",
         low=0.01,
         high=7,
-        applies=(_CONTINUOUS, MLP, FRESH),
+        applies=(_CONTINUOUS, HEADS, FRESH),
     )
     calibrate: bool = setting(
         False,

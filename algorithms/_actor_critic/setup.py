@@ -19,6 +19,7 @@ from jaxmarl_coop.networks import Mlp, Outputs
 from jaxmarl_coop.networks.distributions import output_size
 from jaxmarl_coop.networks.graph import GraphConvolutions
 
+from ..core.networks import make_critic
 from ..core.setup import Setup
 from ..core.steps import Sight, observations, raw_observations, whole_game
 from .config import ActorCriticConfig
@@ -78,13 +79,13 @@ class ActorCriticSetup(Setup):
         if self.reads_tables:
             return self._table_critic()
         if self.sees_state or self.config.critic_hidden:
-            return self._critic_head(self.network.inputs + self.sees_state * self.state_size)
+            return self._critic_head(
+                self.network.inputs + self.sees_state * self.state_size, 0, True
+            )
         return None
 
     def network_options(self) -> dict[str, Any]:
         config, options = self.config, {"actions": output_size(self.env.action_spec)}
-        if config.net != "mlp":
-            return options
         wider = math.log(config.first_std / FIRST_STD) * isinstance(self.env.action_spec, Box)
         return options | self._style() | {"first_log_std": wider}
 
@@ -160,9 +161,9 @@ class ActorCriticSetup(Setup):
     def _style(self) -> dict[str, Any]:
         return {"activation": self.config.activation, "first_weights": self.config.first_weights}
 
-    def _critic_head(self, inputs: int, values: int = 0) -> Mlp:
+    def _critic_head(self, inputs: int, values: int = 0, of_seat: bool = False) -> Mlp:
         config = self.config
-        return Mlp(
+        return (functools.partial(make_critic, self.network) if of_seat else Mlp)(
             inputs=inputs,
             actions=values,
             has_value=not values,

@@ -12,6 +12,7 @@ from jaxmarl_coop.env import Discrete
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.networks import Mlp
 
+from ..core.networks import make_critic
 from ..core.setup import Setup
 from ..core.steps import Sight, observations
 from .config import Ia2cConfig
@@ -74,7 +75,8 @@ class Ia2cSetup(Setup):
         """A pair's has an output for each joint action, the own one first. A population's takes
         the others' shares as inputs, so its size does not depend on their number."""
         config = self.config
-        return Mlp(
+        return make_critic(
+            self.network,
             inputs=self.network.inputs + (0 if self.pair else self.actions),
             actions=self.actions ** (2 if self.pair else 1),
             hidden=config.hidden,
@@ -87,7 +89,7 @@ class Ia2cSetup(Setup):
     def network_options(self) -> dict[str, Any]:
         config = self.config
         own = {"has_value": config.baseline == "state", "first_weights": config.first_weights}
-        return {"actions": self.actions, **(own if config.net == "mlp" else {})}
+        return {"actions": self.actions, **own}
 
     def values(self, critic_params: Any, sight: Sight, others: Array) -> Array:
         """f32[T, N, actions]: Q of each own action, beside f32[T, N, actions] shares of others."""

@@ -1,6 +1,7 @@
 """The settings of modular policies, and of the protocols that test them."""
 
 import dataclasses
+from typing import Any
 
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import setting
@@ -12,11 +13,11 @@ from ..core.network_config import WIDEST
 
 # Settings of the core that the modular network has no place for.
 _FIXED = (
-    *("sharing", "net", "hidden", "layer_norm", "linear_width", "head_width", "aux_weight"),
+    *("sharing", "memory", "hidden", "layer_norm", "linear_width", "head_width", "aux_weight"),
     *("critic", "critic_hidden", "activation", "first_weights", "seat_ids", "calibrate", "lag"),
     *("estimator", "standardize_values", "value_noise"),
 )
-_SIZES = ("net", "hidden", "linear_width", "head_width", "layers", "row_width", "memory_width")
+_SIZES = ("hidden", "linear_width", "head_width", "layers", "row_width", "memory_width")
 # These matter only beside other values of the fixed ones.
 _DEPENDENT = (
     *("sizes_per_seat", "head_gain", "first_std", "aux_labels"),
@@ -37,6 +38,12 @@ class ModularConfig(ActorCriticConfig):
 
     learner = "_modular.learner:ModularLearner"
 
+    net: Any = setting(  # noqa: RUF009
+        "mlp",
+        "The task module's encoder: none (mlp), cnn, or your own as package.module:Name",
+        choices=("mlp", "cnn"),
+        imports=True,
+    )
     partners: tuple[str, ...] = setting(
         (),
         "Run folders, policy files, scripted players or tables; empty: the hand-made partners",
@@ -96,6 +103,8 @@ class ModularConfig(ActorCriticConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if not self.our_heads:
+            raise UserError(f"{_OWN_NETWORK}, so net may be a feature module, but no Network.")
         for name in _FIXED:
             if getattr(self, name) != getattr(ActorCriticConfig, name):
                 size = " Its size is width." if name in _SIZES else ""

@@ -8,6 +8,7 @@ from jaxmarl_coop.networks import Modular
 from jaxmarl_coop.networks.distributions import output_size
 
 from .._actor_critic.setup import ActorCriticSetup
+from ..core.networks import make_encoder
 from ..core.pool import Pool
 from .config import ModularConfig
 
@@ -42,4 +43,5 @@ class ModularSetup(ActorCriticSetup):
             width=config.width,
             latent_width=config.latent_width or config.width,
             main=config.variant != "no-main",
+            encoder=make_encoder(self.env, config, self.view),
         )

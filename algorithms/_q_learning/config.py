@@ -8,7 +8,7 @@ from jaxmarl_coop.settings import setting
 from jaxmarl_coop.settings.conditions import Condition, above, capability, one_of, with_conditions
 
 from ..core.config import GLOBAL_STATE, MINIBATCHES, MOST, CoreConfig, PassesConfig
-from ..core.network_config import MLP, ONE_NETWORK, WIDEST
+from ..core.network_config import HEADS, ONE_NETWORK, WIDEST
 
 _QMIX = one_of("method", "qmix")
 _NO_MIXER = one_of("method", "iql")
@@ -206,12 +206,12 @@ class ReplayConfig(ValueConfig):
         "Atoms of a categorical value; 0: a plain one",
         low=0,
         high=1024,
-        applies=(MLP, _NO_MIXER),
+        applies=(HEADS, _NO_MIXER),
     )
     value_min: float = setting(-10.0, "The lowest atom", applies=above("atoms"))
     value_max: float = setting(10.0, "The highest atom", applies=above("atoms"))
     noisy: float = setting(
-        0.0, "First spread of the heads' noisy weights; 0: none", low=0, applies=MLP
+        0.0, "First spread of the heads' noisy weights; 0: none", low=0, applies=HEADS
     )
 
     def __post_init__(self) -> None:
@@ -223,8 +223,8 @@ class ReplayConfig(ValueConfig):
                 "initial_priority=acting needs sequences=rows or windows, and atoms=0. Try td."
             )
         for name in ("atoms", "noisy"):
-            if getattr(self, name) and self.net != "mlp":
-                raise UserError(f"{name} needs net=mlp. For net={self.net}, set {name}=0.")
+            if getattr(self, name) and not self.our_heads:
+                raise UserError(f"{name} needs {HEADS.needs}. For net={self.net}, set {name}=0.")
         if self.atoms and self.method != "iql":
             raise UserError(
                 f"method={self.method} mixes plain values, not categorical ones. Set atoms=0."

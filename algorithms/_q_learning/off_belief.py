@@ -55,6 +55,7 @@ class OffBelief(ValueLearner):
         self._belief = belief
         if self.setup.network.memory_size and config.net != "publ-lstm":
             way = "memory_width=0" if config.net == "equivariant" else "net=publ-lstm, or ffwd"
+            way = "memory=none" if config.our_heads else way
             raise UserError(
                 "in obl a seat's memory must stay true when a partner's hidden items are redrawn, "
                 f"so it may hold only what is public. That of net={config.net} holds more. "

@@ -53,7 +53,7 @@ class ValueSetup(Setup):
         return QMixer(self.config.mixer_width)
 
     def network_options(self) -> dict[str, Any]:
-        heads = {"has_value": self.config.dueling} if self.config.net == "mlp" else {}
+        heads = {"has_value": self.config.dueling}
         return {"actions": cast(Discrete, self.env.action_spec).n, **heads}
 
     def draw_exploration(self, keys: Array) -> tuple[Array | None, Array | None]:

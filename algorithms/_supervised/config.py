@@ -13,6 +13,7 @@ _REWARD_KEYS = ("gamma", "sign_rewards", "reward_scale", "penalty_start", "penal
 _NO_REWARD = never("this learner fits games that others play, and learns no reward and no value")
 _ONE_LOSS = "a belief is one network with one loss"
 _NO_MLP = never("a belief has no mlp", "width")
+_NO_ENCODER = never("a belief has networks of its own, which guess slot by slot")
 # `build` may be handed the records, so a config that names none keeps the keys that need them.
 _RECORDS = Condition("recorded games, from records=", lambda run: run.records, kept=True)
 _WATCHES = Condition("a policy to watch, so records=[]", lambda run: not run.records)
@@ -44,6 +45,7 @@ class CloneConfig(SupervisedConfig):
 @with_conditions(
     **dict.fromkeys(("hidden", "linear_width", "head_width"), _NO_MLP),
     **dict.fromkeys(("layer_norm", "head_gain"), _NO_MLP.suggesting()),
+    **dict.fromkeys(("net_fields", "channels", "kernel_size", "stride", "memory"), _NO_ENCODER),
     **dict.fromkeys(("sizes_per_seat", "aux_weight", "aux_labels"), never(_ONE_LOSS)),
     sharing=never(_ONE_LOSS, harmless=("shared",)),
     skip_invalid=_RECORDS,

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 from pathlib import Path
+from typing import Any
 
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import setting
@@ -13,26 +14,50 @@ WIDEST = 2**16
 _DEEPEST = 32
 _BF16_FLAGS = {"avx512_bf16", "amx_bf16"}
 
-MLP = one_of("net", "mlp")
+MLP = one_of("net", "mlp", "cnn")
+HEADS = Condition("net=mlp, cnn or your own feature module", lambda run: run.our_heads)
 FRESH = Condition("new weights, so init=none", lambda run: run.init is None)
 # For the learners whose only network is the one that `net` names.
 ONE_NETWORK: dict[str, Condition | tuple[Condition, ...]] = {
     "hidden": MLP.suggesting("width"),
     "layer_norm": MLP,
-    "head_gain": (MLP, FRESH),
+    "head_gain": (HEADS, FRESH),
 }
 _EQUIVARIANT = one_of("net", "equivariant").suggesting("hidden", "width")
+_CNN = one_of("net", "cnn")
+
+
+class _ResolvedFields(tuple[tuple[str, Any], ...]):
+    """A Config has filled in these fields for `net`, so its copy with another one drops them."""
+
+    net: str
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class NetworkConfig(LearnerConfig):
     """These keys describe the network of one seat."""
 
-    net: str = setting(
+    net: Any = setting(  # noqa: RUF009
         "mlp",
-        "The network",
-        choices=("mlp", "lstm", "publ-lstm", "ffwd", "equivariant"),
+        "The network: one of ours, or your own flax module as package.module:Name",
+        choices=("mlp", "cnn", "lstm", "publ-lstm", "ffwd", "equivariant"),
         common=True,
+        imports=True,
+    )
+    net_fields: tuple[tuple[str, Any], ...] = setting(
+        (),
+        "A field of your own network",
+        prefix="net",
+        applies=Condition("net=package.module:Name", lambda run: ":" in run.net),
+    )
+    channels: tuple[int, ...] = setting(
+        (16, 32), "Channels of each convolution", low=1, high=WIDEST, applies=_CNN, common=True
+    )
+    kernel_size: tuple[int, ...] = setting(
+        (3,), "The side of each convolution's kernel, or one for all", low=1, high=64, applies=_CNN
+    )
+    stride: tuple[int, ...] = setting(
+        (1,), "The stride of each convolution, or one for all", low=1, high=64, applies=_CNN
     )
     hidden: tuple[int, ...] = setting(
         (64, 64), "Units in each hidden layer", low=1, high=WIDEST, common=True
@@ -46,7 +71,7 @@ class NetworkConfig(LearnerConfig):
         applies=MLP.suggesting("width"),
     )
     head_width: int = setting(
-        0, "Units of a layer in each head", low=0, high=WIDEST, applies=MLP.suggesting("width")
+        0, "Units of a layer in each head", low=0, high=WIDEST, applies=HEADS.suggesting("width")
     )
     head_gain: float = setting(0.1, "Scales the outputs' first weights", low=1e-6)
     width: int = setting(
@@ -65,10 +90,26 @@ class NetworkConfig(LearnerConfig):
         applies=one_of("net", "lstm", "publ-lstm").suggesting("hidden"),
     )
     row_width: int = setting(64, "Units for each row", low=1, high=WIDEST, applies=_EQUIVARIANT)
-    memory_width: int = setting(32, "Gated memory units", low=0, high=WIDEST, applies=_EQUIVARIANT)
+    memory: str = setting(
+        "none",
+        "A recurrent layer before the heads",
+        choices=("none", "gru"),
+        applies=dataclasses.replace(HEADS, harmless=("none",)),
+    )
+    memory_width: int = setting(
+        32,
+        "Units of the GRU, or of the equivariant network's gated memory",
+        low=0,
+        high=WIDEST,
+        applies=Condition(
+            "net=equivariant, or memory=gru",
+            lambda run: run.net == "equivariant" or (run.memory == "gru" and run.our_heads),
+            ("hidden", "width"),
+        ),
+    )
     precision: str = setting(
         "f32",
-        "The inputs of the networks' matrix products; auto: bf16 on a CPU that is faster with it",
+        "The number format in which layers multiply; auto picks bf16 on a CPU that is faster in it",
         choices=("f32", "bf16", "auto"),
     )
     input_scale: float | None = setting(
@@ -76,10 +117,45 @@ class NetworkConfig(LearnerConfig):
     )
 
     def __post_init__(self) -> None:
+        if isinstance(self.net_fields, _ResolvedFields) and self.net_fields.net != self.net:
+            object.__setattr__(self, "net_fields", ())
         super().__post_init__()
+        if not isinstance(self.net, str) or ":" in self.net:
+            self._resolve_module()
         if self.precision == "auto":  # Settled here, so that a run's config.yaml repeats it.
             object.__setattr__(self, "precision", _fastest_precision())
         self._check_depth("hidden")
+        self._check_depth("channels")
+        if not self.channels:
+            raise UserError("channels needs at least one convolution. For none, set net=mlp.")
+        for name in ("kernel_size", "stride"):
+            if len(getattr(self, name)) not in (1, len(self.channels)):
+                raise UserError(
+                    f"{name} must list one value, or one for each of the {len(self.channels)} "
+                    "convolutions in channels."
+                )
+        if self.memory == "gru" and self.our_heads and not self.memory_width:
+            raise UserError("memory=gru needs memory_width above 0, such as memory_width=32.")
+
+    @property
+    def our_heads(self) -> bool:
+        """Whether the network ends in the heads of `mlp`, which can be noisy or categorical."""
+        if ":" not in self.net:
+            return self.net in ("mlp", "cnn")
+        from jaxmarl_coop.networks import Network, user_modules
+
+        return not issubclass(user_modules.module_class(self.net), Network)
+
+    def _resolve_module(self) -> None:
+        """Replace a user's module by its name and all its fields, as config.yaml records them."""
+        # Imported only now, because `--help` should not wait for JAX.
+        from jaxmarl_coop.networks.user_modules import resolve_module
+
+        name, fields = resolve_module(self.net, dict(self.net_fields))
+        resolved = _ResolvedFields(sorted(fields.items()))
+        resolved.net = name
+        object.__setattr__(self, "net", name)
+        object.__setattr__(self, "net_fields", resolved)
 
     def _check_depth(self, name: str) -> None:
         if (depth := len(getattr(self, name))) > _DEEPEST:
@@ -87,7 +163,7 @@ class NetworkConfig(LearnerConfig):
 
 
 def _fastest_precision() -> str:
-    """A CPU without instructions for bfloat16 only loses time on the rounding."""
+    """Return "bf16" if the CPU has instructions for it. Any other loses time on the rounding."""
     with contextlib.suppress(OSError), Path("/proc/cpuinfo").open() as file:
         if _BF16_FLAGS & set(file.read(2**13).split()):
             return "bf16"

@@ -12,6 +12,9 @@ import numpy as np
 
 from ..env import Env
 from ..errors import UserError
+from ..network_policy import NetworkPolicy
+from ..networks import describe_network
+from ..networks.checks import code_digest
 
 
 def digest_of_files(path: str | os.PathLike[str]) -> str:
@@ -35,6 +38,10 @@ def digest_of_policy(policy: Any) -> str:
     held = _attributes(policy, compared=False)  # `==` often leaves arrays out.
     own = {name: x for name, x in held.items() if not isinstance(x, Env)}
     own["view"] = policy.view or (policy.env.default_view if hasattr(policy, "env") else None)
+    if isinstance(policy, NetworkPolicy):
+        own["network"] = describe_network(policy.network)
+        if ":" in own["network"]["net"]:  # A user's class may be edited and keep its name.
+            own["code"] = code_digest(policy.network)
     if own.get("greedy"):
         own.pop("temperature", None)
     return digest_of([type(policy).__qualname__, own])

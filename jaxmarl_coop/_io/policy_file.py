@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import flax
 import jax
 
 from .. import registry
@@ -16,8 +17,9 @@ from ..capabilities import ReadsFiles
 from ..env.calibration import Calibration
 from ..errors import UserError
 from ..network_policy import NetworkPolicy
-from ..networks import SIZE_KEYS, build_network, describe_network
+from ..networks import CNN_KEYS, NETWORKS, SIZE_KEYS, build_network, describe_network
 from ..networks.belief_model import BeliefModel
+from ..networks.checks import code_digest
 from ..policy import Policy
 from ..settings.trust import check as check_trust
 from ..settings.trust import trusting
@@ -25,6 +27,7 @@ from .tensor_file import load_arrays, load_header, restore_tree, save_tree
 
 FORMAT_VERSION = 2  # In version 1, the options of a game held all the data that it had read.
 FILE_NAME = "policy.safetensors"
+_TRACED_BY = f"jax {jax.__version__}, flax {flax.__version__}"
 
 # Each kind of file: its class, and the fields that its header holds beside the game and network.
 _KINDS: dict[str, tuple[type, tuple[str, ...]]] = {
@@ -41,7 +44,7 @@ def save_policy(policy: Policy, path: str | os.PathLike[str]) -> None:
 def load_policy(path: str | os.PathLike[str], trust: Iterable[str] = ()) -> NetworkPolicy:
     """Read the policy in a policy file, a run folder or one of its `seed-N`, or a shipped one.
 
-    A policy of a user's own game opens only if that game's module is imported or in `trust`.
+    A policy with a user's own game or network opens only if that module is imported or in `trust`.
     """
     with trusting(trust):
         return load_model(path, "policy")
@@ -54,7 +57,7 @@ def load_belief(path: str | os.PathLike[str], trust: Iterable[str] = ()) -> Beli
 
 
 def save_model(model: Any, path: str | os.PathLike[str], kind: str) -> None:
-    """Write a "policy" or a "belief"."""
+    """Write a trained model to a file. `kind` is "policy" or "belief"."""
     wanted, fields = _KINDS[kind]
     if not issubclass(type(model), wanted):
         raise UserError(f"only a trained {kind} can be saved, not {type(model).__name__}.")
@@ -68,6 +71,8 @@ def save_model(model: Any, path: str | os.PathLike[str], kind: str) -> None:
         "network": describe_network(model.network),
         **{name: getattr(model, name) for name in fields},
     }
+    if ":" in header["network"]["net"]:
+        header["network_code"] = {"digest": code_digest(model.network), "traced_by": _TRACED_BY}
     if getattr(model, "calibration", Calibration()).per_seat:
         header["calibration"] = dataclasses.asdict(model.calibration)
     Path(path).parent.mkdir(parents=True, exist_ok=True)
@@ -75,10 +80,10 @@ def save_model(model: Any, path: str | os.PathLike[str], kind: str) -> None:
 
 
 def load_model(path: str | os.PathLike[str], kind: str) -> Any:
-    """Read a "policy" or a "belief"."""
+    """Read a trained model from a file or a run folder. `kind` is "policy" or "belief"."""
     file = _find(registry.run_path(path), kind)
     header, arrays = load_arrays(file, kind, FORMAT_VERSION)
-    check_trust([header["game"]], file)
+    check_trust([header["game"], header["network"]["net"]], file)
     env = _with_data(registry.make(header["game"], **header["options"]), file)
     if header["game_version"] != env.version:
         warnings.warn(
@@ -91,6 +96,13 @@ def load_model(path: str | os.PathLike[str], kind: str) -> Any:
     if header.get("independent"):
         like = jax.tree.map(lambda x: x.update(shape=(env.num_agents, *x.shape)), like)
     params = jax.device_put(restore_tree(file, arrays, like))
+    code = header.get("network_code", {})
+    if code.get("traced_by") == _TRACED_BY and code["digest"] != code_digest(network):
+        warnings.warn(
+            f"the code of {header['network']['net']} has changed since {file} was trained, so it "
+            "may play differently.",
+            stacklevel=3,
+        )
     make, fields = _KINDS[kind]
     given = {name: header[name] for name in fields if name in header}
     if "calibration" in header:
@@ -99,25 +111,33 @@ def load_model(path: str | os.PathLike[str], kind: str) -> Any:
 
 
 def network_keys(path: str | os.PathLike[str], game: str) -> dict[str, Any]:
-    """The keys of a run on `game` that give it a saved policy's view and the sizes of its network.
+    """Return the keys that give a run on `game` the view and the network of a saved policy.
 
-    There are none if the file cannot be read: loading it in earnest says what is wrong.
+    It imports no user's module. If the file cannot be read there are no keys, and loading the
+    policy later says what is wrong.
     """
     try:
         header = load_header(_find(registry.run_path(path), "policy"), "policy", FORMAT_VERSION)
-        network, options = header["network"], header["options"]
+        network, options, net = header["network"], header["options"], header["network"]["net"]
     except (UserError, KeyError):
         return {}
-    if (net := network.get("net")) not in SIZE_KEYS:
+    kind = network.get("heads", net)
+    if kind not in SIZE_KEYS and net in NETWORKS:
         return {}
-    found = {key: network[key] for key in ("net", *SIZE_KEYS[net]) if key in network}
+    keys = "net", *CNN_KEYS, *SIZE_KEYS.get(kind, ())
+    found = {key: x for key, x in network.items() if key in keys or key.startswith("net.")}
+    if kind == "mlp":
+        width = found.pop("memory_width", 0)
+        found |= {"memory": "gru", "memory_width": width} if width else {"memory": "none"}
+    if ":" in net:  # There `hidden` describes a critic, if anything.
+        found = {key: x for key, x in found.items() if key not in ("hidden", "layer_norm")}
     if header.get("game") == game and "observation" in options:
         found["env.observation"] = options["observation"]
     return found
 
 
 def seed_folders(path: Path, kind: str = "policy") -> list[Path]:
-    """The folders of a run of several seeds, in order, less those that diverged; or none."""
+    """Return a run's `seed-N` folders in order, if it has any, without those that diverged."""
     name = f"{kind}.safetensors"
     if not path.is_dir() or (path / name).exists():
         return []

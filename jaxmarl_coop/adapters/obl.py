@@ -40,7 +40,7 @@ _DROPPED = {
 
 
 def import_policy(path: str | os.PathLike[str]) -> NetworkPolicy:
-    """The two-player Hanabi policy in a released file.
+    """Read the two-player Hanabi policy in a released file.
 
     Heads that play does not need may be absent, and are then zero. The layers that the authors'
     loader drops are dropped. Any other missing, extra or misshapen tensor is refused.
@@ -63,7 +63,7 @@ def import_policy(path: str | os.PathLike[str]) -> NetworkPolicy:
 
 
 class _Tensors:
-    """A file's arrays, each of which is taken once."""
+    """A _Tensors hands out each of a file's arrays once, so that those left over are known."""
 
     def __init__(self, file: Path, arrays: Mapping[str, np.ndarray]) -> None:
         self._file = file
@@ -108,7 +108,7 @@ class _Tensors:
         return {"kernel": kernel, "bias": bias}
 
     def _take(self, name: str, shape: tuple[int, ...]) -> np.ndarray:
-        """As float32 of our `shape`. The original's matrices are transposed."""
+        """Remove an array and return it as float32 of `shape`, transposing PyTorch's matrices."""
         if name not in self._left:
             raise UserError(f"{self._file} lacks the tensor {name}.")
         array, wanted = self._left.pop(name), shape if self._flax else shape[::-1]

@@ -1,19 +1,20 @@
-"""Networks for one seat, by name."""
+"""The networks of one seat, and the descriptions of them that policy files hold."""
 
 import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from ..errors import unknown
-from .base import Network as Network
-from .base import Outputs as Outputs
-from .base import unroll as unroll
-from .belief import BeliefNetwork as BeliefNetwork
-from .belief import EquivariantBelief, LstmBelief
+from ..errors import UserError, unknown
+from .base import Network, Outputs, unroll
+from .belief import BeliefNetwork, EquivariantBelief, LstmBelief
+from .encoder import Cnn, Encoder
 from .equivariant import Equivariant
 from .lstm import FeedForward, Lstm, PublicLstm
 from .mlp import Mlp
-from .modular import Modular as Modular
+from .modular import Modular
+from .user_modules import SUPPLIED_FIELDS, build_module, describe_module, module_class
+
+__all__ = ["BeliefNetwork", "Mlp", "Modular", "Network", "Outputs", "unroll"]
 
 NETWORKS: dict[str, type[Network]] = {
     "mlp": Mlp,
@@ -26,30 +27,63 @@ NETWORKS: dict[str, type[Network]] = {
     "belief-equivariant": EquivariantBelief,
 }
 
-# The networks that the key `net` may name, with the keys that set their sizes.
+# The keys that set the sizes of each network that a learner builds, and of `net=cnn`'s encoder.
 SIZE_KEYS = {
-    "mlp": ("hidden", "layer_norm", "linear_width", "head_width"),
+    "mlp": ("hidden", "layer_norm", "linear_width", "head_width", "memory_width"),
     "lstm": ("width", "layers"),
     "publ-lstm": ("width", "layers"),
     "ffwd": ("width",),
     "equivariant": ("width", "row_width", "memory_width"),
 }
+CNN_KEYS = ("channels", "kernel_size", "stride")
 
 
 def describe_network(network: Network) -> dict[str, Any]:
-    """Plain data from which `build_network` makes the same network."""
-    kinds = {kind: name for name, kind in NETWORKS.items()}
-    names = [f.name for f in dataclasses.fields(network) if f.name not in ("parent", "name")]
-    return {"net": kinds[type(network)], **{name: getattr(network, name) for name in names}}
+    """Return plain data from which `build_network` makes the same network.
+
+    "net" and the `net.<field>` entries are spelt as the keys of a run. Where "net" names an
+    encoder, "heads" names the network of ours that reads its features.
+    """
+    fields = {x.name: getattr(network, x.name) for x in dataclasses.fields(network)}
+    kind = next((name for name, ours in NETWORKS.items() if type(network) is ours), None)
+    if kind is None:
+        return _module_keys(network) | {k: x for k, x in fields.items() if k in SUPPLIED_FIELDS}
+    encoder = fields.get("encoder")
+    fields = {k: x for k, x in fields.items() if k not in ("parent", "name", "encoder")}
+    if encoder is None:
+        return {"net": kind, **fields}
+    sizes = {"heads": kind, "obs_shape": encoder.obs_shape, "features": encoder.features}
+    return _module_keys(encoder.module) | sizes | fields
 
 
 def build_network(description: Mapping[str, Any]) -> Network:
-    """The inverse of `describe_network`, also after a round trip through JSON."""
-    sizes = {name: _frozen(value) for name, value in description.items() if name != "net"}
-    if description["net"] not in NETWORKS:
-        raise unknown("network", description["net"], NETWORKS)
-    return NETWORKS[description["net"]](**sizes)
+    """Return the network that `describe_network` has described, also after a trip through JSON.
+
+    It imports a user's module that "net" names, so the caller checks that this is trusted.
+    """
+    fields = {k: _as_tuples(x) for k, x in description.items() if not k.startswith("net.")}
+    own = {k.removeprefix("net."): x for k, x in description.items() if k not in fields}
+    kind = name = fields.pop("net")
+    if "heads" in fields:
+        cnn = {key: fields.pop(key) for key in CNN_KEYS if key in fields}
+        module = Cnn(**cnn) if name == "cnn" else build_module(name, own)
+        fields["encoder"] = Encoder(module, fields.pop("obs_shape"), fields.pop("features"))
+        kind = fields.pop("heads")
+    elif ":" in name:
+        if not issubclass(module_class(name), Network):
+            raise UserError(f"{name} is no longer a subclass of Network, as it was when saved.")
+        return build_module(name, own, **fields)
+    if kind not in NETWORKS:
+        raise unknown("network", kind, NETWORKS)
+    return NETWORKS[kind](**fields)
 
 
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+def _module_keys(module: Any) -> dict[str, Any]:
+    if type(module) is Cnn:
+        return {"net": "cnn", **{key: getattr(module, key) for key in CNN_KEYS}}
+    name, fields = describe_module(module)
+    return {"net": name, **{f"net.{key}": value for key, value in fields.items()}}
+
+
+def _as_tuples(value: Any) -> Any:
+    return tuple(map(_as_tuples, value)) if isinstance(value, list) else value

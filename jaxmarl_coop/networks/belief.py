@@ -35,13 +35,13 @@ class BeliefNetwork(Network, kw_only=True):
     grounded: bool
 
     def guess(self, carry: Any, context: Array, slot: int, previous: Array) -> tuple[Any, Array]:
-        """A slot's logits, from the one-hot item before it. `carry` is None for the first."""
+        """Return the next carry and a slot's logits, given the one-hot item in the slot before."""
         raise NotImplementedError
 
     def walk(
         self, context: Array, unseen: Unseen, choose: Callable[[int, Array], Array]
     ) -> tuple[Array, Array]:
-        """f32[..., slots, classes] logits, and the int32[..., slots] of `choose(slot, logits)`."""
+        """Return f32[..., slots, classes] logits, and the items that `choose` picks from them."""
         previous = earlier = jnp.zeros(unseen.stock.shape)
         carry, logits, items = None, [], []
         for slot in range(self.unseen_shape[0]):
@@ -56,11 +56,11 @@ class BeliefNetwork(Network, kw_only=True):
         return jnp.stack(logits, axis=-2), jnp.stack(items, axis=-1)
 
     def logits(self, context: Array, unseen: Unseen) -> Array:
-        """f32[..., slots, classes], each slot being told the true items before it."""
+        """Return f32[..., slots, classes] logits. Each slot is told the true items before it."""
         return self.walk(context, unseen, lambda slot, _: unseen.items[..., slot])[0]
 
     def draw(self, key: Array, context: Array, unseen: Unseen) -> Array:
-        """int32[..., slots], each slot being told the items drawn before it."""
+        """Draw int32[..., slots] items. Each slot is told the items drawn before it."""
         noise = jax.random.uniform(key, unseen.items.shape)
         return self.walk(context, unseen, lambda slot, x: pick(noise[..., slot], nn.softmax(x)))[1]
 
@@ -78,7 +78,7 @@ class BeliefNetwork(Network, kw_only=True):
 
 
 class LstmBelief(BeliefNetwork, Lstm, kw_only=True):
-    """The paper's: two layers and `layers` LSTM layers over time, then an LSTM over the slots."""
+    """The paper's belief runs `layers` LSTM layers over time, and then an LSTM over the slots."""
 
     @property
     def encoder_depth(self) -> int:
@@ -109,7 +109,7 @@ class LstmBelief(BeliefNetwork, Lstm, kw_only=True):
 
 
 class EquivariantBelief(BeliefNetwork, Equivariant, kw_only=True):
-    """For classes that lie row by row: each row's units give the logits of its own classes.
+    """Each row's units give the logits of the classes that belong to that row.
 
     They also give each class a short vector, by which an item guessed for one slot tilts the next.
     """
@@ -155,5 +155,4 @@ class EquivariantBelief(BeliefNetwork, Equivariant, kw_only=True):
 
 
 def _as_outputs(context: Array) -> Outputs:
-    batch = context.shape[:-1]
-    return Outputs(jnp.zeros(batch), context, jnp.zeros((*batch, 0, 0)), features=context)
+    return Outputs(jnp.zeros(context.shape[:-1]), context, features=context)

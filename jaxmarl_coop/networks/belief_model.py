@@ -11,7 +11,8 @@ from ..env import Env
 from ..env.unseen import Unseen
 from ..losses import q_of
 from ..precision import In32Bits
-from . import BeliefNetwork, unroll
+from .base import unroll
+from .belief import BeliefNetwork
 
 _STATIC = {"static": True}
 
@@ -19,7 +20,7 @@ _STATIC = {"static": True}
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
 class BeliefModel(In32Bits):
-    """A pytree whose leaves are the network's parameters.
+    """A BeliefModel is a trained belief network. As a pytree, its leaves are the parameters.
 
     Attributes:
         own_turns_only: whether it guesses, and moves a seat's memory, on that seat's turns alone.
@@ -32,7 +33,7 @@ class BeliefModel(In32Bits):
     own_turns_only: bool = dataclasses.field(default=False, metadata=_STATIC)
 
     def init_memory(self, games: int) -> Array:
-        """f32[games, seats, memory_size]."""
+        """Return the f32[games, seats, memory_size] memory with which games begin."""
         return jnp.zeros((games, self.env.num_agents, self.network.memory_size))
 
     def read(self, memory: Array, states: Any, first: Array) -> tuple[Array, Array, Array]:
@@ -40,7 +41,7 @@ class BeliefModel(In32Bits):
 
         Returns:
             The next memory; the int32[T, games, S] seats that it guesses for, which are all or the
-            mover; and their f32[T, games, S, size] contexts, for `surprise` and `draw`.
+            mover; and their f32[T, games, S, size] contexts, for `nll` and `draw`.
         """
         env = self.env
 
@@ -55,7 +56,7 @@ class BeliefModel(In32Bits):
         return memory, seats, outputs.advantage
 
     def nll(self, context: Array, unseen: Unseen) -> Array:
-        """f32[..., slots]: -log P(true item | earlier true items); 0 in an empty slot."""
+        """Return f32[..., slots] -log P(true item | earlier true items), or 0 in an empty slot."""
         batch = context.shape[:-1]
         # Matrix products are fastest with a single batch axis.
         flat = jax.tree.map(lambda x: x.reshape(-1, *x.shape[len(batch) :]), (context, unseen))
@@ -63,5 +64,5 @@ class BeliefModel(In32Bits):
         return -q_of(jax.nn.log_softmax(logits), flat[1].items).reshape(*batch, -1)
 
     def draw(self, key: Array, context: Array, unseen: Unseen) -> Array:
-        """int32[..., slots]: a guess, which need not fit the hints and counts."""
+        """Draw int32[..., slots] items. They need not fit the hints and counts."""
         return cast(Array, self.network.apply(self.params, key, context, unseen, method="draw"))

@@ -15,23 +15,23 @@ from .base import Dense, Network, Outputs, read_labels
 
 
 class Equivariant(Network, kw_only=True):
-    """Shared layer over the rows, pooled into a two-layer trunk with a gated memory between.
+    """One layer reads each row, and their sum feeds two layers with a gated memory between them.
 
     The gates depend on the input alone, so every matrix product lies outside the time loop.
     """
 
     width: int
     row_size: int
-    row_actions: tuple[tuple[int, ...], ...]  # [rows, k]
+    row_actions: tuple[tuple[int, ...], ...]  # for each row, the actions that belong to it
     row_width: int
-    memory_width: int  # 0: none
+    memory_width: int  # 0 means no memory
 
     @property
     def memory_size(self) -> int:
         return self.memory_width
 
     @property
-    def light_cell(self) -> bool:
+    def elementwise_cell(self) -> bool:
         return True
 
     def setup(self) -> None:
@@ -67,7 +67,7 @@ class Equivariant(Network, kw_only=True):
         return memory, memory
 
     def top(self, trunk: Array, rnn_output: Array) -> Array:
-        """The trunk's second layer."""
+        """Return the output of the trunk's second layer, which also reads the memory."""
         return nn.relu(self.second_norm(self.second(jnp.concatenate([trunk, rnn_output], axis=-1))))
 
     def heads(self, skip: tuple[Array, Array], rnn_output: Array) -> Outputs:
@@ -84,6 +84,6 @@ class Equivariant(Network, kw_only=True):
 
     @nn.nowrap
     def _action_order(self) -> np.ndarray:
-        """Where each action stands among the plain actions followed by those of the rows."""
+        """Return each action's index in the list of the plain actions and then the rows' own."""
         of_rows = np.ravel(self.row_actions)
         return np.argsort(np.concatenate([np.setdiff1d(np.arange(self.actions), of_rows), of_rows]))

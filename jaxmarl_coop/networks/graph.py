@@ -12,9 +12,9 @@ _MOST_DENSE = 256  # Up to so many nodes, one matrix product beats gathering alo
 
 
 def propagation(edges: Edges, nodes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The rows, columns and values of Â, in which each node hears itself and its edges' sources.
+    """Return the rows, columns and values of Â, the normalised adjacency matrix with self-loops.
 
-    Â[i, j] = 1/√(deg(i)·deg(j)), where a degree counts the nodes that one hears.
+    Â[i, j] = 1/√(deg(i)·deg(j)), where a node's degree counts itself and its edges' sources.
     """
     pairs = {(to, source) for source, to in edges} | {(node, node) for node in range(nodes)}
     rows, columns = np.array(sorted(pairs)).T
@@ -23,18 +23,18 @@ def propagation(edges: Edges, nodes: int) -> tuple[np.ndarray, np.ndarray, np.nd
 
 
 def propagate(edges: Edges, x: Array) -> Array:
-    """Â·x, for f32[nodes, batch, features]."""
+    """Return Â·x for f32[nodes, batch, features]."""
     rows, columns, values = propagation(edges, nodes := len(x))
     if nodes > _MOST_DENSE:
-        heard = values[:, None, None] * x[columns]
-        return jnp.zeros_like(x).at[rows].add(heard, indices_are_sorted=True)
+        messages = values[:, None, None] * x[columns]
+        return jnp.zeros_like(x).at[rows].add(messages, indices_are_sorted=True)
     matrix = np.zeros((nodes, nodes), np.float32)
     matrix[rows, columns] = values
     return jnp.matmul(matrix, x.reshape(nodes, -1)).reshape(x.shape)
 
 
 class GraphConvolutions(nn.Module):
-    """Layers of relu(Â·x·W + b). f32[batch, nodes, features] -> f32[batch, nodes, widths[-1]].
+    """Each layer is relu(Â·x·W + b). f32[batch, nodes, features] -> f32[batch, nodes, widths[-1]].
 
     Attributes:
         edges: pairs of nodes; messages run from the first to the second.
@@ -49,9 +49,9 @@ class GraphConvolutions(nn.Module):
     def __call__(self, x: Array) -> Array:
         x = jnp.swapaxes(x, 0, 1)
         for number, width in enumerate(self.widths):
-            heard = propagate(self.edges, x)
+            messages = propagate(self.edges, x)
             layer = Dense(width, kernel_init=nn.initializers.glorot_uniform())
-            x = layer(heard.reshape(-1, x.shape[-1])).reshape(*x.shape[:2], width)
+            x = layer(messages.reshape(-1, x.shape[-1])).reshape(*x.shape[:2], width)
             if self.node_biases and not number:
                 biases = self.param("node_biases", nn.initializers.normal(0.3), (len(x) * width,))
                 x += biases.reshape(len(x), 1, width)

@@ -17,7 +17,7 @@ from .base import Dense, Network, Outputs, read_labels
 
 
 def linear(inputs: int, outputs: int, use_bias: bool = True) -> nn.Dense:
-    """A layer whose weights start uniform in ±1/√inputs."""
+    """Return a dense layer whose weights start uniform in ±1/√inputs."""
 
     def uniform(key: Array, shape: Sequence[int], dtype: Any = jnp.float32) -> Array:
         return jax.random.uniform(key, shape, dtype, -1, 1) / math.sqrt(inputs)
@@ -30,14 +30,14 @@ def _stack(inputs: int, width: int, depth: int) -> list[nn.Dense]:
 
 
 def through(layers: Sequence[nn.Dense], x: Array) -> Array:
-    """Each layer, then a ReLU."""
+    """Apply the layers in turn, with a ReLU after each."""
     for layer in layers:
         x = nn.relu(layer(x))
     return x
 
 
 def lstm_step(gates: Array, c: Array) -> tuple[Array, Array]:
-    """The next h and c, from the gates' inputs in the order i, f, g, o."""
+    """Return an LSTM's next h and c, from the gates' inputs in the order i, f, g, o."""
     i, f, g, o = jnp.split(gates, 4, axis=-1)
     c = nn.sigmoid(f) * c + nn.sigmoid(i) * jnp.tanh(g)
     return nn.sigmoid(o) * jnp.tanh(c), c
@@ -59,7 +59,7 @@ class _LinearHeads(Network, kw_only=True):
 
 
 class FeedForward(_LinearHeads, kw_only=True):
-    """Three layers and no memory."""
+    """This network has three dense layers and no memory."""
 
     def setup(self) -> None:
         super().setup()
@@ -70,7 +70,7 @@ class FeedForward(_LinearHeads, kw_only=True):
 
 
 class Lstm(_LinearHeads, kw_only=True):
-    """One layer, then `layers` LSTM layers. The memory is h and c of each layer in turn."""
+    """One dense layer feeds `layers` LSTM layers. The memory is h and c of each layer in turn."""
 
     layers: int
 
@@ -80,12 +80,12 @@ class Lstm(_LinearHeads, kw_only=True):
 
     @property
     def remembered_inputs(self) -> int:
-        """How many entries, at the end of an observation, reach the memory."""
+        """The number of entries, at the end of an observation, that reach the memory."""
         return self.inputs
 
     @property
     def encoder_depth(self) -> int:
-        """The layers before the LSTM."""
+        """The number of dense layers before the LSTM."""
         return 1
 
     def setup(self) -> None:
@@ -109,7 +109,7 @@ class Lstm(_LinearHeads, kw_only=True):
 
 
 class PublicLstm(Lstm, kw_only=True):
-    """An LSTM on the public part alone, times three layers on the whole observation."""
+    """An LSTM reads the public part alone, and multiplies three layers that read everything."""
 
     public_start: int
 

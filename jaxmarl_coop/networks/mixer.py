@@ -6,7 +6,7 @@ from jax import Array
 
 
 class QMixer(nn.Module):
-    """The team's value from the seats' values, through weights that the state decides.
+    """A QMixer computes the team's value from the seats' values, with weights from the state.
 
     The weights are never negative, so each seat's best action is also the team's.
     """
@@ -15,7 +15,7 @@ class QMixer(nn.Module):
 
     @nn.compact
     def __call__(self, values: Array, state: Array) -> Array:
-        """f32[..., seats], f32[..., features] -> f32[...]."""
+        """Mix f32[..., seats] values into f32[...], given the f32[..., features] state."""
         seats, batch = values.shape[-1], values.shape[:-1]
         values, state = values.reshape(-1, seats), state.reshape(-1, state.shape[-1])
         code = nn.relu(nn.Dense(2 * self.width)(state))

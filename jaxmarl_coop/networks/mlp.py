@@ -1,4 +1,4 @@
-"""A feed-forward network, with the heads that DQN, Ape-X and Rainbow differ in."""
+"""Dense layers with the heads of every learner, an optional encoder and an optional GRU."""
 
 import itertools
 import math
@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array
 
 from .base import Dense, Network, Outputs, read_labels
+from .encoder import Encoder
 from .lstm import linear
 
 Initializer = Callable[..., Array]
@@ -44,22 +45,25 @@ class NoisyDense(nn.Module):
 
 
 class Mlp(Network, kw_only=True):
-    """Hidden layers, then a head for the value and one for the actions.
+    """An Mlp has hidden layers, and then a head for the value and one for the actions.
 
     Attributes:
         hidden: the widths of the shared layers.
         layer_norm: whether each is normalised before its activation.
-        linear_width: of a layer with no activation after them; 0: none.
-        head_width: of a hidden layer in each head; 0: none.
+        linear_width: the width of a layer without an activation after them, or 0 for none.
+        head_width: the width of a hidden layer in each head, or 0 for none.
         head_gain: scales the first weights of the outputs.
         has_value: without it the value is 0.
-        noisy: the first spread of the heads' noisy weights; 0: plain weights.
-        atoms: of a categorical value, evenly spaced over `support`; 0: a plain one. The two heads
-            are then combined for each atom, and `advantage` holds the expected Q-values.
+        noisy: the first spread of the heads' noisy weights, or 0 for plain weights.
+        atoms: if not 0, the value is a distribution over so many points, evenly spaced over
+            `support`. The heads are combined for each, and `advantage` holds expected Q-values.
         first_weights: "uniform" starts plain weights and biases in ±1/√inputs, with no gain; "unit"
             gives each unit's weights the norm 1, or `head_gain` for an output.
         activation: "relu" or "tanh".
         first_log_std: the first bias of the second half of `advantage`, a Gaussian's spread.
+        encoder: if given, the hidden layers read its features in place of the observation.
+        memory_width: the units of a GRU after the shared layers, or 0 for none. The heads read
+            its state beside its input.
     """
 
     hidden: tuple[int, ...]
@@ -74,16 +78,26 @@ class Mlp(Network, kw_only=True):
     first_weights: str = "glorot"
     activation: str = "relu"
     first_log_std: float = 0.0
+    encoder: Encoder | None = None
+    memory_width: int = 0
+
+    @property
+    def memory_size(self) -> int:
+        return self.memory_width
 
     def setup(self) -> None:
         outputs, labels = max(self.atoms, 1), math.prod(self.label_shape)
-        sizes = self.inputs, *self.hidden
+        inputs = self.encoder.output_size(self.inputs) if self.encoder else self.inputs
+        sizes = inputs, *self.hidden
         first = self._first
         self.trunk = [self._dense(*pair, first(1)) for pair in itertools.pairwise(sizes)]
         self.norms = [nn.LayerNorm() for _ in self.hidden] if self.layer_norm else []
         width = self.linear_width
         self.linear = self._dense(sizes[-1], width, first(1)) if width else None
-        top, gain = width or sizes[-1], self.head_gain
+        top, gain = (width or sizes[-1]) + self.memory_width, self.head_gain
+        if self.memory_width:
+            self.gru_input = Dense(3 * self.memory_width)
+            self.gru_hidden = linear(self.memory_width, 3 * self.memory_width)
         value_init = (first if self.head_width else _unit_columns)(gain)
         self.value = self._head(top, outputs, value_init) if self.has_value else []
         actions = self.actions * outputs
@@ -92,27 +106,33 @@ class Mlp(Network, kw_only=True):
         )
         self.labels = self._dense(top, labels, first(gain)) if labels else None
 
-    def embed(self, obs: Array) -> tuple[Array, None]:
-        x = obs
+    def embed(self, obs: Array) -> tuple[Array, Array]:
+        x = self.encoder(obs) if self.encoder else obs
         for i, layer in enumerate(self.trunk):
             x = self._activate(self.norms[i](layer(x)) if self.layer_norm else layer(x))
-        return x if self.linear is None else self.linear(x), None
+        x = x if self.linear is None else self.linear(x)
+        return self.gru_input(x) if self.memory_width else x, x
 
-    def heads(self, skip: None, rnn_output: Array) -> Outputs:
-        batch = rnn_output.shape[:-1]
-        labels = read_labels(self.labels, rnn_output, self.label_shape)
-        value = self._through(self.value, rnn_output) if self.value else jnp.zeros((*batch, 1))
-        advantage = (
-            self._through(self.advantage, rnn_output) if self.advantage else rnn_output[..., :0]
-        )
+    def cell(self, memory: Array, rnn_input: Array) -> tuple[Array, Array]:
+        if not self.memory_width:
+            return memory, rnn_input
+        memory = gru_step(rnn_input, self.gru_hidden(memory), memory)
+        return memory, memory
+
+    def heads(self, skip: Array, rnn_output: Array) -> Outputs:
+        x = jnp.concatenate([skip, rnn_output], axis=-1) if self.memory_width else skip
+        batch = x.shape[:-1]
+        labels = read_labels(self.labels, x, self.label_shape)
+        value = self._through(self.value, x) if self.value else jnp.zeros((*batch, 1))
+        advantage = self._through(self.advantage, x) if self.advantage else x[..., :0]
         if not self.atoms:
-            return Outputs(value[..., 0], advantage, labels, features=rnn_output)
+            return Outputs(value[..., 0], advantage, labels, features=x)
         logits = advantage.reshape(*batch, self.actions, self.atoms)
         if self.has_value:
             logits = logits + (value[..., None, :] - jnp.mean(logits, axis=-2, keepdims=True))
         atoms = jnp.linspace(self.support[0], self.support[1], self.atoms)
         q = jnp.matmul(nn.softmax(logits), atoms, precision="highest")  # A value is never rounded.
-        return Outputs(jnp.zeros(batch), q, labels, logits, rnn_output)
+        return Outputs(jnp.zeros(batch), q, labels, logits, x)
 
     @nn.nowrap
     def _head(
@@ -148,6 +168,17 @@ class Mlp(Network, kw_only=True):
         for layer in layers[:-1]:
             x = self._activate(layer(x))
         return layers[-1](x)
+
+
+def gru_step(of_input: Array, of_memory: Array, memory: Array) -> Array:
+    """Return a GRU's next state (arXiv:1406.1078), in the form that cuDNN computes.
+
+    The first two arguments are linear maps of the input and of `memory`, each with the parts for
+    the reset gate, the update gate and the candidate side by side.
+    """
+    (xr, xz, xn), (hr, hz, hn) = (jnp.split(x, 3, axis=-1) for x in (of_input, of_memory))
+    candidate = jnp.tanh(xn + nn.sigmoid(xr + hr) * hn)
+    return candidate + nn.sigmoid(xz + hz) * (memory - candidate)
 
 
 def _glorot(gain: float) -> Initializer:

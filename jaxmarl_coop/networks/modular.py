@@ -12,11 +12,12 @@ from jax.custom_batching import sequential_vmap
 from jax.typing import ArrayLike
 
 from .base import Dense, Network, Outputs, Params
+from .encoder import Encoder
 from .mlp import Initializer
 
 
 class Parts(NamedTuple):
-    """What the modules make of a batch of observations."""
+    """Parts hold the separate outputs of the task module and of each partner's module."""
 
     task_logits: Array  # f32[..., actions]
     logits: Array  # f32[partners, ..., actions], each partner's whole policy
@@ -25,14 +26,16 @@ class Parts(NamedTuple):
 
 
 class _Module(nn.Module):
-    """A policy branch and a value branch that share no weights."""
+    """A module has a policy branch and a value branch, which share no weights but an encoder's."""
 
     widths: tuple[int, int]
     actions: int
+    encoder: Encoder | None = None
 
     @nn.compact
     def __call__(self, x: Array) -> tuple[Array, Array, Array]:
-        """The policy's last hidden layer, its logits, and the value."""
+        """Return the policy's last hidden layer, its logits, and the value."""
+        x = self.encoder(x) if self.encoder else x
 
         def branch(name: str, outputs: int, gain: float) -> tuple[Array, Array]:
             hidden = x
@@ -51,19 +54,22 @@ class Modular(Network, kw_only=True):
 
     Attributes:
         partners: how many partner modules fresh parameters have, stacked along their first axis.
-        latent_width: of the task policy's last hidden layer, which is all that they see.
+        latent_width: the width of the task policy's last hidden layer, which is all that they see.
         main: without it, the task logits g are left out of every policy.
+        encoder: if given, it is part of the task module, which reads its features.
     """
 
     partners: int
     width: int
     latent_width: int
     main: bool = True
+    encoder: Encoder | None = None
 
     @nn.compact
     def parts(self, x: Array) -> Parts:
-        """Of observations that are already scaled."""
-        z, g, u = _Module((self.width, self.latent_width), self.actions, name="task")(x)
+        """Return each module's outputs for observations that are already scaled."""
+        encoder = self.encoder and self.encoder.unbind()[0]  # Its weights go under "task".
+        z, g, u = _Module((self.width, self.latent_width), self.actions, encoder, name="task")(x)
         stacked: Any = nn.vmap(
             _Module,
             variable_axes={"params": 0},
@@ -74,25 +80,21 @@ class Modular(Network, kw_only=True):
         _, h, w = stacked((self.width, self.width), self.actions, name="partners")(z)
         return Parts(g, g + h if self.main else h, u + w, z)
 
-    def embed(self, obs: Array) -> tuple[Array, None]:
-        return obs, None
-
     def heads(self, skip: None, rnn_output: Array) -> Outputs:
         _, logits, values, latent = self.parts(rnn_output)
         mixed = logits[0] if len(logits) == 1 else nn.logsumexp(nn.log_softmax(logits), axis=0)
-        labels = jnp.zeros((*latent.shape[:-1], 0, 0))
-        return Outputs(values.mean(axis=0), mixed, labels, features=latent)
+        return Outputs(values.mean(axis=0), mixed, features=latent)
 
 
 def modules_of(params: Params, partner: ArrayLike) -> Params:
-    """The task module with one partner's module. A single module serves every partner."""
+    """Return the task module with one partner's module. A single module serves every partner."""
     modules = params["params"]
     own = jax.tree.map(lambda x: x[jnp.remainder(partner, len(x))][None], modules["partners"])
     return joined(params, {"params": {"partners": own}})
 
 
 def joined(task: Params, partners: Params) -> Params:
-    """The task module of one set of parameters, with the partner modules of another."""
+    """Return the task module of one set of parameters, with the partner modules of another."""
     return {"params": {"task": task["params"]["task"], "partners": partners["params"]["partners"]}}
 
 
@@ -101,7 +103,7 @@ def _dense(name: str, features: int, gain: float) -> nn.Dense:
 
 
 def _orthogonal(gain: float) -> Initializer:
-    """Orthogonal weights, one matrix at a time even under `vmap`.
+    """Return an initializer that draws one orthogonal matrix at a time, even under `vmap`.
 
     On a CPU a batched QR waits for XLA's thread pool from inside it, so that as many of them at
     once as there are cores never end.

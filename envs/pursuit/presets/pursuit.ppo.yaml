@@ -30,6 +30,7 @@ fast:
   head_gain=*: {net: mlp}
   activation=*: {net: mlp}
   first_weights=*: {net: mlp}
+  memory=gru: {net: mlp, memory_width: 32}
 
 plain:
   steps: 1.2e7
@@ -66,6 +67,7 @@ gpu:
   head_gain=*: {net: mlp}
   activation=*: {net: mlp}
   first_weights=*: {net: mlp}
+  memory=gru: {net: mlp, memory_width: 32}
 
 # The settings of the parameter-sharing study, whose 60,000 episodes are these steps.
 paper:
