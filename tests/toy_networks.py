@@ -61,6 +61,8 @@ class Eyes(nn.Module):
     width: int = 8
     activation: Callable = nn.relu
 
+    wants_picture = True
+
     @nn.compact
     def __call__(self, obs):
         x = self.activation(nn.Conv(4, (2, 2))(obs))

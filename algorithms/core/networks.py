@@ -21,7 +21,8 @@ def network_view(env: Env[Any], config: NetworkConfig, view: str | None) -> str 
     """Return the form of `view` that the configured network reads."""
     if config.net == "equivariant":
         return can.require(env, can.Grouped, "net=equivariant").feature_groups(view).view
-    return view
+    own = ":" in config.net and getattr(module_class(config.net), "wants_picture", False)
+    return env.picture_view(view) if config.net == "cnn" or own else view
 
 
 def make_network(

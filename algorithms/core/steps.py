@@ -175,7 +175,7 @@ def think(
 
 def aux_loss(outputs: Outputs, sight: Sight) -> Array:
     """f32[T, N]: the cross-entropy of the game's labels; 0 where not valid, or if it is off."""
-    if sight.labels is None:
+    if sight.labels is None or outputs.label_logits is None:
         return jnp.zeros(sight.valid.shape[:-1])
     surprise = slot_cross_entropy(outputs.label_logits, sight.labels).mean(axis=-1)
     return jnp.where(sight.valid[..., 0], surprise, 0.0)

@@ -27,6 +27,7 @@ class Pursuit(Options, Env[State], GlobalState, Grouped, Sketched):  # type: ign
     Observation: the view `window` counts walls, pursuers and evaders in the R x R cells around a
         pursuer: f32[3 * R * R + 1] in `sisl`, in tenths and ending with seat / N; f32[R, R, 3] in
         `pettingzoo`. `turned` has that window once for each move, turned to face that way.
+        `picture` has its raw counts as f32[R, R, 3] in both variants, for convolutions.
         The view `position` is its own x and y, for scripted players.
     Action: x - 1, x + 1, y + 1, y - 1, stay. All are legal, and a blocked move stays. Any other
         number is flagged, and stays.
@@ -114,12 +115,18 @@ class Pursuit(Options, Env[State], GlobalState, Grouped, Sketched):  # type: ign
         if view == views.TURNED:
             row, rest = views.turned_sizes(self)
             return Box((STAY * row + rest,), 0.0, float(max(self.n_pursuers, self.n_evaders)))
+        if view == views.PICTURE:
+            side, most = self.obs_range, float(max(self.n_pursuers, self.n_evaders))
+            return Box((side, side, 3), 0.0, most)
         if _is_window(view):
             return views.window_spec(self)
         return Box((2,), 0.0, max(self.width, self.height) - 1.0)
 
     def observation_scale(self, view: str | None = None) -> float:
-        return 10.0 if self.sisl and _is_window(view) and view != views.TURNED else 1.0
+        return 10.0 if self.sisl and view in (None, views.WINDOW) else 1.0
+
+    def picture_view(self, view: str | None = None) -> str | None:
+        return views.PICTURE if _is_window(view) else view
 
     def observe(self, state: State, view: str | None = None) -> Array:
         return self.unpack(self._packed(state, view), view)
@@ -131,6 +138,8 @@ class Pursuit(Options, Env[State], GlobalState, Grouped, Sketched):  # type: ign
     def unpack(self, packed: Array, view: str | None = None) -> Array:
         if view == views.TURNED:
             return views.unpack_turned(self, packed)
+        if view == views.PICTURE:
+            return views.unpack_picture(self, packed)
         return views.unpack(self, packed) if _is_window(view) else packed.astype(jnp.float32)
 
     def _packed(self, state: State, view: str | None) -> Array:

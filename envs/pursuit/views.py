@@ -14,7 +14,7 @@ from jaxmarl_coop.env import Box
 from .board import GONE, coordinates
 from .options import MAX_TEAM, Options
 
-WINDOW, POSITION, TURNED = VIEWS = ("window", "position", "turned")
+WINDOW, POSITION, TURNED, PICTURE = VIEWS = ("window", "position", "turned", "picture")
 _QUARTER_TURNS = (0, 2, 1, 3)  # These bring the cell of each move to where that of move 0 is.
 _STALE = MAX_TEAM + 1  # In place of a count: show what this entry showed before.
 
@@ -66,6 +66,14 @@ def unpack(game: Options, packed: Array) -> Array:
         return counts.reshape(*packed.shape[:-1], *window_spec(game).shape)
     divisors = np.append(np.full(3 * game.obs_range**2, 10), game.n_pursuers)
     return counts * (1 / divisors).astype(np.float32)
+
+
+def unpack_picture(game: Options, packed: Array) -> Array:
+    """Turn uint8[..., size] packed observations into f32[..., y, x, channel] raw counts."""
+    if not game.sisl:
+        return unpack(game, packed)
+    planes = packed[..., :-1].reshape(*packed.shape[:-1], 3, game.obs_range, game.obs_range)
+    return jnp.swapaxes(planes, -1, -3).astype(jnp.float32)
 
 
 def turned_sizes(game: Options) -> tuple[int, int]:

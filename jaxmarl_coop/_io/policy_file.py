@@ -136,6 +136,19 @@ def network_keys(path: str | os.PathLike[str], game: str) -> dict[str, Any]:
     return found
 
 
+def network_code(path: Path) -> tuple[str, str] | None:
+    """Return the description of a run's network and a digest of its code, if it is a user's.
+
+    Two digests can be compared only if their descriptions are equal.
+    """
+    for file in model_files(path)[:1]:
+        with contextlib.suppress(UserError, KeyError):
+            header = load_header(file, "policy", FORMAT_VERSION)
+            code = header["network_code"]
+            return json.dumps([header["network"], code["traced_by"]]), code["digest"]
+    return None
+
+
 def seed_folders(path: Path, kind: str = "policy") -> list[Path]:
     """Return a run's `seed-N` folders in order, if it has any, without those that diverged."""
     name = f"{kind}.safetensors"

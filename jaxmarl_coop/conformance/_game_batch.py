@@ -54,7 +54,7 @@ class GameBatch:
     @functools.cached_property
     def views(self) -> list[str | None]:
         """Return the views to check: the default, the caller's, and those of the capabilities."""
-        env, named = self.env, list(self.extra_views)
+        env, named = self.env, [*self.extra_views, self.env.picture_view(self.env.default_view)]
         if isinstance(env, ShowsSecondMove):
             named.append(env.view_with_second_move())
         if isinstance(env, HidesLastMove):

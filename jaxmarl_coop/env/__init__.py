@@ -226,6 +226,10 @@ class Env(In32Bits, abc.ABC, Generic[State]):
         """Return the factor that learners apply to observations to bring typical entries to 1."""
         return 1.0
 
+    def picture_view(self, view: str | None = None) -> str | None:
+        """Return the view that shows `view` as [height, width, channels], or else `view` itself."""
+        return view
+
     def view_spec(self, view: str | None = None) -> Box:
         """Return the spec of one agent's observation in `view`. An unknown view is refused."""
         if view not in (None, self.default_view):

@@ -70,7 +70,7 @@ def group(runs: Sequence[SavedRun]) -> Grouped:
     Runs that differ only in their seeds are one method, and so are runs on different games that
     depart from their presets in the same way. A repeated seed is no new sample, so it stays apart.
     """
-    runs = _with_named_inputs(runs)
+    runs = _with_named_code(_with_named_inputs(runs))
     kinds = _labels([_kind(run) for run in runs], "score")
     games = [
         f"{game}, {kind}" if kind else game
@@ -92,6 +92,20 @@ def _folders(path: Path, depth: int = 2) -> list[Path]:
         return [path]
     children = sorted(path.iterdir()) if depth and path.is_dir() else []
     return [folder for child in children for folder in _folders(child, depth - 1)]
+
+
+def _with_named_code(runs: Sequence[SavedRun]) -> list[SavedRun]:
+    """Return the runs, with a name of its own for each edit of a user's network."""
+    first = {run.code: run.name for run in reversed(runs) if run.code}
+    edits = collections.Counter(description for description, _ in first)
+
+    def named(run: SavedRun) -> SavedRun:
+        if not run.code or edits[run.code[0]] == 1:
+            return run
+        net = f"{run.settings['net']} of {first[run.code]}"
+        return dataclasses.replace(run, settings=run.settings | {"net": net})
+
+    return list(map(named, runs))
 
 
 def _with_named_inputs(runs: Sequence[SavedRun]) -> list[SavedRun]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._io.identity import digest_of
+from .._io.policy_file import network_code
 from ..errors import UserError
 from ..runner.config_file import read_settings
 from ..runner.folder import CONFIG, RunFolder
@@ -68,6 +69,7 @@ class SavedRun:
     summary: dict[str, Any]  # empty until it has finished
     curves: dict[int, list[dict[str, Any]]]  # each seed's reports
     diverged: list[int]
+    code: tuple[str, str] | None = None  # see `network_code`
 
     @property
     def scores(self) -> dict[int, float]:
@@ -109,7 +111,8 @@ def read_run(path: Path, name: str) -> SavedRun:
     spelt = {key: spell(value) for key, value in settings.items()}
     inputs = inputs_of(path, settings)
     inputs |= _earlier_stages(path, {key: settings[key] for key in inputs})
-    return SavedRun(name, spelt, inputs, summary, curves, _diverged(path, summary))
+    code = network_code(path) if ":" in spelt.get("net", "") else None
+    return SavedRun(name, spelt, inputs, summary, curves, _diverged(path, summary), code)
 
 
 def is_number(value: Any) -> bool:

@@ -23,6 +23,8 @@ PETS = Records({"pet": np.arange(4) % 2}, {}, np.tile([[0], [3]], (4, 1, 1)), np
 CASES = {
     "ppo": ("ppo", "inventory", {"sharing": "independent", "kl_weight": 1, "critic": "graph"}),
     "mappo": ("ppo", "pursuit", {"critic": "central", "net": "equivariant"}),
+    "cnn": ("a2c", "pursuit", {"net": "cnn", "memory": "gru"}),
+    "own-net": ("pqn", "levers", {"net": "tests.toy_networks:Plain"}),
     "impala": ("impala", "cat-or-dog", {"net": "lstm"}),
     "qmix": ("r2d2", "two-step", REPLAY | {"method": "qmix", "epsilons": [0.1]}),
     "rainbow": ("rainbow", "levers", REPLAY | {"epsilon": 0.1, "epsilon_alpha": 1}),

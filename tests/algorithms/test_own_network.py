@@ -2,6 +2,8 @@
 
 import dataclasses
 import json
+import re
+import shlex
 import sys
 
 import flax.linen as nn
@@ -16,8 +18,9 @@ from jaxmarl_coop import UserError, load_policy, make, registry, save_policy
 from jaxmarl_coop._io.identity import digest_of_policy
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.networks import describe_network
+from jaxmarl_coop.report.runs import group, read_folders
 from tests import toy_networks
-from tests.helpers import SEEDS, assert_same, python, train_each, words
+from tests.helpers import ROOT, SEEDS, assert_same, python, train_each, words
 from tests.toy_networks import Everything, Eyes, Flash, Leaky, Plain
 
 TOYS = "tests.toy_networks"
@@ -45,6 +48,7 @@ def untrained(**keys):
         ("rainbow", None, REPLAY | {"net": Eyes(), "noisy": 0.5, "atoms": 5}),
         ("qmix", None, REPLAY | {"net": "cnn", "memory": "gru", "optimizer": "muon"}),
         ("pqn", "hanabi-very-small", {"net": Plain(), "aux_weight": 1}),
+        ("dqn", "pursuit", REPLAY | {"net": Eyes()}),
         ("obl", "cat-or-dog", {"net": Plain()}),
         ("best_response", "levers", REPLAY | {"net": Plain(), "memory": "gru"}),
         ("ia2c", None, {"net": Eyes(), "first_weights": "uniform"}),
@@ -158,6 +162,17 @@ def test_networks_differ_by_their_fields_and_their_code(tmp_path, monkeypatch):
         load_policy(tmp_path / "edited")
 
 
+def test_a_report_tells_the_edits_of_one_network_apart(tmp_path, monkeypatch):
+    for seed, activation in enumerate((nn.relu, nn.relu, jnp.sin)):
+        run = tmp_path / f"run-{seed}"
+        save_policy(untrained(net=redefined(monkeypatch, activation)), run / "policy.safetensors")
+        (run / "config.yaml").write_text(f"env: levers\nnet: {TOYS}:Edited\nseed: {seed}\n")
+        row = {"step": 1, "seconds": 1, "score": 0, "seed": seed}
+        (run / "metrics.jsonl").write_text(json.dumps(row) + "\n")
+    (groups,) = group(read_folders(sorted(tmp_path.iterdir()))).values()
+    assert sorted(map(len, groups.values())) == [1, 2]
+
+
 def test_a_policy_file_imports_its_network_only_if_trusted(tmp_path, monkeypatch):
     source = f"from {TOYS} import Plain\nclass Mine(Plain): pass\n"
     (tmp_path / "lab_network.py").write_text(source)
@@ -218,3 +233,21 @@ def test_a_module_of_a_script_trains_on_two_devices(tmp_path):
     assert result.returncode == 0, result.stderr
     with pytest.raises(UserError, match="__main__"):
         load_policy(tmp_path / "run")
+
+
+@pytest.mark.slow
+def test_the_page_of_your_own_network(tmp_path, monkeypatch):
+    page = (ROOT / "docs" / "own-network.md").read_text()
+    module, training, loading, subclass = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    (tmp_path / "spotting.py").write_text(module)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    command = shlex.split(re.search("```sh\njaxmarl-coop (.*?)```", page, re.DOTALL)[1])
+    assert main([word for word in command if word != "\n"]) == 0
+    exec(training, {})
+    loaded = python("-c", loading, cwd=tmp_path)
+    assert float(loaded.stdout or "nan") > 0.9, loaded.stderr
+
+    exec(subclass, names := {"__name__": TOYS})
+    monkeypatch.setattr(toy_networks, "Recurrent", names["Recurrent"], raising=False)
+    assert untrained(net=names["Recurrent"](width=5)).init_memory().shape == (5,)

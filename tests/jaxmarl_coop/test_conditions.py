@@ -16,7 +16,7 @@ from jaxmarl_coop.runner import sweep
 from jaxmarl_coop.runner.config_file import preset_names, read_preset, read_settings
 from jaxmarl_coop.runner.keys import Keys
 from jaxmarl_coop.runner.run import RunSettings, resolve
-from jaxmarl_coop.settings import declared, setting
+from jaxmarl_coop.settings import declared, keys_of, setting
 from jaxmarl_coop.settings.conditions import (
     above,
     check_options,
@@ -108,7 +108,7 @@ def test_a_record_has_no_value_that_cannot_touch_its_run():
 
 def test_a_record_that_sets_every_key_still_loads(tmp_path):
     usual = typed("ppo env=levers")
-    everything = {"algorithm": "ppo"} | usual.values() | vars(usual.config) | {"width": 512}
+    everything = {"algorithm": "ppo"} | usual.values() | keys_of(usual.config) | {"width": 512}
     file = written(tmp_path, as_yaml(everything))
     assert resolve("ppo", {"config": file}).change(config=None) == usual
     with pytest.raises(UserError, match="Set hidden instead"):

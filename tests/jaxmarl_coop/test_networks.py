@@ -1,18 +1,25 @@
 import functools
 import json
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from jaxmarl_coop.networks import build_network, describe_network, unroll
+from jaxmarl_coop.networks.encoder import Cnn, Encoder
+from jaxmarl_coop.networks.mlp import gru_step
+from jaxmarl_coop.precision import products_in
+from tests.toy_networks import Plain
 
 ROW_ACTIONS = ((1, 4), (2, 5), (3, 6))
 EXTRA = {
     "lstm": {"layers": 2},
     "publ-lstm": {"layers": 2, "public_start": 4},
     "ffwd": {},
+    "cnn": {"heads": "mlp", "channels": (2,), "obs_shape": (3, 3), "features": 18}
+    | {"hidden": (5,), "memory_width": 4},
     "equivariant": {"row_size": 3, "row_actions": ROW_ACTIONS, "row_width": 5, "memory_width": 4},
 }
 T, B, SEATS = 7, 5, 3
@@ -21,7 +28,8 @@ run = jax.jit(unroll, static_argnums=0)
 
 @functools.cache
 def made(net):
-    sizes = {"inputs": 11, "actions": 8, "width": 6, "label_shape": (2, 3)}
+    sizes = {"inputs": 11, "actions": 8, "label_shape": (2, 3)}
+    sizes |= {} if net == "cnn" else {"width": 6}
     network = build_network({"net": net, **sizes, **EXTRA[net]})
     shapes, rng = jax.eval_shape(network.init_params, jax.random.key(0)), np.random.default_rng(0)
     return network, jax.tree.map(lambda x: rng.normal(0, 0.6, x.shape).astype("f"), shapes)
@@ -73,7 +81,7 @@ def test_unroll_equals_one_seat_at_a_time(net, stepping):
         for row in range(stepping):
             seat = row if mover is None else mover[t, game]
             memory[game, seat], expected = step(params, memory[game, seat], obs[t, game, row])
-            for whole, one in zip(outputs[:3], expected[:3], strict=True):
+            for whole, one in zip(*map(jax.tree.leaves, (outputs, expected)), strict=True):
                 np.testing.assert_allclose(np.asarray(whole)[t, game, row], one, atol=1e-4)
     np.testing.assert_allclose(final, memory, atol=1e-4)
 
@@ -108,3 +116,38 @@ def test_a_description_survives_json(net):
     rebuilt = build_network(json.loads(json.dumps(describe_network(network))))
     assert rebuilt == network
     assert hash(rebuilt) == hash(network)
+
+
+@pytest.mark.parametrize("net", ["lstm", "publ-lstm", "ffwd", "cnn"])
+def test_the_features_are_what_the_heads_read(net):
+    network, params = made(net)
+    _, outputs = run(network, params, *inputs(network, SEATS))
+    head = params["params"]["advantage_0" if net == "cnn" else "advantage"]
+    wanted = outputs.features @ head["kernel"] + head["bias"]
+    np.testing.assert_allclose(outputs.advantage, wanted, atol=1e-4)
+
+
+def test_the_gru_is_that_of_flax():
+    x, h = np.random.default_rng(0).normal(size=(2, 4)).astype("f")
+    cell = nn.GRUCell(4)
+    layers = jax.jit(cell.init)(jax.random.key(0), h, x)["params"]
+    of_input, of_memory = (
+        np.hstack([given @ layers[side + gate]["kernel"] for gate in "rzn"])
+        for side, given in (("i", x), ("h", h))
+    )
+    wanted, _ = cell.apply({"params": layers}, h, x)
+    np.testing.assert_allclose(gru_step(of_input, of_memory, h), wanted, atol=1e-5)
+
+
+@pytest.mark.parametrize(("module", "features"), [(Cnn((32,)), 288), (Plain(32), 32)])
+def test_bf16_reaches_the_layers_of_an_encoder(module, features):
+    encoder, x = Encoder(module, (3, 3, 4), features), np.linspace(0, 1, 72, dtype="f")
+    params = jax.jit(encoder.init)(jax.random.key(0), x := x.reshape(2, 36))
+
+    def gradient(precision):
+        with products_in(precision):
+            grads = jax.jit(jax.grad(lambda p: jnp.square(encoder.apply(p, x)).sum()))(params)
+        return np.concatenate([leaf.ravel() for leaf in jax.tree.leaves(grads)])
+
+    exact, rounded = gradient("f32"), gradient("bf16")
+    assert 1e-5 < np.linalg.norm(rounded - exact) / np.linalg.norm(exact) < 0.05

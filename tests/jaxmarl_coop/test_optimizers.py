@@ -1,3 +1,4 @@
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -105,3 +106,28 @@ def test_muon_leaves_embeddings_and_stacked_vectors_to_adam():
     changes = muon_change({"vector": grad.ravel(), **dict.fromkeys(names, grad)})
     for name in names:
         np.testing.assert_allclose(changes[name].ravel(), changes["vector"], rtol=1e-6)
+
+
+def test_muon_treats_each_parameter_of_a_users_network_by_its_kind():
+    class Users(nn.Module):
+        @nn.compact
+        def __call__(self, x):
+            x = nn.Conv(5, (3, 3), use_bias=False)(nn.Conv(4, (2, 2))(x)).reshape(-1, 5)
+            x = nn.LayerNorm()(x) + nn.Embed(3, 5)(jnp.int32(0))
+            return nn.MultiHeadAttention(2, qkv_features=6, use_bias=False)(x)
+
+    shapes = jax.eval_shape(Users().init, jax.random.key(0), jnp.ones((3, 3, 2)))["params"]
+    rng = np.random.default_rng(0)
+    grads = jax.tree.map(lambda x: rng.normal(size=x.shape).astype("f"), shapes)
+    inputs = {"Conv_0": 36, "Conv_1": 8, "query": 5, "key": 5, "value": 5, "out": 6}
+    changes = jax.tree.leaves(muon_change(grads))
+    for (path, grad), change in zip(jax.tree.leaves_with_path(grads), changes, strict=True):
+        if path[-1].key != "kernel":  # The first step of Adam with Nesterov's momentum.
+            wanted = (1 + 0.9 / 1.9) * np.sign(grad)
+        else:
+            u, sizes, v = np.linalg.svd(grad.reshape(inputs[path[-2].key], -1), full_matrices=False)
+            sizes /= np.linalg.norm(sizes)
+            for _ in range(5):
+                sizes = 3.4445 * sizes - 4.775 * sizes**3 + 2.0315 * sizes**5
+            wanted = 0.2 * np.sqrt(max(len(u), v.shape[1])) * (u * sizes) @ v
+        np.testing.assert_allclose(change, -0.1 * wanted.reshape(grad.shape), atol=1e-4)

@@ -179,6 +179,16 @@ def test_bad_input_at_a_step_is_refused():
 
 
 @pytest.mark.parametrize("variant", ["sisl", "pettingzoo"])
+def test_the_picture_is_laid_out_alike_in_both_variants(variant):
+    env = Pursuit(variant=variant, n_pursuers=2, n_evaders=1, obs_range=3)
+    state = env.reset_with({"pursuers": [[0, 2], [0, 2]], "evaders": [[0, 3]]})
+    walls, pursuers, evaders = np.moveaxis(env.observe(state, env.picture_view())[0], -1, 0)
+    assert walls.tolist() == [[1, 0, 0]] * 3
+    assert pursuers.tolist() == [[0, 0, 0], [0, 2, 0], [0, 0, 0]]
+    assert evaders.tolist() == [[0, 0, 0], [0, 0, 0], [0, 1, 0]]
+
+
+@pytest.mark.parametrize("variant", ["sisl", "pettingzoo"])
 def test_each_row_of_the_turned_view_faces_its_move(variant):
     env = Pursuit(variant=variant, n_pursuers=2, n_evaders=1, obs_range=3)
     state = env.reset_with({"pursuers": [[0, 2], [0, 2]], "evaders": [[0, 3]]})
