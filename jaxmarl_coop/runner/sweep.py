@@ -13,7 +13,7 @@ from typing import Any, Self
 
 from .. import registry
 from ..errors import UserError
-from ..settings import marked, spell
+from ..settings import field_of, marked, spell
 from . import hosts, inputs
 from .batches import Traced, trace, train_together
 from .chain import Chain
@@ -156,7 +156,8 @@ def _distinct_runs(keys: Keys, points: Sequence[Point]) -> dict[int, Run]:
             runs.append(run := Run.of(keys.at(point.values)))
             unused = run.unused
             used = repr({key: value for key, value in run.values().items() if key not in unused})
-            if firsts.setdefault(used, number) != number and not point.values.keys() & unused:
+            swept = {field_of(type(run.config), key) or key for key in point.values}
+            if firsts.setdefault(used, number) != number and swept.isdisjoint(unused):
                 raise UserError("it repeats an earlier run. A list goes in brackets.")
     refuse_unused(runs)
     return {number: runs[number] for number in firsts.values()}

@@ -160,7 +160,10 @@ def refusal(
     def pairs(keys: Sequence[str]) -> str:
         return " ".join(f"{prefix}{key}={spell(values[key])}" for key in keys if key in values)
 
-    why = condition.needs
+    why, given = condition.needs, pairs([name])
+    if head := _field(record, name).metadata.get("prefix"):
+        given = " ".join(f"{head}.{key}={spell(value)}" for key, value in values[name])
+        name = f"{head}.<field>"
     if condition.holds is not None:
         why = f"{prefix}{name} needs {why}"
         if condition.of_game:
@@ -169,7 +172,7 @@ def refusal(
             why += f", and this run has {present}"
     better = [prefix + key for key in condition.instead if key in values and key not in failed]
     advice = f"Set {' or '.join(better)} instead." if better else "Leave it out."
-    return f"{pairs([name])} would have no effect: {why}. {advice}"
+    return f"{given} would have no effect: {why}. {advice}"
 
 
 class _NotKnown(Exception):

@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 import yaml
 
-from jaxmarl_coop import Learner, UserError, registry
+from jaxmarl_coop import Learner, UserError, registry, train
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.runner.run import resolve
 from jaxmarl_coop.settings import setting, trust
@@ -82,3 +82,9 @@ def test_a_command_trusts_what_it_names(part, module):
 def test_a_name_that_cannot_be_loaded_is_refused_with_the_cause(name, message):
     with pytest.raises(UserError, match=message):
         registry.load_users(name, "part")
+
+
+@pytest.mark.parametrize("value", ["1", "1,2"])
+def test_a_gathered_key_without_an_effect_is_refused_as_it_was_typed(value):
+    with pytest.raises(UserError, match=r"^net.size=1 would have no effect: net.<field> needs"):
+        train("ppo", {"env": "levers", "net": "mlp", "net.size": value})
