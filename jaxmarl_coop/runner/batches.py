@@ -15,6 +15,7 @@ from ..evaluation import made_for
 from . import hosts, inputs, logs, machine
 from .checkpoint import Checkpoint
 from .display import Display, short
+from .evaluators import Evaluators
 from .folder import RunFolder
 from .job import Job, Part
 from .loop import Loop, total_updates
@@ -22,7 +23,6 @@ from .program import AXIS, MAX_UPDATES, Program
 from .run import Run
 from .stopping import deferred_signals
 from .timing import steps_until
-from .trials import Trials
 
 _HEADROOM = 0.85  # What is free changes while a run trains.
 
@@ -82,7 +82,7 @@ def train_together(
     run, hardware = jobs[0].run, machine.hardware(program.devices)
     most = run.settings.at_once or sum(len(job.run.seeds) for job in jobs)
     preset = f"preset {run.settings.preset}" if run.has_preset else "general defaults"
-    trials, command = Trials.of(run, program.learner), home.resume_command
+    evaluators, command = Evaluators.of(run, program.learner), home.resume_command
     with deferred_signals() as signals, contextlib.closing(display), hosts.watched(command):
         for note in program.learner.notes:
             display.say(note)
@@ -110,11 +110,11 @@ def train_together(
                 display.say(f"{len(seeds)} do not fit in memory, so {most} train at a time.")
                 continue
             if parts[0].job.run.settings.minutes is not None:
-                _fit_to_minutes(waiting, program, trials, len(seeds), display, started, stop)
+                _fit_to_minutes(waiting, program, evaluators, len(seeds), display, started, stop)
             steps = short(parts[0].job.run.config.steps)
             display.say(f"{steps} steps; arrays need {machine.format_bytes(needed)}.")
             later = sum(job.seeds_left for job in waiting) / len(seeds) - 1
-            Loop(parts, program, trials, home, display, signals, started, later).finish()
+            Loop(parts, program, evaluators, home, display, signals, started, later).finish()
             started = time.monotonic()
 
 
@@ -144,7 +144,7 @@ def _next_batch(jobs: Sequence[Job], most: int) -> list[Part]:
 def _fit_to_minutes(
     jobs: Sequence[Job],
     program: Program,
-    trials: Trials,
+    evaluators: Evaluators,
     at_once: int,
     display: Display,
     started: float,
@@ -153,7 +153,7 @@ def _fit_to_minutes(
     run, batches = jobs[0].run, math.ceil(sum(len(job.run.seeds) for job in jobs) / at_once)
     minutes = run.settings.minutes or 0
     deadline, reports = started + 60 * minutes, run.settings.reports
-    steps, enough = steps_until(deadline, reports, program, trials, batches, stop_if_signalled)
+    steps, enough = steps_until(deadline, reports, program, evaluators, batches, stop_if_signalled)
     least = "" if enough else " That is the least: compiling and evaluating take the time."
     display.say(f"minutes={minutes:g} gives steps={steps}.{least}")
     for job in jobs:

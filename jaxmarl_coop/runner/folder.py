@@ -80,11 +80,17 @@ class RunFolder:
 
     def check_resumable(self) -> None:
         """Refuse a run that has lost its checkpoint."""
-        if hosts.from_leader(lambda: not any(self.path.glob(_CHECKPOINTS)) and self.has_trained()):
+        if hosts.from_leader(self._has_lost_checkpoint):
             raise UserError(
                 f"{self.checkpoint.file} is missing, so this run cannot go on. "
                 f"Start a new run from its policy with init={self.path}."
             )
+
+    def _has_lost_checkpoint(self) -> bool:
+        if any(self.path.glob(_CHECKPOINTS)):
+            return False
+        # Only the first report comes before the first checkpoint.
+        return self.summary.exists() or len({row["step"] for row in self.read_metrics()}) > 1
 
     def _check_unused(self) -> None:
         if (self.path / CONFIG).exists():
@@ -214,10 +220,6 @@ class RunFolder:
             with contextlib.suppress(ValueError):
                 rows.append(json.loads(line))
         return [row for row in rows if isinstance(row, dict) and "step" in row]
-
-    def has_trained(self) -> bool:
-        """Return whether a checkpoint once existed. Only the first report comes before one."""
-        return self.summary.exists() or len({row["step"] for row in self.read_metrics()}) > 1
 
     @hosts.leader_only
     def rewind(self, step: int, seeds: Sequence[int] | None = None) -> None:

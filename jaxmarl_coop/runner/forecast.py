@@ -1,6 +1,6 @@
 """The speed of a run and its time to go, estimated from what this command has timed."""
 
-from .trials import Trial, Trials
+from .evaluators import Evaluator, Evaluators
 
 
 class Forecast:
@@ -9,8 +9,10 @@ class Forecast:
     The run has `total` updates, and `later_batches` batches of seeds wait for this one to end.
     """
 
-    def __init__(self, trials: Trials, reports: int, total: int, later_batches: float) -> None:
-        self._trials, self._reports, self._total = trials, min(reports, total), total
+    def __init__(
+        self, evaluators: Evaluators, reports: int, total: int, later_batches: float
+    ) -> None:
+        self._evaluators, self._reports, self._total = evaluators, min(reports, total), total
         self._later_batches = later_batches
         self._learning, self._updates, self._training_seconds = False, 0, 0.0
         self._compiled: set[int] = set()
@@ -23,12 +25,12 @@ class Forecast:
             self._training_seconds += seconds
         self._learning |= learning
 
-    def evaluated(self, trial: Trial, seconds: float) -> None:
+    def evaluated(self, evaluator: Evaluator, seconds: float) -> None:
         """Note one seed's evaluation. The first of each learner compiles."""
-        if id(trial.learner) in self._compiled:
-            self._rounds += trial.rounds
+        if id(evaluator.learner) in self._compiled:
+            self._rounds += evaluator.rounds
             self._evaluating_seconds += seconds
-        self._compiled.add(id(trial.learner))
+        self._compiled.add(id(evaluator.learner))
 
     @property
     def updates_per_second(self) -> float | None:
@@ -47,8 +49,9 @@ class Forecast:
         return self._rounds_after(done) * round_seconds + self._later_batches * whole
 
     def _rounds_after(self, done: int) -> int:
-        trials, reports = self._trials, self._reports - done * self._reports // self._total
-        ending = {trial.name: trial for trial in (trials.of_report(end=True), *trials.of_kept)}
+        evaluators, reports = self._evaluators, self._reports - done * self._reports // self._total
+        last = evaluators.of_report(end=True)
+        ending = {x.name: x.rounds for x in (last, *evaluators.of_kept)}
         if not reports:
-            del ending[trials.of_report(end=True).name]
-        return max(reports - 1, 0) * trials.report.rounds + sum(x.rounds for x in ending.values())
+            del ending[last.name]
+        return max(reports - 1, 0) * evaluators.report.rounds + sum(ending.values())

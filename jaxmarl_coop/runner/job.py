@@ -13,12 +13,12 @@ from ..evaluation import Evaluation, NotFinite
 from ..learner import Learner
 from ..policy import Policy
 from . import hosts, machine
+from .evaluators import Evaluator, Evaluators
 from .folder import RunFolder
 from .logs import Sink
 from .run import Run
 from .scores import over_seeds
 from .stopping import unless_signalled
-from .trials import Trial, Trials
 
 ALL_DIVERGED = "diverged.json"  # Tells a run that has lost every seed from an unfinished one.
 
@@ -55,13 +55,13 @@ class Job:
         self.run = self.run.change(**values)
         self.folder.write_config(self.run)
 
-    def end(self, part: "Part", trials: Trials) -> None:
+    def end(self, part: "Part", evaluators: Evaluators) -> None:
         """Take a part's results, and after the last one write the summary."""
         self.ended.append(part)
         if not self.done:
             return
         if any(part.alive for part in self.ended):
-            self.summary = hosts.from_leader(lambda: self._summarize(trials))
+            self.summary = hosts.from_leader(lambda: self._summarize(evaluators))
             return
         self.folder.write_file(ALL_DIVERGED, json.dumps({"diverged": [*self.run.seeds]}).encode())
         saved = self.folder.checkpoint.file
@@ -69,17 +69,17 @@ class Job:
         cause = next(iter(self.ended[0].progress.diverged.values()))
         self.failure = f"{cause}, so training has stopped. {kept}. Try a lower lr."
 
-    def _results(self, trial: Trial) -> dict[int, Evaluation]:
-        return {seed: one for part in self.ended for seed, one in part.results(trial).items()}
+    def _results(self, evaluator: Evaluator) -> dict[int, Evaluation]:
+        return {seed: one for part in self.ended for seed, one in part.results(evaluator).items()}
 
-    def _scores(self, trial: Trial) -> dict[str, Any]:
-        results = list(map(self._results(trial).get, self.run.seeds))
+    def _scores(self, evaluator: Evaluator) -> dict[str, Any]:
+        results = list(map(self._results(evaluator).get, self.run.seeds))
         scores = [result.score if result else None for result in results]
         return over_seeds(scores, [_error(result) if result else None for result in results])
 
-    def _summarize(self, trials: Trials) -> dict[str, Any]:
+    def _summarize(self, evaluators: Evaluators) -> dict[str, Any]:
         run, each = self.run, [part.progress for part in self.ended]
-        learner, results = trials.final.learner, self._results(trials.final)
+        learner, results = evaluators.final.learner, self._results(evaluators.final)
         first = next(iter(results.values()))
         steps = max(x.updates for x in each) * learner.steps_per_update
         self.folder.write_curve(run)
@@ -90,7 +90,7 @@ class Job:
             "seconds": sum(x.seconds for x in each),
             "steps_per_second": steps / sum(x.training_seconds for x in each),
             "minutes": self.minutes,
-            **self._scores(trials.final),
+            **self._scores(evaluators.final),
             "games": first.games,
             "seeds": list(run.seeds),
             "diverged": [seed for seed in run.seeds if seed not in results],
@@ -104,8 +104,8 @@ class Job:
             "hardware": machine.hardware(run.settings.devices or 1),
             **learner.facts(),
         }
-        if trials.selection is not trials.final:
-            summary["selection_scores"] = self._scores(trials.selection)["scores"]
+        if evaluators.selection is not evaluators.final:
+            summary["selection_scores"] = self._scores(evaluators.selection)["scores"]
         self.folder.write_summary(summary)
         return summary
 
@@ -156,40 +156,40 @@ class Part:
         self.progress.diverged |= causes
         return list(causes.values())
 
-    def results(self, trial: Trial) -> dict[int, Evaluation]:
-        """Return what the living seeds have scored in `trial` since the last update."""
-        made = self.progress.evaluations.get(trial.name, {})
+    def results(self, evaluator: Evaluator) -> dict[int, Evaluation]:
+        """Return what the living seeds have scored under `evaluator` since the last update."""
+        made = self.progress.evaluations.get(evaluator.name, {})
         return {seed: Evaluation(**made[str(seed)]) for seed in self.alive if str(seed) in made}
 
-    def has_result(self, trial: Trial, seed: int) -> bool:
-        """Return whether `seed` has been scored in `trial` since the last update."""
-        return str(seed) in self.progress.evaluations.get(trial.name, {})
+    def has_result(self, evaluator: Evaluator, seed: int) -> bool:
+        """Return whether `seed` has been scored by `evaluator` since the last update."""
+        return str(seed) in self.progress.evaluations.get(evaluator.name, {})
 
-    def evaluate(self, trial: Trial, seed: int, policy: Policy | None) -> str | None:
+    def evaluate(self, evaluator: Evaluator, seed: int, policy: Policy | None) -> str | None:
         """Have the leader score `policy`, or without one the seed's best, and note the result.
 
         A signal breaks it off, and then nothing is noted. Returns what was not finite, if anything.
         """
 
         def score() -> dict[str, Any] | str:
-            chosen = self._best(trial.learner, seed) if policy is None else policy
+            chosen = self._best(evaluator.learner, seed) if policy is None else policy
             try:
-                return dataclasses.asdict(trial.score(chosen, seed, self.progress.updates))
+                return dataclasses.asdict(evaluator.score(chosen, seed, self.progress.updates))
             except NotFinite as error:
                 return error.what
 
         outcome = hosts.from_leader(lambda: unless_signalled(score))
         if not isinstance(outcome, dict):
             return outcome
-        self.progress.evaluations.setdefault(trial.name, {})[str(seed)] = outcome
+        self.progress.evaluations.setdefault(evaluator.name, {})[str(seed)] = outcome
         return None
 
-    def report(self, trial: Trial, policies: Sequence[Policy]) -> None:
-        """Log each seed's result in `trial`, and keep a policy that is the best or a snapshot."""
-        progress, learner, rows = self.progress, trial.learner, []
+    def report(self, evaluator: Evaluator, policies: Sequence[Policy]) -> None:
+        """Log each seed's result, and keep a policy that is the best so far or a snapshot."""
+        progress, learner, rows = self.progress, evaluator.learner, []
         step = progress.updates * learner.steps_per_update
         every, updates = self.job.run.settings.snapshot_every, progress.unreported_updates
-        for seed, result in self.results(trial).items():
+        for seed, result in self.results(evaluator).items():
             policy = policies[i := self.seeds.index(seed)]
             rows.append(
                 {"step": step, "seconds": round(progress.seconds, 3), "seed": seed}

@@ -16,13 +16,13 @@ from ..policy import Policy
 from ..settings import traced_values
 from . import hosts, logs
 from .display import Display
+from .evaluators import Evaluator, Evaluators
 from .folder import RunFolder
 from .forecast import Forecast
 from .job import Part
 from .program import Program
 from .run import Run
 from .stopping import Interrupted
-from .trials import Trial, Trials
 
 _CALL_SECONDS = 1.0  # Long enough to hide a call's overhead, short enough for Ctrl-C.
 _SAVE_SHARE = 0.05  # A very large checkpoint is written less often, to stay within this share.
@@ -49,14 +49,14 @@ class Loop:
         self,
         parts: Sequence[Part],
         program: Program,
-        trials: Trials,
+        evaluators: Evaluators,
         home: RunFolder,
         display: Display,
         signals: list[int],
         started: float,
         later_batches: float,
     ) -> None:
-        self.parts, self.program, self.trials, self.home = parts, program, trials, home
+        self.parts, self.program, self.evaluators, self.home = parts, program, evaluators, home
         self.display, self.signals = display, signals
         self.progress, self.settings = parts[0].progress, parts[0].job.run.settings
         self.total = total_updates(parts[0].job.run, program)
@@ -67,7 +67,7 @@ class Loop:
         self._origins = [started - part.progress.seconds for part in parts]
         wait = self.settings.checkpoint_seconds
         self._save_due = time.monotonic() + wait if self.progress.updates else 0
-        self._forecast = Forecast(trials, self.settings.reports, self.total, later_batches)
+        self._forecast = Forecast(evaluators, self.settings.reports, self.total, later_batches)
         self._score: float | tuple[float, float] | None = None
         self._pace = 1  # The updates that the next call should hold.
         self._state: Any = None
@@ -110,15 +110,15 @@ class Loop:
             self._show(bool(reporting))
             if progress.updates < self.total:
                 self._pause()
-        policies = None if self.trials.keeps_best else self._policies()
-        for trial in self.trials.of_kept:
-            self._evaluate(self.parts, trial, policies)
+        policies = None if self.evaluators.keeps_best else self._policies()
+        for evaluator in self.evaluators.of_kept:
+            self._evaluate(self.parts, evaluator, policies)
         self._save()
         for part in self.parts:
-            if self.trials.keeps_best:
+            if self.evaluators.keeps_best:
                 part.keep_best(learner)
             self._clock()
-            part.job.end(part, self.trials)
+            part.job.end(part, self.evaluators)
 
     def _train(self) -> None:
         """Make one compiled call, which goes no further than the next report."""
@@ -156,14 +156,14 @@ class Loop:
 
     def _report(self, parts: Sequence[Part]) -> None:
         learner, end = self.program.learner, self.progress.updates == self.total
-        trial, policies = self.trials.of_report(end), self._policies()
-        self._evaluate(parts, trial, policies)
+        evaluator, policies = self.evaluators.of_report(end), self._policies()
+        self._evaluate(parts, evaluator, policies)
         self._clock()
         for part in parts:
-            part.report(trial, policies[self._members[part]])
+            part.report(evaluator, policies[self._members[part]])
         self._saved = False
         # Each part is of another run, and a mean over unlike runs would describe none.
-        each = [[result.score for result in part.results(trial).values()] for part in parts]
+        each = [[result.score for result in part.results(evaluator).values()] for part in parts]
         means = sorted(float(np.mean(scores)) for scores in each if scores)
         self._score = (means[0], means[-1]) if means[1:] else next(iter(means), None)
         if learner.refreshes and not end:
@@ -171,20 +171,20 @@ class Loop:
             self._state = self.program.place(learner.refresh(self._state), {})
 
     def _evaluate(
-        self, parts: Sequence[Part], trial: Trial, policies: Sequence[Policy] | None
+        self, parts: Sequence[Part], evaluator: Evaluator, policies: Sequence[Policy] | None
     ) -> None:
         """Score each member's policy, or without `policies` its best, unless that is done."""
         living = ((part, seed) for part in parts for seed in part.alive)
-        waiting = [(part, seed) for part, seed in living if not part.has_result(trial, seed)]
+        waiting = [(part, seed) for part, seed in living if not part.has_result(evaluator, seed)]
         for number, (part, seed) in enumerate(waiting):
             if number:
                 self._pause()
             member, began = self._members[part].start + part.seeds.index(seed), time.monotonic()
-            fault = part.evaluate(trial, seed, None if policies is None else policies[member])
+            fault = part.evaluate(evaluator, seed, None if policies is None else policies[member])
             if fault is not None:
                 self._check_finite(fault, np.arange(self._size) != member)
-            elif part.has_result(trial, seed):
-                self._forecast.evaluated(trial, time.monotonic() - began)
+            elif part.has_result(evaluator, seed):
+                self._forecast.evaluated(evaluator, time.monotonic() - began)
             else:
                 self._pause()  # A signal broke it off, so this saves and stops.
             self._saved = False

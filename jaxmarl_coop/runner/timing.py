@@ -9,9 +9,9 @@ import numpy as np
 
 from ..evaluation import NotFinite
 from . import hosts
+from .evaluators import Evaluators
 from .program import MAX_UPDATES, Program
 from .stopping import unless_signalled
-from .trials import Trials
 
 _TIMING_SHARE, _TIMING_SECONDS = 0.03, (1.0, 15.0)  # Of the time left; at least, and at most.
 _CLOSING_SECONDS = 3.0  # The last checkpoint, and the curve.
@@ -22,7 +22,7 @@ def steps_until(
     deadline: float,
     reports: int,
     program: Program,
-    trials: Trials,
+    evaluators: Evaluators,
     batches: int,
     stop_if_signalled: Callable[[], None],
 ) -> tuple[int, bool]:
@@ -31,14 +31,15 @@ def steps_until(
     It times a state that is then thrown away, so that the recorded `steps` repeats the run.
     """
     state, _ = program.advance(program.init(program.learner.steady_hyper), 1)
-    policies, one_round = program.policies(state), dataclasses.replace(trials.report, games=1)
+    policies, one_round = program.policies(state), dataclasses.replace(evaluators.report, games=1)
     for _ in range(2):  # The first compiles.
         began = time.monotonic()
         with contextlib.suppress(NotFinite):  # The run itself will give up such a seed.
             unless_signalled(lambda: one_round.score(policies[0], 0, 0))
         stop_if_signalled()
     batch = (time.monotonic() - began) * len(policies)
-    report, final = batch * trials.report.rounds, batch * sum(x.rounds for x in trials.of_kept)
+    report = batch * evaluators.report.rounds
+    final = batch * sum(x.rounds for x in evaluators.of_kept)
 
     timed, began = 0, time.monotonic()
     until = began + np.clip(_TIMING_SHARE * (deadline - began), *_TIMING_SECONDS)

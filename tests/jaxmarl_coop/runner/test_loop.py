@@ -184,6 +184,11 @@ def test_a_program_traces_its_learner_once_for_any_number_of_seeds(traces):
     assert traces == {"init": 1, "update": 1}
 
 
+def test_a_sweep_traces_each_of_its_programs_once(tmp_path, traces):
+    run(tmp_path, lr="1,2,3", steps="10,20")  # `steps` sets the reports, and so the program.
+    assert traces == {"init": 2, "update": 2}
+
+
 def test_resuming_reads_the_header_and_the_arrays_once(tmp_path, monkeypatch):
     run(tmp_path, steps=10)
     monkeypatch.setattr(Drift, "resumed", lambda learner, stored: stored("hyper") and learner)

@@ -6,8 +6,8 @@ import pytest
 
 from jaxmarl_coop.evaluation import games_at_once
 from jaxmarl_coop.runner import timing
+from jaxmarl_coop.runner.evaluators import Evaluators
 from jaxmarl_coop.runner.run import RunSettings
-from jaxmarl_coop.runner.trials import Trials
 
 STEPS_PER_UPDATE, UPDATE_SECONDS, SCORE_SECONDS = 100, 0.1, 0.5
 
@@ -40,8 +40,8 @@ def fitted(monkeypatch, seconds, batches=1):
     machine = Machine()
     monkeypatch.setattr(timing, "time", SimpleNamespace(monotonic=lambda: machine.now))
     settings = RunSettings(reports=10, report_games=games_at_once(), eval_games=4 * games_at_once())
-    trials = Trials.of(SimpleNamespace(settings=settings, env=None), machine)
-    steps, enough = timing.steps_until(seconds, 10, machine, trials, batches, lambda: None)
+    evaluators = Evaluators.of(SimpleNamespace(settings=settings, env=None), machine)
+    steps, enough = timing.steps_until(seconds, 10, machine, evaluators, batches, lambda: None)
     one = steps / STEPS_PER_UPDATE * UPDATE_SECONDS + (10 + 4) * SCORE_SECONDS
     return steps, enough, machine.now + batches * one
 

@@ -16,8 +16,8 @@ from .run import Run
 
 
 @dataclasses.dataclass(frozen=True)
-class Trial:
-    """A Trial is one kind of evaluation, on fresh games under the standard rules."""
+class Evaluator:
+    """An Evaluator makes one kind of evaluation, on fresh games under the standard rules."""
 
     name: str  # A checkpoint keeps results under it, so it holds all that they depend on.
     learner: Learner[Any]
@@ -36,36 +36,35 @@ class Trial:
 
 
 @dataclasses.dataclass(frozen=True)
-class Trials:
-    """These are the trials of a run. Only `final` sees held-out data.
+class Evaluators:
+    """This holds the three evaluators of a run. Only `final` sees held-out data.
 
-    Where nothing is held out, `selection` and `final` are the same trial.
+    Where nothing is held out, `selection` and `final` are the same evaluator.
     """
 
-    report: Trial  # chooses the best policy of a run
-    selection: Trial  # of the kept policy; ranks the runs of a sweep
-    final: Trial  # of the kept policy; gives the run's score
+    report: Evaluator  # chooses the best policy of a run
+    selection: Evaluator  # of the kept policy; ranks the runs of a sweep
+    final: Evaluator  # of the kept policy; gives the run's score
     keeps_best: bool
 
     @classmethod
-    def of(cls, run: Run, learner: Learner[Any]) -> "Trials":
-        """Return the trials of `run`, which `learner` trains."""
+    def of(cls, run: Run, learner: Learner[Any]) -> "Evaluators":
+        """Return the evaluators of `run`, which `learner` trains."""
         settings, chooser = run.settings, _chooser(run, learner)
-        kept, games = f"{settings.keep} in {settings.eval_games}", settings.eval_games
-        report = Trial(f"last in {settings.report_games}", chooser, REPORTS, settings.report_games)
-        selection = Trial(f"selection of {kept}", chooser, FINAL, games)
-        final = Trial(f"final of {kept}", learner, FINAL, games)
-        return cls(
-            report, final if chooser is learner else selection, final, settings.keep == "best"
-        )
+        few, games = settings.report_games, settings.eval_games
+        report = Evaluator(f"last in {few}", chooser, REPORTS, few)
+        selection = final = Evaluator(f"final of {settings.keep} in {games}", learner, FINAL, games)
+        if chooser is not learner:
+            selection = Evaluator(f"selection of {settings.keep} in {games}", chooser, FINAL, games)
+        return cls(report, selection, final, keeps_best=settings.keep == "best")
 
     @property
-    def of_kept(self) -> list[Trial]:
-        """The trials of the kept policy, which end a run."""
+    def of_kept(self) -> list[Evaluator]:
+        """The evaluators that score the kept policy at the end of a run."""
         return [self.final] if self.selection is self.final else [self.selection, self.final]
 
-    def of_report(self, end: bool) -> Trial:
-        """Return the trial of a report. If the last policy is kept, the last one serves twice.
+    def of_report(self, end: bool) -> Evaluator:
+        """Return the evaluator of a report. If the last policy is kept, the last one serves twice.
 
         It cannot with `keep=best`: the games that choose a policy must not be those that score it.
         """

@@ -3,8 +3,8 @@ import numpy as np
 from algorithms._supervised import belief
 from algorithms._supervised.learner import Dataset
 from jaxmarl_coop.env.records import Records
+from jaxmarl_coop.runner.evaluators import Evaluators
 from jaxmarl_coop.runner.run import resolve
-from jaxmarl_coop.runner.trials import Trials
 
 
 def test_no_recorded_game_both_chooses_a_belief_and_scores_it(monkeypatch):
@@ -13,13 +13,13 @@ def test_no_recorded_game_both_chooses_a_belief_and_scores_it(monkeypatch):
     def games(*lengths):
         return Records({}, {}, np.zeros((len(lengths), 6, 1), int), np.array(lengths))
 
-    def seen_by(trial):
-        result = trial.score(None, seed=0, updates=1)
+    def seen_by(evaluator):
+        result = evaluator.score(None, seed=0, updates=1)
         return round(result.score * result.games)
 
     monkeypatch.setattr(belief, "_on_records", lambda env, model, some: {"score": 2**some.length})
     run = resolve("belief", {"env": "hanabi", "keep": "best"})
     data = Dataset(training=games(5, 6), held_out=games(1, 2, 3, 4))
-    trials = Trials.of(run, belief.BeliefLearner(run.env, run.config, None, data))
-    assert seen_by(trials.report) == seen_by(trials.selection) == 2**2 + 2**4
-    assert seen_by(trials.final) == 2**1 + 2**3
+    evaluators = Evaluators.of(run, belief.BeliefLearner(run.env, run.config, None, data))
+    assert seen_by(evaluators.report) == seen_by(evaluators.selection) == 2**2 + 2**4
+    assert seen_by(evaluators.final) == 2**1 + 2**3
