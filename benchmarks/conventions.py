@@ -1,4 +1,4 @@
-"""A benchmark of how modular policies and their baselines learn conventions."""
+"""This benchmark measures how modular policies and their baselines learn conventions."""
 
 import dataclasses
 import itertools

@@ -1,4 +1,4 @@
-"""A benchmark of five critics for PPO on supply networks."""
+"""This benchmark compares five critics for PPO on supply networks."""
 
 import dataclasses
 import sys

@@ -1,4 +1,4 @@
-"""A benchmark of shared against independent parameters on Pursuit."""
+"""This benchmark compares shared with independent parameters on Pursuit."""
 
 import dataclasses
 import sys
@@ -23,7 +23,7 @@ SHARINGS = ("shared", "independent")
 
 
 class Published(NamedTuple):
-    """The figures of one run of the study. A return is the mean of 100 or more training games."""
+    """This holds one run of the study. A return is the mean of 100 or more training games."""
 
     best: float
     final: float
@@ -52,7 +52,7 @@ class Config:
 
 
 class Result(NamedTuple):
-    """A finished run of ours, with the study's figures for it if there are any."""
+    """A Result holds a finished run of ours, and any figures of the study for it."""
 
     learner: str
     sharing: str

@@ -1,4 +1,4 @@
-"""Other libraries' versions of our games, to race against. Each is imported only when asked for."""
+"""Wraps other libraries' versions of our games for a race. Each is imported only when needed."""
 
 import dataclasses
 import importlib.metadata

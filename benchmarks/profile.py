@@ -1,4 +1,4 @@
-"""A profile of the compiled training update."""
+"""This benchmark profiles the compiled training update."""
 
 import collections
 import dataclasses

@@ -1,4 +1,4 @@
-"""A benchmark of our Hanabi and our learners against JaxMARL's."""
+"""This benchmark races our Hanabi and our learners against JaxMARL's."""
 
 import dataclasses
 import sys

@@ -1,4 +1,4 @@
-"""What the benchmarks share. Each trains a run once, resumes it if stopped, and then reuses it."""
+"""Lets a benchmark train each run once, resume it if it was stopped, and reuse it afterwards."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,7 +19,7 @@ Entry = tuple[str, dict[str, Any]]  # A learner, and the keys of its run.
 
 
 class Planned(NamedTuple):
-    """A run whose settings have been checked."""
+    """This holds a run whose settings have been checked, and the keys that start it."""
 
     run: Run
     values: Mapping[str, Any]

@@ -1,4 +1,4 @@
-"""A benchmark of a learner's speed and its time to a score."""
+"""This benchmark measures a learner's speed and its time to a score."""
 
 import dataclasses
 import sys

@@ -1,4 +1,4 @@
-"""A run's checkpoint: the learner's state, and the progress that the host counts beside it.
+"""A checkpoint holds the learner's state, and the progress that the host counts beside it.
 
 Each process writes the rows of its own devices, so a run of one process has one file. The leader's
 file holds the progress and names the shards, which are the other processes' files. Those go into a
@@ -30,7 +30,7 @@ Arrays = dict[str, np.ndarray]
 
 @dataclasses.dataclass
 class Progress:
-    """How far a run has come. It is kept in Python numbers, which never overflow."""
+    """A Progress says how far a run has come, in Python numbers, which never overflow."""
 
     updates: int = 0
     seconds: float = 0.0  # wall time, including that before any resume
@@ -46,14 +46,14 @@ class Progress:
 
 @dataclasses.dataclass(frozen=True)
 class _Shards:
-    """How one saved state is split between processes. The defaults describe a single file."""
+    """This says how a saved state is split between processes. By default it is one file."""
 
     processes: int = 1
     save: int = 0  # a random number that tells this save's shards from those of any other
 
 
 class Checkpoint:
-    """One checkpoint file, which need not exist yet.
+    """A Checkpoint reads and writes one checkpoint file, which need not exist yet.
 
     Its arrays are read and checked once, by whichever method needs them first. They stay in memory
     only until `take` hands them over. Every process calls the same methods in the same order.
@@ -79,7 +79,7 @@ class Checkpoint:
 
     @property
     def held_bytes(self) -> int:
-        """The memory that the arrays which have been read, and not yet taken, occupy."""
+        """The size of the arrays that have been read and not yet taken."""
         return sum(array.nbytes for array in self._held.values())
 
     def stored(self, field: str) -> Arrays:

@@ -1,4 +1,4 @@
-"""A run's folder and its files, which are written so that a kill at any moment harms none."""
+"""Writes the files of a run's folder so that a kill at any moment harms none of them."""
 
 import contextlib
 import copy

@@ -1,4 +1,4 @@
-"""Keeps the books of a run in training: its reports, its saved policies and its summary."""
+"""Records what a run produces as it trains: its reports, its policies and its summary."""
 
 import dataclasses
 import json

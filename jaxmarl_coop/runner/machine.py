@@ -1,4 +1,4 @@
-"""What this machine offers a run: its devices, its memory and a cache of compiled programs."""
+"""Sets up this machine's devices and compile cache for a run, and checks its memory."""
 
 import contextlib
 import importlib.metadata

@@ -1,4 +1,4 @@
-"""The errors that end a run early, and the handling of signals that lets it save first."""
+"""Defines the errors that end a run early, and defers signals so that it can save first."""
 
 import contextlib
 import contextvars
