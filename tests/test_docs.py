@@ -83,7 +83,7 @@ def test_every_key_is_documented(learner):
 def test_every_training_command_is_valid():
     text = "\n".join(page.read_text() for page in PAGES)
     commands = re.findall(r"python -m algorithms\.(\w+) (env=[^`#\n]*)", text)
-    commands += re.findall(r"jaxmarl-coop train (\w+) (env=(?!\w+:[A-Z])[^`#\n]*)", text)
+    commands += re.findall(r"jaxmarl-coop train (\w+) (env=(?!.*\w:[A-Z])[^`#\n]*)", text)
     short = " ".join(re.findall(r'short="(?:\$short )?(.*)"', text))
     commands = [(x, keys.replace("$short", short).replace("$seed", "0")) for x, keys in commands]
     assert len(commands) > 30
@@ -127,6 +127,22 @@ def follow(page, folder, monkeypatch, capsys):
         exec(code, {})
     assert main([*shlex.split(re.search("```sh\njaxmarl-coop (.*)", text)[1]), "--json"]) == 0
     return json.loads(capsys.readouterr().out)
+
+
+@pytest.mark.slow
+def test_the_tutorial(tmp_path, monkeypatch):
+    module, program = blocks("docs/tutorial.md", "python")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "residual.py").write_text(module)
+    for line in "".join(blocks("docs/tutorial.md", "sh")).splitlines():
+        assert main(shlex.split(line.removeprefix("jaxmarl-coop "))) == 0
+    for run in ("mlp", "residual"):
+        scores = json.loads((tmp_path / "runs" / run / "summary.json").read_text())["scores"]
+        assert len(scores) == 3
+        assert min(scores) > 2  # An untrained policy scores under 1.
+    assert (tmp_path / "runs/report/curves.png").read_bytes().startswith(b"\x89PNG")
+    exec(program, names := {})
+    assert names["result"].games == 1000
 
 
 @pytest.mark.slow
