@@ -5,18 +5,19 @@ python -m algorithms.a2c env=pursuit
 
 from jaxmarl_coop.settings import with_defaults
 
+from . import ppo
 from ._actor_critic.config import ActorCriticConfig
-from .core.builder import builder
+from ._build import variant_of
 
 __all__ = ["Config", "build"]
 
 
 @with_defaults(surrogate="plain", minibatch_size=0, gae_lambda=1.0, standardize=False)
 class Config(ActorCriticConfig):
-    """The synchronous form of arXiv:1602.01783."""
+    """A2C is the synchronous form of arXiv:1602.01783."""
 
 
-build = builder(Config)
+build = variant_of(ppo.build, Config)
 
 if __name__ == "__main__":
     from jaxmarl_coop.cli import run_learner

@@ -6,7 +6,7 @@ python -m algorithms.apex env=pursuit
 from jaxmarl_coop.settings import with_defaults
 
 from . import dqn
-from .core.builder import builder
+from ._build import variant_of
 
 __all__ = ["Config", "build"]
 
@@ -23,10 +23,10 @@ __all__ = ["Config", "build"]
     initial_priority="acting",
 )
 class Config(dqn.Config):
-    """As in arXiv:1803.00933, with no threads."""
+    """Ape-X follows arXiv:1803.00933, with no threads."""
 
 
-build = builder(Config)
+build = variant_of(dqn.build, Config)
 
 if __name__ == "__main__":
     from jaxmarl_coop.cli import run_learner

@@ -11,8 +11,8 @@ from jaxmarl_coop import registry
 from jaxmarl_coop.settings import with_defaults
 from jaxmarl_coop.settings.conditions import Condition, with_conditions
 
+from ._build import checked
 from ._supervised.config import BeliefConfig
-from .core.builder import checked
 
 if TYPE_CHECKING:
     from jaxmarl_coop.env import Env
@@ -32,7 +32,7 @@ def _watches_a_network(run: Any) -> bool:
 @with_conditions(temperature=Condition("a trained policy to watch", _watches_a_network, kept=True))
 @with_defaults(steps=200_000, lr=5e-3)
 class Config(BeliefConfig):
-    """The auto-regressive model of arXiv:2103.04000, on top of the grounded belief."""
+    """This is the auto-regressive model of arXiv:2103.04000, on top of the grounded belief."""
 
 
 def build(
@@ -41,19 +41,19 @@ def build(
     axis_name: str | None = None,
     play: Policy | Records | None = None,
 ) -> BeliefLearner:
-    """The learner for `env`. `play` stands in for the policy or records that `config` names."""
+    """Return the learner for `env`. `play` stands in for the `policy` or `records` key."""
     # Imported only now, so that `--help` needs no JAX.
     from jaxmarl_coop.evaluation import players
     from jaxmarl_coop.policy import Policy
 
-    from ._datasets import dataset
     from ._supervised.belief import BeliefLearner
+    from ._supervised.dataset import read_dataset
 
     config = checked(Config, config, env)
     if isinstance(play, Policy):
         return BeliefLearner(env, config, axis_name, play)
     if play is not None or config.records:
-        return BeliefLearner(env, config, axis_name, dataset(env, config, "records", play))
+        return BeliefLearner(env, config, axis_name, read_dataset(env, config, "records", play))
     name = config.policy or "random"
     policy = players.trained(name, env) or registry.make_player(name, env)
     return BeliefLearner(env, config, axis_name, policy)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from jaxmarl_coop.settings import with_defaults
 
+from ._build import checked
 from ._supervised.config import CloneConfig
-from .core.builder import checked
 
 if TYPE_CHECKING:
     from jaxmarl_coop.env import Env
@@ -23,7 +23,7 @@ __all__ = ["Config", "build"]
 
 @with_defaults(net="lstm")
 class Config(CloneConfig):
-    """An LSTM."""
+    """A clone has an LSTM by default."""
 
 
 def build(
@@ -32,13 +32,13 @@ def build(
     axis_name: str | None = None,
     records: Records | None = None,
 ) -> CloneLearner:
-    """The learner for `env`. `records` stand in for the files that `config.records` names."""
+    """Return the learner for `env`. `records` stand in for the files that `config` names."""
     # Imported only now, so that `--help` needs no JAX.
-    from ._datasets import dataset
     from ._supervised.clone import CloneLearner
+    from ._supervised.dataset import read_dataset
 
     config = checked(Config, config, env)
-    return CloneLearner(env, config, axis_name, dataset(env, config, "clone", records))
+    return CloneLearner(env, config, axis_name, read_dataset(env, config, "clone", records))
 
 
 if __name__ == "__main__":

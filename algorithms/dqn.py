@@ -5,8 +5,9 @@ python -m algorithms.dqn env=pursuit
 
 from jaxmarl_coop.settings import with_defaults
 
+from . import r2d2
+from ._build import variant_of
 from ._q_learning.config import ReplayConfig
-from .core.builder import builder
 
 __all__ = ["Config", "build"]
 
@@ -25,10 +26,10 @@ __all__ = ["Config", "build"]
     boost_end=0.2,
 )
 class Config(ReplayConfig):
-    """Single rows, plain targets, and one epsilon that falls."""
+    """DQN stores single rows, and has plain targets and one epsilon that falls."""
 
 
-build = builder(Config)
+build = variant_of(r2d2.build, Config)
 
 if __name__ == "__main__":
     from jaxmarl_coop.cli import run_learner

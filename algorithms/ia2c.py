@@ -3,20 +3,43 @@
 python -m algorithms.ia2c env=org
 """
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
 from jaxmarl_coop.settings import with_defaults
 
+from ._build import checked
 from ._ia2c.config import Ia2cConfig
-from .core.builder import builder
+
+if TYPE_CHECKING:
+    from jaxmarl_coop.env import Env
+
+    from ._ia2c.learner import Ia2cLearner
 
 __all__ = ["Config", "build"]
 
 
 @with_defaults(hidden=(32, 32), gamma=0.9, lr=1e-3, games=16, rollout_length=32)
 class Config(Ia2cConfig):
-    """As in arXiv:2010.08030 and arXiv:2106.09825, with the original program's faults corrected."""
+    """IA2C follows arXiv:2010.08030 and arXiv:2106.09825, without their program's faults."""
 
 
-build = builder(Config)
+def build(
+    env: Env[Any], config: Ia2cConfig | None = None, axis_name: str | None = None
+) -> Ia2cLearner:
+    """Return the learner for `env`. Name the device axis if it will run under `shard_map`."""
+    # Imported only now, so that `--help` needs no JAX.
+    from ._ia2c.filters import check_game
+    from ._ia2c.learner import CoupledSampling, Ia2cLearner
+    from .core.assembly import make_spec
+
+    config = checked(Config, config, env).for_agents(env.num_agents)
+    check_game(env, config)
+    heads = {"has_value": config.baseline == "state", "first_weights": config.first_weights}
+    spec = make_spec(env, config, axis_name, CoupledSampling(), heads=heads)
+    return Ia2cLearner(spec, config.greedy)
+
 
 if __name__ == "__main__":
     from jaxmarl_coop.cli import run_learner

@@ -6,17 +6,17 @@ python -m algorithms.impala env=pursuit
 from jaxmarl_coop.settings import with_defaults
 
 from . import a2c
-from .core.builder import builder
+from ._build import variant_of
 
 __all__ = ["Config", "build"]
 
 
 @with_defaults(estimator="vtrace", lag=2)
 class Config(a2c.Config):
-    """As in arXiv:1802.01561, with no threads."""
+    """IMPALA follows arXiv:1802.01561, with no threads."""
 
 
-build = builder(Config)
+build = variant_of(a2c.build, Config)
 
 if __name__ == "__main__":
     from jaxmarl_coop.cli import run_learner

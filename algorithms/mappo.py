@@ -8,7 +8,7 @@ from typing import ClassVar
 from jaxmarl_coop.settings import with_defaults
 
 from . import ppo
-from .core.builder import builder
+from ._build import variant_of
 
 __all__ = ["Config", "build"]
 
@@ -21,7 +21,7 @@ class Config(ppo.Config):
     fixed: ClassVar = {"critic": "central"}
 
 
-build = builder(Config, named_for="critic")
+build = variant_of(ppo.build, Config)
 
 if __name__ == "__main__":
     from jaxmarl_coop.cli import run_learner

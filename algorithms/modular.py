@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from jaxmarl_coop.settings import with_defaults
 
+from ._build import checked
 from ._modular.config import ModularConfig
-from .core.builder import checked
 
 if TYPE_CHECKING:
     from jaxmarl_coop.env import Env
@@ -43,7 +43,7 @@ _HOMES = {
     entropy=0,
 )
 class Config(ModularConfig):
-    """As in Shih et al., ICLR 2021, with the original program's faults corrected."""
+    """Modular policies follow Shih et al., ICLR 2021, without their program's faults."""
 
 
 def build(
@@ -52,7 +52,7 @@ def build(
     axis_name: str | None = None,
     partners: Sequence[Policy] | None = None,
 ) -> ModularLearner:
-    """The learner for `env`. `partners` stand in for those that `config.partners` names."""
+    """Return the learner for `env`. `partners` stand in for those that `config` names."""
     # Imported only now, so that `--help` needs no JAX.
     from jaxmarl_coop.evaluation.players import default_partners, players
 

@@ -6,17 +6,17 @@ python -m algorithms.rainbow env=pursuit
 from jaxmarl_coop.settings import with_defaults
 
 from . import dqn
-from .core.builder import builder
+from ._build import variant_of
 
 __all__ = ["Config", "build"]
 
 
 @with_defaults(n_step=3, dueling=True, double=True, atoms=51, noisy=0.5, epsilon=0.0)
 class Config(dqn.Config):
-    """As in arXiv:1710.02298. `value_min` and `value_max` must span a seat's discounted return."""
+    """Rainbow follows arXiv:1710.02298. Its atoms must span a seat's discounted return."""
 
 
-build = builder(Config)
+build = variant_of(dqn.build, Config)
 
 if __name__ == "__main__":
     from jaxmarl_coop.cli import run_learner

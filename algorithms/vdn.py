@@ -8,7 +8,7 @@ from typing import ClassVar
 from jaxmarl_coop.settings import with_defaults
 
 from . import r2d2
-from .core.builder import builder
+from ._build import variant_of
 
 __all__ = ["Config", "build"]
 
@@ -21,7 +21,7 @@ class Config(r2d2.Config):
     fixed: ClassVar = {"method": "vdn"}
 
 
-build = builder(Config, named_for="method")
+build = variant_of(r2d2.build, Config)
 
 if __name__ == "__main__":
     from jaxmarl_coop.cli import run_learner

@@ -87,10 +87,15 @@ def slot_cross_entropy(logits: Array, labels: Array) -> Array:
     return total / jnp.maximum(jnp.sum(labels >= 0, axis=-1), 1)
 
 
+def legal_logits(logits: Array, legal: Array) -> Array:
+    """Give the illegal actions no chance, by a finite logit so that no gradient becomes NaN."""
+    return jnp.where(legal, logits, -1e9)
+
+
 def legal_surprise(logits: Array, legal: Array, action: Array) -> Array:
     """-log of the legal softmax at `action`, or 0 if illegal. [..., A], bool[..., A], [...]."""
     chex.assert_equal_shape([logits, legal])
-    log_chance = jax.nn.log_softmax(jnp.where(legal, logits, -1e9))
+    log_chance = jax.nn.log_softmax(legal_logits(logits, legal))
     return -q_of(jnp.where(legal, log_chance, 0.0), action)
 
 

@@ -1,1 +1,1 @@
-"""The actor-critic core, behind PPO, A2C and IMPALA."""
+"""The parts of the actor-critic learners: PPO, A2C and IMPALA."""

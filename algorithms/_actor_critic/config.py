@@ -1,4 +1,4 @@
-"""The settings of the actor-critic core."""
+"""The settings of the actor-critic learners."""
 
 import dataclasses
 
@@ -6,7 +6,7 @@ from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import setting
 from jaxmarl_coop.settings.conditions import Condition, above, capability, one_of, with_conditions
 
-from ..core.config import GLOBAL_STATE, MINIBATCHES, PassesConfig
+from ..core.config import GLOBAL_STATE, MINIBATCHES, CoreConfig, MinibatchConfig
 from ..core.network_config import FRESH, HEADS, WIDEST
 
 _ANY_MLP = Condition(
@@ -26,7 +26,7 @@ _CONTINUOUS = Condition("continuous actions", lambda run: not hasattr(run.env.ac
 _OWN_REWARDS = Condition(
     "every seat to step, as with stepping=all; a lone mover always learns from the team's reward",
     lambda run: (
-        not run.env.turn_based or run.stepping == "all" or run.independent or run.needs_table
+        not run.env.turn_based or run.stepping == "all" or run.independent or run.needs_all_seats
     ),
     harmless=(True,),
 )
@@ -52,10 +52,10 @@ _OWN_REWARDS = Condition(
     ),
 )
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ActorCriticConfig(PassesConfig):
-    """The defaults are PPO's."""
+class ActorCriticConfig(MinibatchConfig, CoreConfig):
+    """These are the settings of every actor-critic learner, with PPO's defaults."""
 
-    learner = "_actor_critic.learner:ActorCriticLearner"
+    family = "ppo"
 
     critic: str = setting(
         "local",
@@ -194,15 +194,15 @@ class ActorCriticConfig(PassesConfig):
 
     @property
     def own_critic(self) -> bool:
-        """Whether the critic is a network of its own, and not a head of the actor's."""
+        """Say whether the critic is a network of its own, and not a head of the actor's."""
         return self.critic != "local" or bool(self.critic_hidden)
 
     @property
-    def needs_table(self) -> bool:
-        """Whether the critic reads every seat on every step, whatever the game."""
+    def needs_all_seats(self) -> bool:
+        """Say whether the critic reads every seat on every step, whatever the game."""
         return self.critic not in ("local", "central") or self.sees_actions
 
     @property
     def sees_actions(self) -> bool:
-        """Only a central critic can."""
+        """Say whether the critic sees the other seats' actions, as only a central one can."""
         return self.critic_actions and self.critic == "central"

@@ -1,1 +1,1 @@
-"""IA2C: actor-critics that each filter what the others do."""
+"""The parts of IA2C: the filters of the others' actions, and a critic that reads them."""

@@ -12,7 +12,7 @@ from ..core.config import CoreConfig
 _FILTER = one_of("predictor", "filter")
 _PAIR = Condition(
     "form=pair, which form=auto is for two agents",
-    lambda run: run.for_agents(run.env.num_agents).form == "pair",
+    lambda run: run.for_agents(run.env.num_agents).pair,
 )
 # A pair's state holds its models even where no filter reads them.
 _MODELS = _PAIR, dataclasses.replace(_FILTER, kept=True)
@@ -35,7 +35,7 @@ _NO_AUX = never("ia2c has no auxiliary loss")
 class Ia2cConfig(CoreConfig):
     """The defaults are the corrected learner's. Each fault of the original is a switch."""
 
-    learner = "_ia2c.learner:Ia2cLearner"
+    family = "ia2c"
 
     form: str = setting(
         "auto",
@@ -111,7 +111,7 @@ class Ia2cConfig(CoreConfig):
 
     corrupt: bool = setting(
         True,
-        "Sightings really have the noise that the filter assumes",
+        "Observed actions really have the noise that the filter assumes",
         applies=(_FILTER, above("noise")),
     )
     prediction: str = setting(
@@ -142,8 +142,13 @@ class Ia2cConfig(CoreConfig):
         if self.aux_weight or self.other_play:
             raise UserError("ia2c has no auxiliary loss and no other-play: leave those keys out.")
 
+    @property
+    def pair(self) -> bool:
+        """Say whether there is one partner, which is filtered over models."""
+        return self.form == "pair"
+
     def for_agents(self, agents: int) -> Self:
-        """With every `auto` decided."""
+        """Return these settings with every `auto` decided."""
         form = self.form.replace("auto", "pair" if agents == 2 else "population")
         sharing = self.sharing.replace("auto", "independent" if form == "pair" else "shared")
         return dataclasses.replace(self, form=form, sharing=sharing)

@@ -1,134 +1,133 @@
 """One update of IA2C: play, guess what the others did, fit the critic, then step the actor."""
 
 import functools
-from typing import Any, cast
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
 
-from jaxmarl_coop.env import Env, select
+from jaxmarl_coop.env import select
 from jaxmarl_coop.env.unseen import pick
 from jaxmarl_coop.learner import Hyper, Metrics
 from jaxmarl_coop.losses import masked_mean
 from jaxmarl_coop.networks import Outputs
-from jaxmarl_coop.parallel import DeviceAxis
 
-from ..core.actors import Actors
-from ..core.learner import CoreLearner, Model, Models, State
-from ..core.steps import Sight, Step, Window, legal_actions, moves
+from ..core.gradient import Model, optimizer_of
+from ..core.inputs import legal_actions
+from ..core.learner import CoreLearner, unshared
+from ..core.schedule import Schedule
+from ..core.spec import Exploration
+from ..core.transitions import Actors, Observation, Trajectory, without_first, without_last
 from . import filters
-from .config import Ia2cConfig
+from .critic import critic_network
+from .filters import Filters, Spec
 from .loss import actor_loss, critic_loss
-from .setup import Ia2cSetup
 
 
-class Ia2cLearner(CoreLearner):
-    """IA2C for a pair, or IA2C++ for a population."""
+class Ia2cState(NamedTuple):
+    """This is the state of IA2C. It begins like `CoreState`."""
 
-    config: Ia2cConfig
-    setup: Ia2cSetup
+    key: Array
+    hyper: dict[str, Array]
+    updates: Array
+    model: Model
+    actors: Actors
+    critic: Any
+    filters: Filters
+    gradient_sum: Any  # of all the actor's earlier gradients, with `accumulate`
 
-    def __init__(self, env: Env[Any], config: Ia2cConfig, axis_name: str | None = None) -> None:
-        super().__init__(Ia2cSetup(env, config.for_agents(env.num_agents), DeviceAxis(axis_name)))
 
-    @property
-    def _plays_greedily(self) -> bool:
-        return self.config.greedy
+class CoupledSampling(Exploration):
+    """Each seat samples from its own policy, but on some steps all use one random number."""
 
-    def init(self, key: Array, hyper: Hyper | None = None) -> State:
-        key, models_key = jax.random.split(key)
-        state = super().init(key, hyper)
-        total = jax.tree.map(jnp.zeros_like, state.model.params) if self.config.accumulate else None
-        return state._replace(filters=filters.init(self.setup, models_key), gradient_sum=total)
+    def draw_step(self, spec: Spec, keys: Array) -> Array:
+        """Return f32[games, seats + 1]: one for each seat, and whether they all take the first."""
+        return jax.random.uniform(keys[0], (spec.games, spec.env.num_agents + 1))
 
-    def _init_critic(self, key: Array) -> Any:
-        return self.setup.critic.init_params(key)
-
-    def _draw(self, keys: Array) -> Array:
-        """f32[games, seats + 1]: one for each seat, and whether they all take the first."""
-        return jax.random.uniform(keys[0], (self.setup.games, self.env.num_agents + 1))
-
-    def _choose(
-        self, state: State, keys: Array, playing: Actors, outputs: Outputs
+    def choose(
+        self, spec: Spec, schedule: Schedule, keys: Array, actors: Actors, outputs: Outputs
     ) -> tuple[Array, Array]:
-        action = self._sample(state, keys, playing.sight, outputs)
+        action = _sample(spec, schedule, keys, actors.observation, outputs)
         return action, action
 
-    def _sample(self, state: State, draws: Array, sight: Sight, outputs: Outputs) -> Array:
-        """Each seat follows its own policy exactly. `together` only couples their draws."""
-        share, legal = state.hyper["together"], legal_actions(self.setup, sight)
-        draw = jnp.where(draws[..., -1:] < share, draws[..., :1], draws[..., :-1])
-        return pick(draw, jax.nn.softmax(outputs.advantage, where=legal))
 
-    def _play(self, state: State, key: Array) -> tuple[State, Window]:
-        """A cut game's last step has an action that is never played, which its value needs."""
+class Ia2cLearner(CoreLearner[Ia2cState]):
+    """This learner is IA2C for a pair, or IA2C++ for a population."""
+
+    spec: Spec
+
+    def init(self, key: Array, hyper: Hyper | None = None) -> Ia2cState:
+        spec, (key, models_key) = self.spec, jax.random.split(key)
+        start, key = self.start(key, hyper)
+        critic = self.second_model(key, start.hyper, critic_network(spec).init_params)
+        total = optax.tree.zeros_like(start.model.params) if spec.config.accumulate else None
+        return unshared(Ia2cState(*start, critic, filters.init(spec, models_key), total))
+
+    def play(self, state: Ia2cState, key: Array) -> tuple[Ia2cState, Trajectory]:
+        """Play, and attach to each step what its seat guesses of the others' actions."""
         play_key, reset_key, guess_key, last_key = jax.random.split(key, 4)
-        state, window = super()._play(state, play_key)
-        steps = moves(window.steps)
-        valid = steps.sight.valid
-        if self.config.final_observation == "reset":
-            sight, outputs = jax.tree.map(lambda x: x[1:], (window.steps.sight, window.outputs))
-            draws = jax.vmap(self._draw)(jax.random.split(reset_key, (len(valid), 1)))
-            again = self._sample(state, draws, sight, outputs)
-            obs, action = select(valid, (steps.sight.obs, steps.action), (sight.obs, again))
-            steps = steps._replace(sight=steps.sight._replace(obs=obs), action=action)
-        own, guess = self._guess(state.filters, guess_key, steps.sight, steps.action)
-        state = state._replace(filters=own)
-        last = self._imagine_last(state, window, last_key)
-        steps = jax.tree.map(lambda *x: jnp.concatenate(x), steps._replace(guess=guess), last)
-        return state, window._replace(steps=steps)
-
-    def _imagine_last(self, state: State, window: Window, key: Array) -> Step:
-        """The step after a rollout, [1, games, seats, ...], from which its last move gets a target.
-
-        Its value needs actions and a guess. They are drawn for that alone, and no filter moves.
-        """
-        action_key, guess_key = jax.random.split(key)
-        step, outputs = jax.tree.map(lambda x: x[-1:], (window.steps, window.outputs))
-        sight = jax.tree.map(lambda x: x[None], state.actors.sight)
-        action = self._sample(state, self._draw(action_key[None])[None], sight, outputs)
-        _, guess = self._guess(state.filters, guess_key, sight, action)
-        return step._replace(action=action, guess=guess)
-
-    def _guess(
-        self, own: filters.Filters, key: Array, sight: Sight, action: Array
-    ) -> tuple[filters.Filters, filters.Guess]:
-        acting = cast(Array, sight.acting) | ~sight.valid
-        return filters.guess(self.setup, own, key, action, acting, sight.first)
-
-    def _learn(self, state: State, window: Window, key: Array) -> tuple[State, Metrics]:
-        train = self.setup.each_learner(functools.partial(self._train, state))
-        models, total, metrics = train(
-            state.models, state.gradient_sum, window.steps, window.memory
+        state, trajectory = super().play(state, play_key)
+        spec, schedule, steps = self.spec, self.schedule(state), without_last(trajectory.steps)
+        seen = steps.observation
+        if spec.config.final_observation == "reset":
+            # A cut game's last step has an action that is never played, which its value needs.
+            following, outputs = without_first((trajectory.steps.observation, trajectory.outputs))
+            keys = jax.random.split(reset_key, (len(seen.valid), 1))
+            draws = jax.vmap(functools.partial(spec.exploration.draw_step, spec))(keys)
+            again = following.obs, _sample(spec, schedule, draws, following, outputs)
+            obs, action = select(seen.valid, (seen.obs, steps.action), again)
+            steps = steps._replace(observation=seen._replace(obs=obs), action=action)
+        moved, guess = filters.guess(
+            spec, state.filters, guess_key, steps.observation, steps.action
         )
-        right = jnp.sum(jnp.minimum(*window.steps.guess), axis=-1)
-        metrics["prediction_accuracy"] = masked_mean(right, window.steps.sight.valid)
-        return state.with_models(models)._replace(gradient_sum=total), metrics
+
+        # The step after the rollout gives the last move its target. No filter moves for it.
+        action_key, guess_key = jax.random.split(last_key)
+        last, outputs = jax.tree.map(lambda x: x[-1:], (trajectory.steps, trajectory.outputs))
+        seen = jax.tree.map(lambda x: x[None], state.actors.observation)
+        draws = spec.exploration.draw_step(spec, action_key[None])[None]
+        action = _sample(spec, schedule, draws, seen, outputs)
+        last_guess = filters.guess(spec, moved, guess_key, seen, action)[1]
+        both = steps._replace(extras=guess), last._replace(action=action, extras=last_guess)
+        steps = jax.tree.map(lambda *x: jnp.concatenate(x), *both)
+        return state._replace(filters=moved), trajectory._replace(steps=steps)
+
+    def learn(
+        self, state: Ia2cState, trajectory: Trajectory, key: Array
+    ) -> tuple[Ia2cState, Metrics]:
+        train = self.spec.each_learner(functools.partial(self._train, self.schedule(state)))
+        (model, critic, total), metrics = train(
+            state.model, state.critic, state.gradient_sum, trajectory
+        )
+        right = jnp.sum(jnp.minimum(*trajectory.steps.extras), axis=-1)
+        metrics["prediction_accuracy"] = masked_mean(right, trajectory.steps.observation.valid)
+        return state._replace(model=model, critic=critic, gradient_sum=total), metrics
 
     def _train(
-        self, state: State, models: Models, total: Any, steps: Step, memory: Array
-    ) -> tuple[Models, Any, Metrics]:
-        """One learner's two gradient steps. `total` is the sum of the actor's earlier gradients."""
-        setup, hyper, progress = self.setup, state.hyper, self._progress(state)
-        objective = hyper | {
-            "entropy": self._entropy_weight(state),
-            "penalty_share": self._penalty_share(state),
-        }
-        actor, critic = models.model, cast(Model, models.critic)
-
-        of_critic = functools.partial(critic_loss, setup, steps, objective)
+        self, schedule: Schedule, actor: Model, critic: Model, total: Any, trajectory: Trajectory
+    ) -> tuple[tuple[Model, Model, Any], Metrics]:
+        """Take one learner's two gradient steps. `total` sums the actor's earlier gradients."""
+        spec, steps, memory = self.spec, trajectory.steps, trajectory.memory[0]
+        of_critic = functools.partial(critic_loss, spec, schedule, steps)
         value_loss, grads = jax.value_and_grad(of_critic)(critic.params)
-        optimizer = self._optimizer(hyper | {"lr": hyper["critic_lr"]}, progress)
-        critic = critic.moved(optimizer, setup.axis.mean(grads))
+        own_rate = schedule._replace(hyper={**schedule.hyper, "lr": schedule.hyper["critic_lr"]})
+        critic = critic.apply_gradients(optimizer_of(spec, own_rate), spec.axis.mean(grads))
 
-        of_actor = functools.partial(actor_loss, setup, steps, memory[0], objective, critic.params)
+        of_actor = functools.partial(actor_loss, spec, schedule, steps, memory, critic.params)
         (policy_loss, metrics), grads = jax.value_and_grad(of_actor, has_aux=True)(actor.params)
-        grads = setup.axis.mean(grads)
+        grads = spec.axis.mean(grads)
         if total is not None:
             grads = total = optax.tree.add(total, grads)
-        actor = actor.moved(self._optimizer(hyper, progress), grads)
+        actor = actor.apply_gradients(optimizer_of(spec, schedule), grads)
         metrics |= {"policy_loss": policy_loss, "value_loss": value_loss}
         metrics |= {"loss": policy_loss + value_loss, "grad_norm": optax.tree.norm(grads)}
-        return Models(actor, critic), total, metrics
+        return (actor, critic, total), metrics
+
+
+def _sample(
+    spec: Spec, schedule: Schedule, draws: Array, seen: Observation, outputs: Outputs
+) -> Array:
+    draw = jnp.where(draws[..., -1:] < schedule.hyper["together"], draws[..., :1], draws[..., :-1])
+    return pick(draw, jax.nn.softmax(outputs.advantage, where=legal_actions(spec, seen)))

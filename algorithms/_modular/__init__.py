@@ -1,1 +1,1 @@
-"""Modular policies, on the actor-critic core."""
+"""The parts of modular policies, which build on those of the actor-critic."""

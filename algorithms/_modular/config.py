@@ -34,9 +34,9 @@ _NO_PLACE = {
 @with_conditions(**_NO_PLACE)
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ModularConfig(ActorCriticConfig):
-    """PPO in one seat, beside frozen partners whose number it knows."""
+    """These settings train PPO in one seat, beside frozen partners whose number it knows."""
 
-    learner = "_modular.learner:ModularLearner"
+    family = "modular"
 
     net: Any = setting(  # noqa: RUF009
         "mlp",
@@ -114,5 +114,5 @@ class ModularConfig(ActorCriticConfig):
 
     @property
     def one_module(self) -> bool:
-        """Whether all partners share a partner module."""
+        """Say whether all partners share a partner module."""
         return self.variant in ("baseline", "maml")

@@ -22,15 +22,14 @@ from jaxmarl_coop.network_policy import NetworkPolicy
 from jaxmarl_coop.networks.modular import joined
 from jaxmarl_coop.policy import Policy, from_pytree
 
-from ..core.learner import State
 from ..core.pool import Pool
 from .config import ModularConfig
-from .learner import ModularLearner
+from .learner import ModularLearner, ModularState
 from .policies import for_partner, modular_network
 
 
 class Adaptation(NamedTuple):
-    """Scores before the first update with each new partner, and after every one."""
+    """These are the scores before the first update with each new partner, and after every one."""
 
     steps: np.ndarray  # int[updates + 1]
     scores: np.ndarray  # float[seeds, partners, updates + 1]
@@ -38,7 +37,7 @@ class Adaptation(NamedTuple):
 
 
 class Transfer(NamedTuple):
-    """float[seeds] scores in the inverted task."""
+    """These are the float[seeds] scores in the inverted task."""
 
     before: np.ndarray  # the trained policy, with its training partners
     retrained: np.ndarray  # the new task module, with the partners that it learned from
@@ -73,13 +72,13 @@ def adapt(
         init_key, score_key = jax.random.split(key)
         state = learner.init(init_key, {"steps": updates * learner.steps_per_update})
         if not scratch:
-            state = _with_params(
+            state = learner.with_params(
                 state, params if keeps_module else joined(params, state.model.params)
             )
-        others = learner.pool.with_partners(state.actors.others, [from_pytree(partner)])
-        state = state._replace(actors=state.actors._replace(others=others))
+        others = learner.pool.with_partners(state.actors.partners, [from_pytree(partner)])
+        state = state._replace(actors=state.actors._replace(partners=others))
 
-        def update(state: State, key: Array) -> tuple[State, Array]:
+        def update(state: ModularState, key: Array) -> tuple[ModularState, Array]:
             policy = learner.policy(state)
             return learner.update(state)[0], _score(learner, policy, partner, key, games)
 
@@ -96,11 +95,11 @@ def adapt(
         found = jax.device_get(jax.jit(every)(params, stacked, keys[:, np.array(members)]))
         for seed, (place, member) in itertools.product(range(len(policies)), enumerate(members)):
             results[seed, member] = jax.tree.map(lambda x, at=(seed, place): x[at], found)
-    table = [[results[seed, k] for k in range(len(partners))] for seed in range(len(policies))]
+    grid = [[results[seed, k] for k in range(len(partners))] for seed in range(len(policies))]
     return Adaptation(
         steps=np.arange(updates + 1) * learner.steps_per_update,
-        scores=np.array([[scores for _, scores in row] for row in table], float),
-        policies=[[policy for policy, _ in row] for row in table],
+        scores=np.array([[scores for _, scores in row] for row in grid], float),
+        policies=[[policy for policy, _ in row] for row in grid],
     )
 
 
@@ -129,7 +128,7 @@ def transfer(
 
     def fit(learner: ModularLearner, start: Any, updates: int, key: Array) -> Any:
         state = learner.init(key, {"steps": updates * learner.steps_per_update})
-        state = _with_params(state, start(state.model.params))
+        state = learner.with_params(state, start(state.model.params))
         return jax.lax.fori_loop(0, updates, lambda _, s: learner.update(s)[0], state)
 
     def score(policy: NetworkPolicy, partners: Sequence[Policy], key: Array) -> Array:
@@ -159,25 +158,21 @@ def transfer(
 
 
 def _score(learner: ModularLearner, policy: Policy, partner: Any, key: Array, games: int) -> Array:
-    """f32[]: the mean over fresh games, shared evenly among the learner's seats."""
+    """Return the mean score over fresh games, shared evenly among the learner's seats."""
     seats, means = learner.pool.seats, []
     for seat, own in zip(seats, jax.random.split(key, len(seats)), strict=True):
-        table = [policy if place == seat else from_pytree(partner) for place in range(2)]
-        play = jax.vmap(functools.partial(rollout, learner.env.standard(), table))
+        seating = [policy if place == seat else from_pytree(partner) for place in range(2)]
+        play = jax.vmap(functools.partial(rollout, learner.env.standard(), seating))
         means.append(play(jax.random.split(own, -(-games // len(seats)))).score.mean())
     return jnp.mean(jnp.stack(means))
-
-
-def _with_params(state: State, params: Any) -> State:
-    return state._replace(model=state.model._replace(params=params))
 
 
 def _stacked(
     learner: ModularLearner, policies: Sequence[NetworkPolicy], modules: int | None
 ) -> Any:
-    """Their parameters along a first axis, if they fit the learner and have so many `modules`."""
+    """Stack the policies' parameters, if they fit the learner and have so many `modules`."""
     for network in map(modular_network, policies):
-        if network != learner.setup.network.clone(partners=modules or network.partners):
+        if network != learner.spec.network.clone(partners=modules or network.partners):
             raise UserError(
                 "these settings and this game describe another network than the trained one: "
                 "width, latent_width, variant and the game's sizes cannot change."

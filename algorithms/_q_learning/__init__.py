@@ -1,1 +1,1 @@
-"""The value core, behind R2D2, DQN, Ape-X, Rainbow and PQN."""
+"""The parts of the Q-learners: R2D2, DQN, Ape-X, Rainbow and PQN."""

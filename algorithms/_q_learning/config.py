@@ -1,4 +1,4 @@
-"""The settings of the value core."""
+"""The settings of the Q-learners."""
 
 import dataclasses
 from typing import Any
@@ -7,7 +7,7 @@ from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import setting
 from jaxmarl_coop.settings.conditions import Condition, above, capability, one_of, with_conditions
 
-from ..core.config import GLOBAL_STATE, MINIBATCHES, MOST, CoreConfig, PassesConfig
+from ..core.config import GLOBAL_STATE, MINIBATCHES, MOST, CoreConfig, MinibatchConfig
 from ..core.network_config import HEADS, ONE_NETWORK, WIDEST
 
 _QMIX = one_of("method", "qmix")
@@ -36,8 +36,8 @@ SOME_LADDER = Condition(
 
 @with_conditions(**ONE_NETWORK, sizes_per_seat=_NO_MIXER, state=(_QMIX, GLOBAL_STATE))
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ValueConfig(CoreConfig):
-    """What every value learner has."""
+class QConfig(CoreConfig):
+    """These are the settings that every Q-learner has."""
 
     method: str = setting(
         "iql",
@@ -121,35 +121,35 @@ class ValueConfig(CoreConfig):
 
     @property
     def ladder_rungs(self) -> int:
-        """Of the epsilon and temperature ladders."""
+        """Return the length of the epsilon and temperature ladders."""
         return self.levels
 
     @property
     def samples_softmax(self) -> bool:
-        """Whether play is Boltzmann."""
+        """Say whether a seat samples from a softmax, in place of playing its best action."""
         return self.boltzmann or bool(self.temperatures)
 
 
 @with_conditions(sizes_per_seat=MINIBATCHES)
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class OnlineConfig(PassesConfig, ValueConfig):
-    """Q-learning with no replay and no target network."""
+class OnlineConfig(MinibatchConfig, QConfig):
+    """These are the settings of Q-learning with no replay and no target network."""
 
-    learner = "_q_learning.online:OnlineLearner"
+    family = "pqn"
 
     q_lambda: float = setting(0.8, "Lambda, of the Q(lambda) returns", low=0, high=1, traced=True)
 
 
 @with_conditions(huber_delta=one_of("atoms", 0))
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ReplayConfig(ValueConfig):
-    """Q-learning from replay.
+class ReplayConfig(QConfig):
+    """These are the settings of Q-learning from replay.
 
     `batch_size`, `capacity` and `warmup` count one seat's sequences. A mixer keeps all seats of a
     game in one sequence, so it holds that many times fewer.
     """
 
-    learner = "_q_learning.from_replay:ReplayLearner"
+    family = "r2d2"
 
     gradient_steps: int = setting(4, "Batches learned from in one update", low=1, high=WIDEST)
     batch_size: int = setting(32, "Sequences in a batch", low=1, high=MOST, common=True)
@@ -234,3 +234,9 @@ class ReplayConfig(ValueConfig):
                 "a categorical value needs at least two atoms, and value_min below value_max; "
                 f"not atoms={self.atoms} from {self.value_min} to {self.value_max}."
             )
+
+    @property
+    def heads(self) -> dict[str, Any]:
+        """Return the fields that noisy layers and a categorical value ask of the network."""
+        atoms = {"atoms": self.atoms, "support": (self.value_min, self.value_max)}
+        return {"noisy": self.noisy, **(atoms if self.atoms else {})}

@@ -1,1 +1,1 @@
-"""The supervised core, behind behaviour cloning and belief models."""
+"""The parts of the learners that fit games played by others: beliefs and clones."""

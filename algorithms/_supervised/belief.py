@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 import functools
-from collections.abc import Callable
 from typing import Any, Self, cast
 
 import jax
@@ -11,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl_coop import capabilities as can
-from jaxmarl_coop.env import Discrete, Env
+from jaxmarl_coop.env import Env
 from jaxmarl_coop.env.records import Records, replay
 from jaxmarl_coop.env.unseen import Unseen, grounded_nll
 from jaxmarl_coop.errors import UserError
@@ -20,50 +19,35 @@ from jaxmarl_coop.exploration import Exploring, epsilon_ladder
 from jaxmarl_coop.learner import Metrics
 from jaxmarl_coop.losses import masked_mean
 from jaxmarl_coop.network_policy import NetworkPolicy
-from jaxmarl_coop.networks import BeliefNetwork, Network, build_network
+from jaxmarl_coop.networks import BeliefNetwork, Network, Outputs, build_network
 from jaxmarl_coop.networks.belief_model import BeliefModel
-from jaxmarl_coop.parallel import DeviceAxis
 from jaxmarl_coop.policy import Policy, as_pytree, from_pytree
 
-from ..core.learner import State
+from ..core.assembly import make_spec
+from ..core.inputs import forward
+from ..core.learner import CoreState
 from ..core.networks import network_sizes
 from ..core.pool import Pool
 from ..core.recordings import Recordings
-from ..core.setup import Setup
-from ..core.steps import Step, think
+from ..core.schedule import Schedule
+from ..core.spec import Exploration, LearnerSpec, SeatContext
+from ..core.transitions import Actors, Transition
 from .config import BeliefConfig
 from .dataset import Dataset
 from .learner import SupervisedLearner, in_batches
 
 
-@dataclasses.dataclass(frozen=True)
-class BeliefSetup(Setup):
-    """Its network is a `BeliefNetwork`."""
+class NoMoves(Exploration):
+    """A learner that only watches names action 0, which nobody plays."""
 
-    config: BeliefConfig
-
-    @property
-    def guesses(self) -> bool:
-        return True
-
-    @functools.cached_property
-    def network(self) -> Network:
-        env, config = self.env, self.config
-        redraws, net = can.require(env, can.Redraws, "belief"), config.net.replace("ffwd", "lstm")
-        unseen = jax.eval_shape(lambda: redraws.unseen(env.reset(jax.random.key(0)), 0))
-        own = {
-            "net": f"belief-{net}",
-            "actions": cast(Discrete, env.action_spec).n,
-            "label_shape": (0, 0),
-            "unseen_shape": unseen.allowed.shape,
-            "grounded": config.grounded,
-        }
-        own |= {"layers": 0} if net != config.net else {}
-        return build_network(network_sizes(env, config, self.view, net) | own)
+    def choose(
+        self, spec: Any, schedule: Schedule, keys: Array, actors: Actors, outputs: Outputs
+    ) -> tuple[Array, Array]:
+        return (jnp.zeros_like(actors.observation.seat),) * 2
 
 
 class BeliefLearner(SupervisedLearner):
-    """Its score is the nats an item by which it beats the grounded belief, on games new to it."""
+    """The score is by how many nats an item the model beats the grounded belief on new games."""
 
     config: BeliefConfig
     product_kind = "belief"
@@ -79,31 +63,34 @@ class BeliefLearner(SupervisedLearner):
                 "a belief is scored on held-out games: give two or more different games, and "
                 "held_out above 0."
             )
-        self._watched = None if isinstance(play, Dataset) else _as_in_training(env, config, play)
-        company = Recordings(data.training) if data else Pool([cast(Policy, self._watched)], ())
-        super().__init__(BeliefSetup(env, config, DeviceAxis(axis_name), company), data)
-        self._scored = data and _games_to_score(data, selects=False)
+        watched: Any = None if isinstance(play, Dataset) else _as_in_training(env, config, play)
+        spec = make_spec(
+            env,
+            config,
+            axis_name,
+            NoMoves(),
+            partners=Recordings(data.training) if data else Pool([watched], (), "policy"),
+            recorders={"unseen": _record_unseen},
+            make_network=_make_network,
+        )
+        super().__init__(spec, data)
+        self._watched, self._scored = watched, data and _games_to_score(data, selects=False)
         if data is not None and not data.held_out.games:
             self.notes += (
                 "It has trained on every game, so its score is measured on those and flatters it. "
                 "A new run holds games out.",
             )
 
-    def policy(self, state: State) -> NetworkPolicy:
+    def policy(self, state: CoreState) -> NetworkPolicy:
         raise UserError("belief trains no policy. Its model is `learner.product(state)`.")
 
-    def product(self, state: State) -> BeliefModel:
+    def product(self, state: CoreState) -> BeliefModel:
         return self._model(state.model.params)
 
-    def warm_start(self, state: State, policy: Any) -> State:
+    def warm_start(self, state: CoreState, policy: Any) -> CoreState:
         if not isinstance(policy, BeliefModel):
             raise UserError(f"init needs a trained belief, not {type(policy).__name__}.")
         return self._start_from(state, policy)
-
-    def resumed(self, stored: Callable[[str], dict[str, Any]]) -> Self:
-        if isinstance(self.setup.company, Pool):
-            self.setup.company.check_stored("policy", stored)
-        return super().resumed(stored)
 
     def for_selection(self) -> Self:
         if self.data is None:
@@ -116,28 +103,44 @@ class BeliefLearner(SupervisedLearner):
         def measure(numbers: Any) -> dict[str, Array]:
             if self._scored is not None:
                 return _on_records(self.env, product, self._scored.take(numbers))
-            return _on_play(self.env, product, as_pytree(cast(Policy, self._watched)), key, numbers)
+            return _on_play(self.env, product, as_pytree(self._watched), key, numbers)
 
         count = games if self._scored is None else min(games, self._scored.games)
         return summarize(joined(in_batches(measure, count)))
 
     def _model(self, params: Any) -> BeliefModel:
-        setup = self.setup
-        network = cast(BeliefNetwork, setup.network)
-        return BeliefModel(params, network, self.env, setup.view, setup.mover_only)
+        spec = self.spec
+        network = cast(BeliefNetwork, spec.network)
+        return BeliefModel(params, network, self.env, spec.view, spec.mover_only)
 
-    def _loss(self, steps: Step, memory: Array, params: tuple[Any, Any]) -> tuple[Array, Metrics]:
-        _, outputs = think(self.setup, params[0], memory, steps.sight)
-        unseen = cast(Unseen, steps.sight.unseen)
-        losses = per_item(self._model(params[0]), outputs.advantage, unseen, steps.sight.valid)
+    def loss(
+        self, schedule: Schedule, steps: Transition, memory: Array, params: Any
+    ) -> tuple[Array, Metrics]:
+        seen = steps.observation
+        context = forward(self.spec, params, memory, seen)[1].advantage
+        losses = per_item(self._model(params), context, seen.extras["unseen"], seen.valid)
         return losses.pop("loss"), losses
 
 
 def per_item(model: BeliefModel, context: Array, unseen: Unseen, valid: Array) -> Metrics:
-    """The model's loss and the grounded belief's: means over held slots, then over valid steps."""
+    """Return the model's loss and the grounded belief's, over the held slots and valid steps."""
     held = jnp.maximum(jnp.sum(unseen.items >= 0, axis=-1), 1)
     both = {"loss": model.nll(context, unseen), "grounded_loss": grounded_nll(unseen)}
     return {name: masked_mean(jnp.sum(x, axis=-1) / held, valid) for name, x in both.items()}
+
+
+def _make_network(
+    env: Env[Any], config: BeliefConfig, view: str | None, _: int, **heads: Any
+) -> Network:
+    redraws, net = cast(can.Redraws, env), config.net.replace("ffwd", "lstm")
+    unseen = jax.eval_shape(lambda: redraws.unseen(env.reset(jax.random.key(0)), 0))
+    own = {"net": f"belief-{net}", "actions": heads["actions"], "grounded": config.grounded}
+    own |= {"unseen_shape": unseen.allowed.shape} | ({"layers": 0} if net != config.net else {})
+    return build_network(network_sizes(env, config, view, net) | own)
+
+
+def _record_unseen(spec: LearnerSpec[Any], at: SeatContext) -> Unseen:
+    return cast(can.Redraws, spec.env).unseen(at.seen, at.seat)
 
 
 def _games_to_score(data: Dataset, selects: bool) -> Records:

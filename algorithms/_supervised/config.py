@@ -1,4 +1,4 @@
-"""The settings of the supervised core."""
+"""The settings of beliefs and clones."""
 
 import dataclasses
 
@@ -6,7 +6,7 @@ from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import setting
 from jaxmarl_coop.settings.conditions import Condition, above, never, one_of, with_conditions
 
-from ..core.config import MINIBATCHES, PassesConfig
+from ..core.config import MINIBATCHES, CoreConfig, MinibatchConfig
 from ..core.network_config import ONE_NETWORK, WIDEST
 
 _REWARD_KEYS = ("gamma", "sign_rewards", "reward_scale", "penalty_start", "penalty_end", "state")
@@ -22,8 +22,8 @@ _LADDER = _WATCHES, one_of("epsilons", ()).suggesting("epsilons")
 
 @with_conditions(**dict.fromkeys(_REWARD_KEYS, _NO_REWARD), sizes_per_seat=MINIBATCHES)
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class SupervisedConfig(PassesConfig):
-    """Learning from moves that others chose."""
+class SupervisedConfig(MinibatchConfig, CoreConfig):
+    """These settings belong to every learner that fits moves that others chose."""
 
     records: tuple[str, ...] = setting(
         (), "Files or folders of recorded games", path=True, common=True
@@ -35,9 +35,9 @@ class SupervisedConfig(PassesConfig):
 @with_conditions(**ONE_NETWORK)
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class CloneConfig(SupervisedConfig):
-    """A policy that imitates recorded games."""
+    """These settings train a policy that imitates recorded games."""
 
-    learner = "_supervised.clone:CloneLearner"
+    family = "clone"
 
     greedy: bool = setting(True, "The saved policy plays its likeliest action, not a sample")
 
@@ -47,15 +47,16 @@ class CloneConfig(SupervisedConfig):
     **dict.fromkeys(("layer_norm", "head_gain"), _NO_MLP.suggesting()),
     **dict.fromkeys(("net_fields", "channels", "kernel_size", "stride", "memory"), _NO_ENCODER),
     **dict.fromkeys(("sizes_per_seat", "aux_weight", "aux_labels"), never(_ONE_LOSS)),
+    **dict.fromkeys(("extra_loss", "extra_weight"), never(_ONE_LOSS)),
     sharing=never(_ONE_LOSS, harmless=("shared",)),
     skip_invalid=_RECORDS,
     held_out=_RECORDS,
 )
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class BeliefConfig(SupervisedConfig):
-    """A model of what a seat cannot see, given how its partners play."""
+    """These settings train a model of what a seat cannot see, given how its partners play."""
 
-    learner = "_supervised.belief:BeliefLearner"
+    family = "belief"
 
     net: str = setting(
         "lstm",
@@ -100,5 +101,5 @@ class BeliefConfig(SupervisedConfig):
         super().__post_init__()
         if self.policy and self.records:
             raise UserError("a belief describes one kind of play: give policy= or records=.")
-        if self.independent or self.aux_weight:
-            raise UserError(f"{_ONE_LOSS}: sharing=shared, aux_weight=0.")
+        if self.independent or self.aux_weight or self.extra_loss:
+            raise UserError(f"{_ONE_LOSS}: sharing=shared, aux_weight=0, extra_loss=none.")

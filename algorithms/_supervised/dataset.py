@@ -6,13 +6,19 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxmarl_coop import capabilities as can
+from jaxmarl_coop.env import Env
 from jaxmarl_coop.env.records import Records
+from jaxmarl_coop.errors import UserError
+from jaxmarl_coop.settings import user_path
+
+from .config import SupervisedConfig
 
 _FAULTS_SHOWN, _FAULTS_KEPT = 10, 1000
 
 
 class Dataset(NamedTuple):
-    """No game is on both sides."""
+    """A dataset holds the games to train on and those to score on. No game is on both sides."""
 
     training: Records
     held_out: Records
@@ -20,15 +26,8 @@ class Dataset(NamedTuple):
     repeats: int = 0  # records that were left out because another holds their game
     inherited: bool = False  # whether `training` is a checkpoint's, and not of today's split
 
-    @classmethod
-    def of(cls, records: Records, share: float, skipped: Sequence[str]) -> "Dataset":
-        """`records`, with a `share` of them held out."""
-        training, held_out = (side._replace(repeats=None) for side in records.split(share))
-        repeats = 0 if records.repeats is None else int(records.repeats.sum())
-        return cls(training, held_out, skipped, repeats)
-
     def trained_on(self, stored: Mapping[str, np.ndarray]) -> "Dataset":
-        """The dataset of a run whose checkpoint holds the `stored` training games, by path.
+        """Return the dataset of a run whose checkpoint holds the `stored` training games, by path.
 
         The run keeps those games, since its files may have changed or been split in another way.
         Of the games in the files, it then holds out those whose deal it has never met.
@@ -50,7 +49,7 @@ class Dataset(NamedTuple):
         return Dataset(training, known.with_other_deals(training), self.skipped, self.repeats, True)
 
     def notes(self) -> tuple[str, ...]:
-        """What the user hears before the run."""
+        """Return the lines that are shown before the run."""
         lines = [f"Skipped {fault}" for fault in self.skipped[:_FAULTS_SHOWN]]
         if self.inherited:
             lines.append(
@@ -64,7 +63,7 @@ class Dataset(NamedTuple):
         return tuple(lines)
 
     def facts(self) -> dict[str, Any]:
-        """The counts and the faults, for a run's summary."""
+        """Return the counts and the faults, for a run's summary."""
         return {
             "training": self.training.games,
             "held_out": self.held_out.games,
@@ -72,6 +71,22 @@ class Dataset(NamedTuple):
             "repeats": self.repeats,
             "faults": list(self.skipped[:_FAULTS_KEPT]),
         }
+
+
+def read_dataset(
+    env: Env[Any], config: SupervisedConfig, asker: str, records: Records | None = None
+) -> Dataset:
+    """Split `records`, or else the games in the files that `config.records` names."""
+    skipped: list[str] = []
+    if records is None:
+        reader = can.require(env, can.Recorded, asker)
+        if not all(config.records or [""]):
+            raise UserError(f"{asker} needs recorded games: name a file or folder with records=.")
+        paths = [user_path(name) for name in config.records]
+        records, skipped = reader.read_records(paths, config.skip_invalid)
+    training, held_out = (side._replace(repeats=None) for side in records.split(config.held_out))
+    repeats = 0 if records.repeats is None else int(records.repeats.sum())
+    return Dataset(training, held_out, skipped, repeats)
 
 
 def _shapes_of_a_game(arrays: Mapping[str, Any]) -> dict[str, tuple[int, ...]]:

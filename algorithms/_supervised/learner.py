@@ -6,71 +6,71 @@ from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jaxmarl_coop.evaluation import games_at_once
-from jaxmarl_coop.learner import Metrics
-from jaxmarl_coop.networks import Outputs
+from jaxmarl_coop.learner import Hyper, Metrics
 
-from ..core.actors import Actors
-from ..core.learner import CoreLearner, Models, State
-from ..core.passes import passes
-from ..core.setup import Setup
-from ..core.steps import Step, Window, moves
+from ..core.gradient import Model, gradient_step
+from ..core.learner import CoreLearner, CoreState, unshared
+from ..core.minibatches import run_epochs
+from ..core.schedule import Schedule
+from ..core.spec import LearnerSpec, Stored
+from ..core.transitions import Trajectory, Transition, without_last
 from .dataset import Dataset
 
 
-class SupervisedLearner(CoreLearner):
-    """Its company makes every move.
+class SupervisedLearner(CoreLearner[CoreState]):
+    """This learner chooses no move: all come from records, or from a policy that it watches.
 
     A subclass is built from a game, a configuration, the device axis's name and a `Dataset`.
     """
 
-    def __init__(self, setup: Setup, data: Dataset | None) -> None:
-        super().__init__(setup)
-        self.data = data
-        if data is not None:
-            self.notes = data.notes()
+    def __init__(self, spec: LearnerSpec[Any], data: Dataset | None, greedy: bool = True) -> None:
+        super().__init__(spec, greedy)
+        self.data, self.notes = data, data.notes() if data else ()
 
     @abc.abstractmethod
-    def _loss(self, steps: Step, memory: Array, params: tuple[Any, Any]) -> tuple[Array, Metrics]:
-        """Of one learner's [T, N, 1, ...] steps."""
+    def loss(
+        self, schedule: Schedule, steps: Transition, memory: Array, params: Any
+    ) -> tuple[Array, Metrics]:
+        """Return the loss of one learner's [T, N, 1, ...] steps, and its metrics."""
+
+    def init(self, key: Array, hyper: Hyper | None = None) -> CoreState:
+        return unshared(self.start(key, hyper)[0])
+
+    def learn(
+        self, state: CoreState, trajectory: Trajectory, key: Array
+    ) -> tuple[CoreState, Metrics]:
+        spec, schedule = self.spec, self.schedule(state)
+
+        def step(model: Model, steps: Transition, memory: Array) -> tuple[Model, Metrics]:
+            loss = functools.partial(self.loss, schedule, steps, memory)
+            model, metrics, aux = gradient_step(spec, schedule, model, loss)
+            return model, metrics | aux
+
+        def train(model: Model, played: Trajectory, key: Array) -> tuple[Model, Metrics]:
+            return run_epochs(spec, step, model, without_last(played.steps), played.memory[0], key)
+
+        model, metrics = spec.each_learner(train)(state.model, trajectory, spec.learner_keys(key))
+        return state._replace(model=model), metrics
 
     def facts(self) -> dict[str, Any]:
         return {} if self.data is None else {"records": self.data.facts()}
 
-    def resumed(self, stored: Callable[[str], dict[str, Any]]) -> Self:
-        data = self.data and self.data.trained_on(stored("actors/others"))
+    def resumed(self, stored: Stored) -> Self:
+        data = self.data and self.data.trained_on(stored("actors/partners"))
         if data is self.data:
-            return self
+            return super().resumed(stored)
         build: Callable[..., Self] = type(self)
-        return build(self.env, self.config, self.setup.axis.name, data)
-
-    def _choose(
-        self, state: State, keys: Array, playing: Actors, outputs: Outputs
-    ) -> tuple[Array, Array]:
-        return (jnp.zeros_like(playing.sight.seat),) * 2
-
-    def _learn(self, state: State, window: Window, key: Array) -> tuple[State, Metrics]:
-        def step(models: Models, steps: Step, memory: Array) -> tuple[Models, Metrics]:
-            loss = functools.partial(self._loss, steps, memory)
-            models, metrics, beside = self._descend(state, models, loss)
-            return models, metrics | beside
-
-        def train(models: Models, window: Window, key: Array) -> tuple[Models, Metrics]:
-            return passes(self.setup, step, models, moves(window.steps), window.memory[0], key)
-
-        train = self.setup.each_learner(train)
-        models, metrics = train(state.models, window, self.setup.learner_keys(key))
-        return state.with_models(models), metrics
+        return build(self.env, self.config, self.spec.axis.name, data)
 
 
 def in_batches(
     measure: Callable[[Any], dict[str, Array]], games: int
 ) -> Iterator[dict[str, np.ndarray]]:
-    """What `measure` makes of games 0 to `games` - 1, given their numbers in equal batches."""
+    """Yield what `measure` makes of games 0 to `games` - 1, given in batches of one size."""
     size = games_at_once()
     for first in range(0, games, size):
         results = measure(np.minimum(first + np.arange(size), games - 1))

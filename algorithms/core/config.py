@@ -1,13 +1,22 @@
-"""The settings that both cores have."""
+"""The settings that all learners share."""
 
 import dataclasses
-from typing import ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar
 
+from jaxmarl_coop import registry
 from jaxmarl_coop.errors import UserError
-from jaxmarl_coop.settings import setting
-from jaxmarl_coop.settings.conditions import Condition, above, capability, one_of
+from jaxmarl_coop.settings import setting, spell
+from jaxmarl_coop.settings.conditions import (
+    Condition,
+    above,
+    capability,
+    never,
+    one_of,
+    with_conditions,
+)
 
-from .network_config import WIDEST, NetworkConfig
+from .network_config import ONE_NETWORK, WIDEST, NetworkConfig
 
 MOST = 2**30  # Sizes index with 32-bit integers.
 
@@ -21,13 +30,13 @@ _PENALTY = capability("PhasedPenalty", "a penalty to phase in")
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class CoreConfig(NetworkConfig):
-    """General defaults, for any game; presets refine them.
+    """These are the settings of every learner, with general defaults that presets refine.
 
-    Each core adds the conditions of `hidden`, `layer_norm`, `head_gain` and `state`, which depend
+    A subclass says when `hidden`, `layer_norm`, `head_gain` and `state` apply, since that depends
     on its critic or mixer.
     """
 
-    learner: ClassVar[str]  # The class that takes these settings, as `core.module:Name`.
+    family: ClassVar[str] = ""  # Learners of one family take each other's settings.
 
     sharing: str = setting(
         "shared",
@@ -123,6 +132,18 @@ class CoreConfig(NetworkConfig):
             ),
         ),
     )
+    extra_loss: str | Callable[..., Any] | None = setting(  # noqa: RUF009
+        None,
+        "A loss term of your own, as package.module:function of (outputs, batch)",
+        imports=True,
+    )
+    extra_weight: float = setting(
+        1.0,
+        "Weight of that term",
+        low=0,
+        traced=True,
+        applies=Condition("a function as extra_loss=", lambda run: run.extra_loss),
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -137,8 +158,21 @@ class CoreConfig(NetworkConfig):
 
     @property
     def independent(self) -> bool:
-        """Whether each seat has its own network."""
+        """Say whether each seat has its own network."""
         return self.sharing == "independent"
+
+    @property
+    def extra_function(self) -> Callable[..., Any] | None:
+        """Return the function that `extra_loss` is or names, if any."""
+        if (function := self.extra_loss) is None:
+            return None
+        if isinstance(function, str):
+            function = registry.load_users(function, "extra_loss")
+        if not callable(function) or isinstance(function, type):
+            raise UserError(
+                f"extra_loss={spell(self.extra_loss)} is not a function of (outputs, batch)."
+            )
+        return function
 
     def _check_order(self, smaller: str, larger: str) -> None:
         low, high = getattr(self, smaller), getattr(self, larger)
@@ -146,9 +180,19 @@ class CoreConfig(NetworkConfig):
             raise UserError(f"{smaller}={low} must not exceed {larger}={high}.")
 
 
+@with_conditions(
+    **ONE_NETWORK,
+    state=never("this learner has no central critic and no mixer"),
+    sizes_per_seat=never("this learner has one size for each seat"),
+)
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class PassesConfig(CoreConfig):
-    """The settings of a learner that uses each rollout once, and keeps no replay."""
+class SingleNetworkConfig(CoreConfig):
+    """Subclass these settings for a learner of your own, whose only network is the one of `net`."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class MinibatchConfig:
+    """Mix these settings into those of a learner that calls `run_epochs`."""
 
     epochs: int = setting(1, "Passes over each rollout", low=1, high=1024)
     minibatch_size: int = setting(

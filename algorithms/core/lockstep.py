@@ -17,7 +17,7 @@ from jaxmarl_coop.env import Tree, select
 
 @custom_vmap
 def largest(value: Array) -> Array:
-    """The largest of a scalar over all enclosing `vmap`s. Outside any, it is the scalar itself."""
+    """Return the largest of a scalar over all enclosing `vmap`s, or outside any the scalar."""
     return value
 
 
@@ -27,13 +27,13 @@ def _largest_of_batch(size: int, batched: Sequence[Any], values: Array) -> tuple
 
 
 def cond(ready: Array, run: Callable[[], Tree], skip: Callable[[], Tree]) -> Tree:
-    """`jax.lax.cond`, for a cheap `skip`. Under `vmap` it selects among the results alone."""
+    """Branch like `jax.lax.cond`, given a cheap `skip`. Under `vmap` only results are selected."""
     return jax.lax.cond(largest(ready), lambda: select(_asked(ready), run(), skip()), skip)
 
 
 @custom_vmap
 def _asked(ready: Array) -> Array:
-    """Whether this member wanted the branch that runs. A lone one did, so nothing is selected."""
+    """Say whether this member wanted the branch that runs. A lone one always did."""
     return jnp.ones_like(ready)
 
 

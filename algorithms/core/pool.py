@@ -15,80 +15,98 @@ from jax import Array
 
 from jaxmarl_coop.env import Discrete, Env, select
 from jaxmarl_coop.errors import UserError
-from jaxmarl_coop.evaluation import Evaluation, joined, play_batches, summarize
+from jaxmarl_coop.evaluation import Evaluation, check_seating, joined, play_batches, summarize
 from jaxmarl_coop.policy import Policy, as_pytree, from_pytree
 
-from .actors import Actors
-from .company import Company, Result, play
 from .frozen import check_unchanged
-from .setup import Setup
+from .partners import step_game
+from .spec import LearnerSpec, Partners, Stored
+from .transitions import Actors, StepResult
 
 
 class Group(NamedTuple):
-    """Partners of one structure."""
+    """A group stacks the partners that have one structure."""
 
     policies: Any  # [partners, ...]
     memory: Any  # [partners, their games, their seats, ...]
 
 
-class Pool(Company):
-    """The partner of a game plays every seat but the learner's.
+class Pool(Partners):
+    """A pool holds frozen partners. The partner of a game plays every seat but the learner's.
 
     Args:
         partners: trained or scripted policies, with any networks and views.
         seats: those from which the learner's is drawn for each game. With none, it only watches.
+        setting: the key that names the partners, for messages.
+        reload: returns the partners as they are now, if they are to be refreshed.
     """
 
-    def __init__(self, partners: Sequence[Policy], seats: Sequence[int]) -> None:
+    def __init__(
+        self,
+        partners: Sequence[Policy],
+        seats: Sequence[int],
+        setting: str = "partners",
+        reload: Callable[[], Sequence[Policy]] | None = None,
+    ) -> None:
         if not partners:
             raise UserError("a pool needs at least one partner.")
         self.partners, self.seats = list(partners), tuple(seats)
-        self.seats_learner = bool(seats)
+        self.seats_learner, self.refreshes = bool(seats), reload is not None
+        self._setting, self._reload = setting, reload
         members: dict[Any, list[int]] = {}
         for number, partner in enumerate(partners):
             members.setdefault(_structure(partner), []).append(number)
         self._members = list(members.values())
 
-    def init(self, setup: Setup) -> list[Group]:
-        if setup.games < len(self.partners):
-            least = len(self.partners) * setup.axis.size
+    def init(self, spec: LearnerSpec[Any]) -> list[Group]:
+        if spec.games < len(self.partners):
+            least = len(self.partners) * spec.axis.size
             raise UserError(
-                f"games={setup.config.games} cannot seat {len(self.partners)} partners on each "
+                f"games={spec.config.games} cannot seat {len(self.partners)} partners on each "
                 f"device. It must be at least {least}."
             )
         groups = []
-        for (members, policies), games in zip(self.groups(), self._games(setup), strict=True):
-            rows = (games.shape[1], setup.env.num_agents - self.seats_learner)
+        for (members, policies), games in zip(self.groups(), self._games(spec), strict=True):
+            rows = (games.shape[1], spec.env.num_agents - self.seats_learner)
             blank = jax.vmap(functools.partial(_blank, rows), axis_size=len(members))
             groups.append(Group(policies, blank(policies)))
         return groups
 
     def groups(self) -> list[tuple[list[int], Any]]:
-        """The numbers of the partners of each structure, and those partners stacked."""
+        """Return the numbers of the partners of each structure, and those partners stacked."""
         return [(own, _stack([self.partners[number] for number in own])) for own in self._members]
 
-    def score(
-        self, env: Env[Any], beside: Callable[[int], Policy], key: Array, games: int
+    def score(self, env: Env[Any], policy: Policy, key: Array, games: int) -> Evaluation:
+        return self.score_each(env, lambda _: policy, key, games)
+
+    def score_each(
+        self, env: Env[Any], policy_for: Callable[[int], Policy], key: Array, games: int
     ) -> Evaluation:
-        """Of the policy `beside` each partner, with the games shared among partners and seats."""
+        """Score `policy_for(i)` beside each partner i, with equal games for each seating."""
         batches: list[Any] = []
-        tables = [
-            [beside(number) if place == seat else partner for place in range(env.num_agents)]
+        seatings = [
+            [policy_for(number) if place == seat else partner for place in range(env.num_agents)]
             for number, partner in enumerate(self.partners)
             for seat in self.seats
         ]
-        for number, table in enumerate(tables):
+        for number, seating in enumerate(seatings):
             own_key = jax.random.fold_in(key, number)
-            batches += play_batches(env, table, own_key, -(-games // len(tables)))
+            batches += play_batches(env, seating, own_key, -(-games // len(seatings)))
         return summarize(joined(batches))
 
-    def check_stored(self, key: str, stored: Callable[[str], dict[str, Any]]) -> None:
-        """Refuse a checkpoint of other partners. `stored` is as in `Learner.resumed`."""
-        groups = [Group(policies, None) for _, policies in self.groups()]
-        check_unchanged(key, groups, stored("actors/others"))
+    def check_resumed(self, stored: Stored) -> None:
+        if not self.refreshes:
+            groups = [Group(policies, None) for _, policies in self.groups()]
+            check_unchanged(self._setting, groups, stored("actors/partners"))
+
+    def refresh(self, partners: list[Group]) -> list[Group]:
+        newer = list(self._reload()) if self._reload else self.partners
+        # A policy is scored beside the partners that it trains with.
+        groups, self.partners = self.with_partners(partners, newer), newer
+        return groups
 
     def with_partners(self, groups: list[Group], partners: Sequence[Policy]) -> list[Group]:
-        """`groups`, with any leading axes, holding newer weights of the same partners."""
+        """Return `groups`, with any leading axes, holding newer weights of the same partners."""
         if list(map(_structure, partners)) != list(map(_structure, self.partners)):
             raise UserError("refreshed partners must keep their order, networks, views and games.")
         renewed = []
@@ -98,55 +116,55 @@ class Pool(Company):
             renewed.append(group._replace(policies=new))
         return renewed
 
-    def start(self, setup: Setup, others: Any, key: Array) -> tuple[Any, Array | None]:
+    def start(self, spec: LearnerSpec[Any], partners: Any, key: Array) -> tuple[Any, Array | None]:
         game_key, seat_key = jax.random.split(key)
         seat = jax.random.choice(seat_key, np.array(self.seats, np.int32)) if self.seats else None
-        return setup.env.reset(game_key), seat
+        return spec.env.reset(game_key), seat
 
     def move(
-        self, setup: Setup, keys: Array, actors: Actors, actions: Array, shown: Array
-    ) -> tuple[Actors, Result]:
-        """One step; or where the learner runs on its own turns alone, all up to its next one."""
-        env, step = setup.env, jax.vmap(functools.partial(play, setup))
+        self, spec: LearnerSpec[Any], keys: Array, actors: Actors, actions: Array, greedy: Array
+    ) -> tuple[Actors, StepResult]:
+        """Make one step, or all up to the learner's next turn if it runs on its own turns alone."""
+        env, step = spec.env, jax.vmap(functools.partial(step_game, spec))
         ask_key, step_key = jax.random.split(keys[0])
-        ask_keys = jax.random.split(ask_key, (setup.moves_per_turn, len(self._members)))
-        step_keys = jax.random.split(step_key, (setup.moves_per_turn, setup.games))
-        first, seat = actors.sight.first[:, 0], actors.seating
+        ask_keys = jax.random.split(ask_key, (spec.moves_per_turn, len(self._members)))
+        step_keys = jax.random.split(step_key, (spec.moves_per_turn, spec.games))
+        first, seat = actors.observation.first[:, 0], actors.seating
         groups = [
             group._replace(memory=select(first[games], _like_new(group, games), group.memory))
-            for group, games in zip(actors.others, self._games(setup), strict=True)
+            for group, games in zip(actors.partners, self._games(spec), strict=True)
         ]
-        if setup.moves_per_turn == 1:
-            groups, theirs = self._ask(setup, ask_keys[0], groups, actors.game, seat)
+        if spec.moves_per_turn == 1:
+            groups, theirs = self._ask(spec, ask_keys[0], groups, actors.game, seat)
             if self.seats_learner:
                 theirs = select(jnp.arange(env.num_agents) == seat[:, None], actions, theirs)
-            return actors._replace(others=groups), step(step_keys[0], actors.game, theirs)
+            return actors._replace(partners=groups), step(step_keys[0], actors.game, theirs)
 
         # A learner who is not the first to move lets its first step pass.
         going = jax.vmap(env.mover)(actors.game) == seat
-        groups, _ = self._ask(setup, ask_keys[0], groups, actors.game, seat, going, watch=True)
+        groups, _ = self._ask(spec, ask_keys[0], groups, actors.game, seat, going, watch=True)
         result = step(step_keys[0], actors.game, actions)
         nothing = jax.tree.map(jnp.zeros_like, result)._replace(game=actors.game)
         result = select(going, result, nothing)
-        for turn in range(1, setup.moves_per_turn):
+        for turn in range(1, spec.moves_per_turn):
             game = result.game
             going = ~(result.terminated | result.truncated) & (jax.vmap(env.mover)(game) != seat)
-            groups, theirs = self._ask(setup, ask_keys[turn], groups, game, seat, going)
+            groups, theirs = self._ask(spec, ask_keys[turn], groups, game, seat, going)
             later = step(step_keys[turn], game, theirs)
             reward, penalty = result.reward + later.reward, result.penalty + later.penalty
             result = select(going, later._replace(reward=reward, penalty=penalty), result)
-        return actors._replace(others=groups), result
+        return actors._replace(partners=groups), result
 
-    def _games(self, setup: Setup) -> list[np.ndarray]:
-        """int[partners, their games] for each group. A partner with one game fewer repeats one."""
+    def _games(self, spec: LearnerSpec[Any]) -> list[np.ndarray]:
+        """Return int[partners, their games] for each group. One with a game fewer repeats one."""
         size = len(self.partners)
-        games = np.arange(-(-setup.games // size) * size).reshape(-1, size).T
-        games = np.where(games < setup.games, games, games[:, :1])
+        games = np.arange(-(-spec.games // size) * size).reshape(-1, size).T
+        games = np.where(games < spec.games, games, games[:, :1])
         return [games[members] for members in self._members]
 
     def _ask(
         self,
-        setup: Setup,
+        spec: LearnerSpec[Any],
         keys: Array,
         groups: list[Group],
         games: Any,
@@ -154,17 +172,17 @@ class Pool(Company):
         going: Array | None = None,
         watch: bool = False,
     ) -> tuple[list[Group], Any]:
-        """The partners' [games, seats, ...] actions. Only games that are `going` are remembered.
+        """Return the partners' [games, seats, ...] actions, and move their memory where `going`.
 
-        To `watch` is to be shown a move of the learner's, with no action wanted.
+        With `watch` they only see a move of the learner's, and no action is wanted.
         """
-        asked, answers, owned = [], [], self._games(setup)
+        asked, answers, owned = [], [], self._games(spec)
         for key, group, members, own in zip(keys, groups, self._members, owned, strict=True):
             rests = self.partners[members[0]].rests
             if watch and rests:
                 asked.append(group)
                 continue
-            act = jax.vmap(jax.vmap(functools.partial(_act, setup.env, rests), (None, 0, 0)))
+            act = jax.vmap(jax.vmap(functools.partial(_act, spec.env, rests), (None, 0, 0)))
             game, learner = jax.tree.map(lambda x, own=own: x[own], (games, seat))
             given = jax.random.split(key, own.shape), game, learner
             memory, actions = act(group.policies, group.memory, given)
@@ -177,10 +195,24 @@ class Pool(Company):
         return asked, jnp.concatenate(answers)[places]
 
 
+def seated_pool(
+    env: Env[Any], find: Callable[[], Sequence[Policy]], seat: int | None, refresh: bool
+) -> Pool:
+    """Return a pool of the partners that `find` gives, beside a learner in `seat` or in any."""
+    if env.num_agents < 2:
+        raise UserError(f"a learner with partners needs a game with a partner's seat, not {env}.")
+    if seat is not None and seat >= env.num_agents:
+        raise UserError(f"seat must be from 0 to {env.num_agents - 1}, not {seat}.")
+    for partner in (partners := list(find())):
+        check_seating(env, [partner])
+    seats = range(env.num_agents) if seat is None else [seat]
+    return Pool(partners, seats, reload=find if refresh else None)
+
+
 def _act(
     env: Env[Any], rests: bool, partner: Any, memory: Any, given: tuple[Array, Any, Array | None]
 ) -> tuple[Any, Array]:
-    """One game's partner: the memory of its seats, and an action for every seat."""
+    """Run one game's partner, and return the memory of its seats and an action for every seat."""
     policy, (key, game, learner), agents = from_pytree(partner), given, env.num_agents
     seats = jnp.arange(agents) if learner is None else (learner + jnp.arange(1, agents)) % agents
 

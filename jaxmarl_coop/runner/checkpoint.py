@@ -10,14 +10,13 @@ import dataclasses
 import functools
 import secrets
 import shutil
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
-from .._io.tensor_file import load_arrays, load_header, named_leaves, restore_tree, save_tree
+from .._io.tensor_file import load_arrays, load_header, restore_tree, save_tree
 from ..errors import UserError
 from . import hosts, migrations
 
@@ -88,7 +87,7 @@ class Checkpoint:
             arrays = self._own_rows()
         else:  # The first device is not among this process's own.
             arrays = load_arrays(self.file, _KIND, FORMAT_VERSION, lambda _: slice(1))[1]
-        named, start = self._renamed(arrays, [field]), f"{field}/"
+        named, start = self._renamed(arrays), f"{field}/"
         # Copies, or a learner that keeps them would keep every other row alive.
         return {
             k.removeprefix(start): x[0, 0].copy() for k, x in named.items() if k.startswith(start)
@@ -147,10 +146,9 @@ class Checkpoint:
     def _fitted(self, like: Any) -> Any:
         rows = len(hosts.own_rows(jax.tree.leaves(like)[0].shape[0]))
         like = jax.tree.map(lambda x: jax.ShapeDtypeStruct((rows, *x.shape[1:]), x.dtype), like)
-        arrays = self._renamed(self._own_rows(), named_leaves(like))
-        # The runner sets every traced value from config.yaml, so a newer setting may be missing.
-        blanks = {f"hyper/{k}": np.zeros(x.shape, x.dtype) for k, x in like.hyper.items()}
-        return restore_tree(self.file, migrations.regroup_moments(blanks | arrays, like), like)
+        arrays = self._renamed(self._own_rows())
+        arrays |= migrations.added_fields(arrays, like)
+        return restore_tree(self.file, migrations.regroup_moments(arrays, like), like)
 
     def _own_rows(self) -> Arrays:
         """Return this process's rows of every array, reading them unless they are held."""
@@ -177,6 +175,6 @@ class Checkpoint:
             raise UserError(f"{file} belongs to another checkpoint than {self.file}.")
         return arrays
 
-    def _renamed(self, arrays: Arrays, wanted: Collection[str]) -> Arrays:
-        names = migrations.current_names(arrays, self._header["format_version"], wanted)
+    def _renamed(self, arrays: Arrays) -> Arrays:
+        names = migrations.current_names(arrays, self._header["format_version"])
         return {names[name]: array for name, array in arrays.items()}

@@ -1,13 +1,29 @@
 """Fitting the arrays of an older checkpoint to today's state."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 
 from .._io.tensor_file import named_leaves
 
+_RENAMED_IN_3 = {
+    "^(actors|history|replay/items/steps)/sight/": r"\1/observation/",
+    r"/observation/(labels|temperature|state|unseen)\b": r"/observation/extras/\1",
+    "^(history|replay/items/steps)/(target|usable)$": r"\1/extras/\2",
+    "^actors/temperament/(rung|temperature)$": r"actors/draws/exploration/\1",
+    "^actors/temperament/": "actors/draws/",
+    "^actors/others/": "actors/partners/",
+    "^model/target_params/": "target/network/",
+    "^critic/target_params/": "target/mixer/",
+    "^stale/0/0/": "stale/online/network/",
+    "^stale/0/1/": "stale/online/mixer/",
+    "^stale/1/0/": "stale/target/network/",
+    "^stale/1/1/": "stale/target/mixer/",
+    "^belief/": "collector/",
+    "^value_units/": "value_norm/",
+}
 # A parameter's first moment is named <optimiser>/inner_states/<adam or muon>/.../mu/<parameter>.
 _MOMENT = re.compile(r"(.*/inner_states)/(adam|muon)/(inner_state/0)/mu(/.*)")
 _ADAM_SQUARES_DECAY = 0.999
@@ -19,13 +35,34 @@ def stored_progress(header: Mapping[str, Any]) -> dict[str, Any]:
     return header.get("progress", header.get("ledger", {}))
 
 
-def current_names(names: Iterable[str], version: int, wanted: Collection[str]) -> dict[str, str]:
+def current_names(names: Collection[str], version: int) -> dict[str, str]:
     """Map each of the array `names` in a checkpoint of format `version` to its name today.
 
-    `wanted` holds today's paths that the reader asks for: every leaf of the state, or one field.
-    A file that already has them, as that of a user's own learner does, keeps its names.
+    Before version 3 all of our learners shared one state. That of a user's own is left alone.
     """
-    return {name: name for name in names}
+    if version >= 3 or not {"actors/sight/obs", "model/gradient_steps"} <= set(names):
+        return {name: name for name in names}
+    has_critic = "kl_scale" in names or "filters/belief" in names
+    rules = _RENAMED_IN_3 if has_critic else _RENAMED_IN_3 | {"^critic/": "mixer/"}
+
+    def renamed(name: str) -> str:
+        for old, new in rules.items():
+            name = re.sub(old, new, name)
+        return name
+
+    return {name: renamed(name) for name in names}
+
+
+def added_fields(arrays: Mapping[str, np.ndarray], like: Any) -> dict[str, np.ndarray]:
+    """Return the arrays that `like` has gained since `arrays` were saved, with harmless values.
+
+    The runner sets each traced setting from config.yaml. No older run reads `acting`.
+    """
+    return {
+        name: np.ones(leaf.shape, leaf.dtype)
+        for name, leaf in named_leaves(like).items()
+        if name not in arrays and (name.startswith("hyper/") or name.endswith("observation/acting"))
+    }
 
 
 def regroup_moments(arrays: Mapping[str, np.ndarray], like: Any) -> dict[str, np.ndarray]:

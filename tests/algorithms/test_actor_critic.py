@@ -10,10 +10,9 @@ import pytest
 from scipy.special import log_softmax
 
 from algorithms import a2c, impala, ppo
-from algorithms._actor_critic.loss import loss, prepare
-from algorithms.core import actors
-from algorithms.core.passes import passes
-from algorithms.core.steps import by_learner, think
+from algorithms._actor_critic.loss import ActorCritic, Objective
+from algorithms.core.minibatches import run_epochs
+from algorithms.core.rollout import by_learner
 from jaxmarl_coop import evaluate, load_policy, save_policy
 from tests.helpers import assert_same, raw, train_each
 from tests.toy_games import Counter, Exam, Recall, Steering
@@ -26,17 +25,15 @@ slow = pytest.mark.slow
 
 @functools.cache
 def played(config, env=Counter(length=4, spread=2, truncate=True, turns=True)):  # noqa: B008
-    """A learner, its first state and objective, and the samples of one window."""
+    """A learner, its first state and objective, and the samples of one trajectory."""
     learner = ppo.build(env, config)
 
     def play(key):
         init_key, play_key = jax.random.split(key)
         state = learner.init(init_key)
-        choose, setup = functools.partial(learner._choose, state), learner.setup
-        thinker = functools.partial(think, setup, state.model.params, table=True)
-        _, window = actors.collect(setup, thinker, choose, state.actors, play_key)
-        window, objective = by_learner(setup, window), learner._objective(state, 1.0)
-        return state, objective, window, prepare(setup, state.models.params[1], window, objective)
+        trajectory = by_learner(learner.spec, learner.play(state, play_key)[1])
+        objective = Objective(learner.schedule(state), state.hyper["kl_weight"])
+        return state, objective, trajectory, learner.loss.prepare(objective, None, trajectory)
 
     return learner, *jax.jit(play)(KEY)
 
@@ -46,20 +43,20 @@ def shaken(params):
     return jax.tree.map(lambda x: x + rng.normal(0, 0.2, x.shape).astype("f"), params)
 
 
-def by_hand(config, network, params, window):
+def by_hand(config, network, params, trajectory):
     """The loss, written out step by step in float64, for a `Counter` that is only ever cut."""
-    steps, sight = raw(window.steps), raw(window.steps.sight)
-    obs, valid, action = sight.obs[:, :, 0], sight.valid[..., 0], steps.action[..., 0]
+    steps, observation = raw(trajectory.steps), raw(trajectory.steps.observation)
+    obs, valid, action = observation.obs[:, :, 0], observation.valid[..., 0], steps.action[..., 0]
     chose = valid & (obs[..., 1] % 3 == obs[..., 2])
     legal = np.arange(3) != obs[..., 1:2] % 3
     _, outputs = network.apply(params, None, obs)
     new, old = (
         log_softmax(np.where(legal, np.float64(x), -1e9), axis=-1)
-        for x in (outputs.advantage, window.outputs.advantage[:, :, 0])
+        for x in (outputs.advantage, trajectory.outputs.advantage[:, :, 0])
     )
     log_prob = np.take_along_axis(new, action[..., None], -1)[..., 0]
     ratio = np.exp(log_prob - np.take_along_axis(old, action[..., None], -1)[..., 0])
-    value, old_value = np.float64(outputs.value), np.float64(window.outputs.value[..., 0])
+    value, old_value = np.float64(outputs.value), np.float64(trajectory.outputs.value[..., 0])
 
     traced = config.estimator == "vtrace"
     base, (advantage, unweighted) = value if traced else old_value, np.zeros((2, *value.shape))
@@ -99,35 +96,39 @@ def by_hand(config, network, params, window):
     ids=["ppo", "a2c", "impala", "ppo-vtrace"],
 )
 def test_the_loss_is_its_formula_on_the_movers_steps(config):
-    learner, state, objective, window, samples = played(config)
+    learner, state, objective, trajectory, samples = played(config)
     params = shaken(state.model.params)
-    of_params = functools.partial(loss, learner.setup, samples, window.memory[0], objective)
-    ours, _ = jax.jit(of_params)((params, None))
-    assert ours == pytest.approx(by_hand(config, learner.setup.network, params, window), rel=1e-4)
+    of_params = functools.partial(learner.loss, objective, samples, trajectory.memory[0])
+    ours, _ = jax.jit(of_params)(ActorCritic(params))
+    assert ours == pytest.approx(
+        by_hand(config, learner.spec.network, params, trajectory), rel=1e-4
+    )
 
 
 @pytest.mark.parametrize("stepping", ["mover", pytest.param("all", marks=slow)])
 def test_a_recurrent_policy_unrolls_to_the_distribution_that_acted(stepping):
     config = ppo.Config(**LSTM, stepping=stepping, standardize=False)
-    learner, state, objective, window, samples = played(config)
-    of_samples = jax.jit(lambda s: loss(learner.setup, s, window.memory[0], objective, params)[1])
-    params, sight = state.models.params, samples.steps.sight
+    learner, state, objective, trajectory, samples = played(config)
+    of_samples = jax.jit(lambda s: learner.loss(objective, s, trajectory.memory[0], params)[1])
+    params, observation = ActorCritic(state.model.params), samples.steps.observation
     assert abs(of_samples(samples)["kl"]) < 1e-7
-    unbroken = samples.steps._replace(sight=sight._replace(first=sight.first & False))
+    unbroken = samples.steps._replace(
+        observation=observation._replace(first=observation.first & False)
+    )
     assert of_samples(samples._replace(steps=unbroken))["kl"] > 1e-6
 
 
 @pytest.mark.parametrize(("net", "shape"), [("mlp", (1, 14)), ("lstm", (7, 2))])
 def test_a_pass_takes_each_sample_once_and_keeps_sequences_with_their_memory(net, shape):
     sizes = LSTM if net == "lstm" else SIZES
-    setup = ppo.build(Counter(), ppo.Config(**sizes, minibatch_size=14, epochs=2)).setup
+    spec = ppo.build(Counter(), ppo.Config(**sizes, minibatch_size=14, epochs=2)).spec
     samples = jnp.arange(7 * 15).reshape(7, 15)
-    memory = jnp.tile(jnp.arange(15.0)[:, None, None], (1, 1, setup.network.memory_size))
+    memory = jnp.tile(jnp.arange(15.0)[:, None, None], (1, 1, spec.network.memory_size))
 
     def step(count, batch, memory):
         return count + 1, {"batch": batch, "memory": memory}
 
-    count, seen = passes(setup, step, 0, samples, memory, KEY)
+    count, seen = run_epochs(spec, step, 0, samples, memory, KEY)
     assert (count, seen["batch"].shape) == (14, (2, 7, *shape))
     assert [len(np.unique(epoch)) for epoch in seen["batch"]] == [98, 98]
     assert (seen["batch"][0] != seen["batch"][1]).any()
@@ -139,7 +140,7 @@ def test_impala_acts_with_parameters_that_really_lag():
     state, update, past, kl = jax.jit(learner.init)(KEY), jax.jit(learner.update), [], []
     for i in range(5):
         past.append(state.model.params)
-        assert_same(learner._acting_params(state), past[max(i - 2, 0)])
+        assert_same(jax.tree.map(lambda x: x[0], state.stale), past[max(i - 2, 0)])
         state, metrics = update(state)
         kl.append(metrics["kl"])
     assert abs(kl[0]) < 1e-7 < 1e-4 < min(kl[1:])

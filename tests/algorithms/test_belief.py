@@ -48,7 +48,7 @@ def test_the_recorded_case():
 
 def test_the_papers_network_has_its_number_of_parameters():
     run = resolve("belief", {"env": "hanabi", "preset": "paper"})
-    params = jax.eval_shape(belief.build(run.env, run.config).setup.network.init_params, KEY)
+    params = jax.eval_shape(belief.build(run.env, run.config).spec.network.init_params, KEY)
     assert sum(leaf.size for leaf in jax.tree.leaves(params)) == 7_049_305
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from algorithms import best_response
-from algorithms.core.steps import moves
+from algorithms.core.transitions import without_last
 from jaxmarl_coop import Policy, UserError, load_policy, make, registry
 from jaxmarl_coop.runner.run import resolve
 from tests.algorithms.test_every_learner import traces
@@ -58,15 +58,21 @@ def test_each_game_has_its_own_partner_with_a_memory_for_each_seat(stepping):
 
     @jax.jit
     def play(key):
-        state = learner.with_partners(learner.init(key), pool(env, first=4))
-        return moves(learner._play(state, key)[1].steps)
+        state = learner.init(key)
+        newer = learner.spec.partners.with_partners(state.actors.partners, pool(env, first=4))
+        state = state._replace(actors=state.actors._replace(partners=newer))
+        return without_last(learner.play(state, key)[1].steps)
 
     steps = jax.tree.map(lambda x: x[:, :, 0], raw(play(KEY)))
-    assert set(steps.sight.seat.ravel()) == {0, 1, 2}
+    assert set(steps.observation.seat.ravel()) == {0, 1, 2}
     for at in np.ndindex(steps.action.shape):
-        time, seat, partner = int(steps.sight.obs[at][1]), steps.sight.seat[at], at[1] % 3
-        assert steps.sight.obs[at][2] == seat
-        assert steps.sight.acting[at] == (time % 3 == seat)
+        time, seat, partner = (
+            int(steps.observation.obs[at][1]),
+            steps.observation.seat[at],
+            at[1] % 3,
+        )
+        assert steps.observation.obs[at][2] == seat
+        assert steps.observation.acting[at] == (time % 3 == seat)
         end = time + 1 if stepping == "all" else min(time + 1 + (seat - time - 1) % 3, 7)
         paid = [
             steps.action[at]
@@ -82,7 +88,7 @@ def test_the_program_does_not_grow_with_partners_of_one_structure():
         env = Ledger()
         partners = [Counting(np.int32(i), env) for i in range(count)]
         learner = best_response.build(env, best_response.Config(width=4), partners=partners)
-        return str(jax.make_jaxpr(learner._play)(jax.eval_shape(learner.init, KEY), KEY)).count(
+        return str(jax.make_jaxpr(learner.play)(jax.eval_shape(learner.init, KEY), KEY)).count(
             " = "
         )
 
@@ -130,7 +136,7 @@ def test_a_refreshed_partner_must_keep_its_structure():
     policy = load_policy(DATA / "policy-v1.safetensors")
     learner = best_response.build(policy.env, partners=[policy])
     with pytest.raises(UserError, match="keep their order, networks"):
-        learner.pool.with_partners([], [registry.make_player("random", policy.env)])
+        learner.spec.partners.with_partners([], [registry.make_player("random", policy.env)])
 
 
 @pytest.mark.parametrize(

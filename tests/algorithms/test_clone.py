@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from algorithms import belief, clone
-from algorithms.core.steps import moves
+from algorithms.core.transitions import without_last
 from envs.hanabi.play.match import Record
 from envs.hanabi.play.records import exports
 from jaxmarl_coop import UserError, make, resume
@@ -54,9 +54,11 @@ def test_only_training_games_are_followed_through_a_symmetry_and_only_to_their_l
     records = signalling(2)._replace(length=np.array([1, 1]))
     config = clone.Config(width=4, games=16, rollout_length=4, other_play=True, held_out=0.5)
     learner = clone.build(make("cat-or-dog"), config, records=records)
-    steps = raw(jax.jit(lambda key: moves(learner._play(learner.init(key), key)[1].steps))(KEY))
-    obs, action = steps.sight.obs[:, :, 0], steps.action[..., 0]
-    assert steps.sight.valid[..., 0].T.tolist() == [[True, False, True, False]] * 16
+    steps = raw(
+        jax.jit(lambda key: without_last(learner.play(learner.init(key), key)[1].steps))(KEY)
+    )
+    obs, action = steps.observation.obs[:, :, 0], steps.action[..., 0]
+    assert steps.observation.valid[..., 0].T.tolist() == [[True, False, True, False]] * 16
     assert (obs[::2, :, 1] == learner.data.training.deal["pet"]).all()
     assert set(action[::2].ravel()) == {0, 1}, "each Alice names the lights in her own way"
 
@@ -98,7 +100,7 @@ def test_a_game_in_several_files_counts_once_and_stays_on_one_side(module, tmp_p
 def checkpoint_of(records):
     """What `resumed` reads from a checkpoint that holds `records`."""
     arrays = {"deal/hands": records.deal["hands"], "draws/card": records.draws["card"]}
-    return {"actors/others": arrays | {"actions": records.actions, "length": records.length}}.get
+    return {"actors/partners": arrays | {"actions": records.actions, "length": records.length}}.get
 
 
 @pytest.mark.parametrize("module", [clone, belief])
@@ -129,7 +131,9 @@ def test_a_stored_run_that_counted_repeats_as_games_goes_on_with_its_own(tmp_pat
     counts = {"training": 7, "held_out": 1, "skipped": 0, "repeats": 5, "faults": []}
     assert (summary["steps"], summary["records"]) == (96, counts)
     before, after = (
-        load_arrays(run / "checkpoint.safetensors", "checkpoint", 99)[1]["actors/others/deal/hands"]
+        load_arrays(run / "checkpoint.safetensors", "checkpoint", 99)[1][
+            "actors/partners/deal/hands"
+        ]
         for run in (stored, tmp_path / "run")
     )
     np.testing.assert_array_equal(before, after)

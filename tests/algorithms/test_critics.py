@@ -1,4 +1,4 @@
-"""The critics that read a whole table, and the units of values and seats."""
+"""The critics that read all seats at once, and the units of values and seats."""
 
 import dataclasses
 
@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from algorithms import ppo
-from algorithms._actor_critic import loss as losses
-from algorithms._actor_critic.table_critic import Table
-from algorithms._actor_critic.value_units import ValueUnits
-from algorithms.core.steps import by_learner
+from algorithms._actor_critic.joint_values import JointStep
+from algorithms._actor_critic.loss import ActorCritic, Objective
+from algorithms._actor_critic.value_norm import ValueNorm
+from algorithms.core.rollout import by_learner
 from jaxmarl_coop import UserError, evaluate, make
 from jaxmarl_coop.capabilities import Graph
 from jaxmarl_coop.networks import graph
@@ -35,11 +35,11 @@ def size(tree):
 
 
 def test_the_originals_propagation_matrix():
-    edges = built(preset="paper", critic="graph").setup.critic.graph.edges
+    edges = built(preset="paper", critic="graph").loss.critic.graph.edges
     wanted = np.diag([1, 0.5, 0.5, 0.5, 1 / 3, 0.5])
     wanted[[1, 2, 3, 5, 4, 4], [0, 0, 1, 2, 1, 2]] = 0.7071, 0.7071, 0.5, 0.5, 0.4082, 0.4082
     np.testing.assert_allclose(graph.propagate(edges, np.eye(6)[:, None])[:, 0], wanted, atol=1e-4)
-    both = graph.propagate(built(critic="graph").setup.critic.graph.edges, np.eye(6)[:, None])[:, 0]
+    both = graph.propagate(built(critic="graph").loss.critic.graph.edges, np.eye(6)[:, None])[:, 0]
     np.testing.assert_allclose(both, both.T)
     assert both[0, 1] == pytest.approx(1 / np.sqrt(3 * 4))
 
@@ -61,14 +61,15 @@ def test_large_graphs_gather_the_same_sums(monkeypatch):
     ],
 )
 def test_the_originals_parameter_counts(critic, count):
-    setup = built(preset="paper", critic=critic).setup
-    assert size(jax.eval_shape(setup.init_critic, KEY)) == count
-    actor = jax.eval_shape(setup.network.init_params, KEY)["params"]
+    loss = built(preset="paper", critic=critic).loss
+    spec = loss.spec
+    assert size(jax.eval_shape(lambda: loss.critic.init(spec, KEY))) == count
+    actor = jax.eval_shape(spec.network.init_params, KEY)["params"]
     assert size(actor) - size(actor["value_0"]) == 69_636, "without the head that nothing reads"
 
 
 def test_the_originals_first_policy_is_a_standard_normal():
-    network = built(preset="paper").setup.network
+    network = built(preset="paper").spec.network
     params = jax.jit(network.init_params)(KEY)
     np.testing.assert_allclose(
         np.linalg.norm(params["params"]["trunk_1"]["kernel"], axis=0), 1, 1e-5
@@ -78,18 +79,19 @@ def test_the_originals_first_policy_is_a_standard_normal():
 
 
 def test_a_central_critic_sees_every_action_but_the_seats_own():
-    setup = built(critic_actions=True).setup
-    params, obs = jax.jit(setup.init_critic)(KEY), RNG.normal(size=(1, 6, 9))
+    loss = built(critic_actions=True).loss
+    critic = loss.critic.network(loss.spec)
+    params, obs = jax.jit(lambda: loss.critic.init(loss.spec, KEY))(), RNG.normal(size=(1, 6, 9))
 
     def values(actions):
-        return setup.critic.apply(params, Table(jnp.asarray(obs), actions), jnp.arange(6))[0]
+        return critic.apply(params, JointStep(jnp.asarray(obs), actions), jnp.arange(6))[0]
 
     moves = np.abs(jax.jit(jax.jacobian(values))(jnp.zeros((1, 6, 2)))).sum(axis=(1, 3))
     np.testing.assert_array_equal(moves > 0, ~np.eye(6, dtype=bool))
 
 
-def test_value_units_follow_the_pooled_moments():
-    batches, units = RNG.normal([[5], [90], [-3]], 7, (3, 50)), ValueUnits(0.0, 1.0)
+def test_the_value_norm_follows_the_pooled_moments():
+    batches, units = RNG.normal([[5], [90], [-3]], 7, (3, 50)), ValueNorm(0.0, 1.0)
     for updates, batch in enumerate(batches):
         units = units.after(jnp.asarray(batch), np.ones(50, bool), updates, DeviceAxis(None))
     np.testing.assert_allclose([units.mean, units.deviation], [batches.mean(), batches.std()], 1e-5)
@@ -98,18 +100,19 @@ def test_value_units_follow_the_pooled_moments():
 def test_the_value_loss_is_standardised_noisy_or_capped():
     learner = built(games=2, rollout_length=3, critic="local", stagger=False)
     state = jax.jit(learner.init)(KEY)
-    window = by_learner(learner.setup, jax.jit(learner._play)(state, KEY)[1])
-    objective = learner._objective(state, 1.0) | {"value_units": ValueUnits(3.0, 4.0)}
-    objective["noise_key"] = KEY
-    params = jax.tree.map(jnp.zeros_like, state.models.params)
+    trajectory = by_learner(learner.spec, jax.jit(learner.play)(state, KEY)[1])
+    params = jax.tree.map(jnp.zeros_like, ActorCritic(state.model.params, state.critic.params))
 
     def value_loss(**keys):
-        setup = dataclasses.replace(
-            learner.setup, config=dataclasses.replace(learner.config, **keys)
+        config = dataclasses.replace(learner.config, **keys)
+        loss = dataclasses.replace(
+            learner.loss, spec=dataclasses.replace(learner.spec, config=config)
         )
-        samples = losses.prepare(setup, params[1], window, objective)
+        norm = ValueNorm(3.0, 4.0) if config.standardize_values else None
+        objective = Objective(learner.schedule(state), 0.0, norm, KEY)
+        samples = loss.prepare(objective, params.critic, trajectory)
         samples = samples._replace(target=jnp.full((3, 12), 13.0))
-        return losses.loss(setup, samples, window.memory[0], objective, params)[1]["value_loss"]
+        return loss(objective, samples, trajectory.memory[0], params)[1]["value_loss"]
 
     def measure():
         keys = {}, {"standardize_values": False}, {"value_cap": 10}, {"value_noise": 0.5}
@@ -139,7 +142,7 @@ class LinkedExam(Exam, Graph):
         {"critic": "central", "critic_actions": True, "sharing": "independent"},
     ],
 )
-def test_a_table_critic_learns_any_game_with_a_graph(keys):
+def test_a_joint_critic_learns_any_game_with_a_graph(keys):
     config = ppo.Config(**SIZES, **keys, minibatch_size=128, steps=400 * 128)
     learner = ppo.build(LinkedExam(secret=True), config)
     for policy in seeds_of(learner, 3)[0]:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from jax.interpreters.partial_eval import dce_jaxpr
 
-from algorithms.core import builder
+from algorithms import _build
 from jaxmarl_coop import make, registry
 from jaxmarl_coop.env.records import Records
 from jaxmarl_coop.settings import conditions, declared, traced_values
@@ -29,6 +29,7 @@ CASES = {
     "qmix": ("r2d2", "two-step", REPLAY | {"method": "qmix", "epsilons": [0.1]}),
     "rainbow": ("rainbow", "levers", REPLAY | {"epsilon": 0.1, "epsilon_alpha": 1}),
     "pqn": ("pqn", "hanabi-very-small", {"boltzmann": True, "aux_weight": 1}),
+    "a2c": ("a2c", "levers", {"extra_loss": lambda outputs, batch: outputs.value**2}),
     "obl": ("obl", "cat-or-dog", {"temperatures": [1]}),
     "obl-replay": ("obl", "cat-or-dog", REPLAY | {"replay": True}),
     "best_response": ("best_response", "levers", REPLAY | {"net": "ffwd"}),
@@ -48,7 +49,7 @@ UNTRACED = {
 # Where these have no effect, a learner refuses any other value than the one that it has.
 SWITCHES = {
     *("other_play", "hide_action", "sad", "aux_weight", "aux_labels", "calibrate", "stepping"),
-    *("penalty_end", "atoms", "noisy", "state", "model_rows"),
+    *("penalty_end", "atoms", "noisy", "state", "model_rows", "extra_loss"),
 }
 NOT_THE_LEARNER = ("dataclasses", "jaxmarl_coop.settings", "jaxmarl_coop.settings.conditions")
 
@@ -121,7 +122,7 @@ def program(name, env, config):
 @pytest.mark.parametrize("case", CASES)
 def test_a_key_reaches_the_program_just_where_it_is_declared_to(case, monkeypatch):
     name, env, config = prepared(case)
-    monkeypatch.setattr(builder, "check_used", lambda *_: None)
+    monkeypatch.setattr(_build, "check_used", lambda *_: None)
     reads, traced = set(), traced_values(config).keys()
     text, constants, live = program(name, env, watched(config, reads))
 
@@ -167,7 +168,7 @@ def test_a_key_that_another_value_switches_off_leaves_the_weights_alone(name, of
     module, env = registry.learner_module(name), Counter()
     learner = module.build(env, config := module.Config(**SIZES, **off, hidden=[4], steps=32))
     assert moot == unused(config, env).keys() & (
-        traced_values(config).keys() - {"penalty_start", "penalty_end"}
+        traced_values(config).keys() - {"penalty_start", "penalty_end", "extra_weight"}
     )
 
     @jax.jit

@@ -8,7 +8,7 @@ from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as Split
 
 from algorithms import ppo, pqn, r2d2
-from algorithms.core.steps import by_learner
+from algorithms.core.rollout import by_learner
 from jaxmarl_coop.precision import products_in
 from tests.helpers import cpu_only
 from tests.toy_games import Counter
@@ -34,19 +34,19 @@ def test_the_update_is_the_same_on_any_number_of_devices(module, settings):
 
     @jax.jit
     def play():
-        state, window = alone._play(alone.init(key), key)
-        return state.model.params, by_learner(alone.setup, window)
+        state, trajectory = alone.play(alone.init(key), key)
+        return state.model.params, by_learner(alone.spec, trajectory)
 
-    def learn(window):
-        return shared._learn(shared.init(key), window, key)[0].model.params
+    def learn(trajectory):
+        return shared.learn(shared.init(key), trajectory, key)[0].model.params
 
-    before, window = jax.device_get(play())
-    assert len(set(window.steps.sight.valid.reshape(8, 4, -1).sum(axis=(0, 2)))) > 1
+    before, trajectory = jax.device_get(play())
+    assert len(set(trajectory.steps.observation.valid.reshape(8, 4, -1).sum(axis=(0, 2)))) > 1
     changes = []
     for devices in (1, 2, 4):
         mesh = Mesh(np.array(jax.devices()[:devices]), ("devices",))
         specs = {"in_specs": Split(None, "devices"), "out_specs": Split(), "check_vma": False}
-        after = jax.jit(jax.shard_map(learn, mesh=mesh, **specs))(window)
+        after = jax.jit(jax.shard_map(learn, mesh=mesh, **specs))(trajectory)
         moved = jax.tree.map(np.subtract, jax.device_get(after), before)
         changes.append(np.concatenate([x.ravel() for x in jax.tree.leaves(moved)]))
     assert np.abs(changes[0]).max() > 1e-2
@@ -55,7 +55,7 @@ def test_the_update_is_the_same_on_any_number_of_devices(module, settings):
 
 def test_bf16_rounds_the_inputs_of_products_and_nothing_else():
     learner = ppo.build(ENV, ppo.Config(hidden=(32, 32), precision="bf16"))
-    network, key = learner.setup.network, jax.random.key(0)
+    network, key = learner.spec.network, jax.random.key(0)
     params, obs = jax.jit(network.init_params)(key), jax.random.normal(key, (64, 3))
 
     def gradient(precision):

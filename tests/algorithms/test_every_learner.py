@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from algorithms._q_learning.values import q_values
+from algorithms._ia2c.critic import critic_network
 from jaxmarl_coop import Box, UserError, load_policy, make, registry, save_policy
 from jaxmarl_coop._io.tensor_file import load_arrays, restore_tree, save_tree
 from jaxmarl_coop.capabilities import Recorded, Redraws
@@ -67,7 +67,7 @@ class Trained(NamedTuple):
 
 
 def trained(name, sharing):
-    """Independent seats need opposite answers to the same sight, which no shared network gives."""
+    """Independent seats need opposite answers to one observation, so no shared network will do."""
     module = registry.learner_module(name)
     config = module.Config(**SIZES | OWN[name], width=16, sharing=sharing, steps=UPDATES * 128)
     env = Exam(secret=config.independent)
@@ -110,20 +110,22 @@ def answers(policy):
 
 def values(run):
     """f32[tags] of the first seat."""
-    setup, params = run.learner.setup, raw(run.state.model.params)
-    if setup.config.independent:
+    spec, params = run.learner.spec, raw(run.state.model.params)
+    if spec.config.independent:
         params = jax.tree.map(lambda x: x[0], params)
-    if hasattr(setup, "pair"):
+    if hasattr(spec.config, "pair"):
         critic = raw(run.state.critic.params)
-        critic = jax.tree.map(lambda x: x[0], critic) if setup.config.independent else critic
-        q = jax.jit(setup.critic.apply)(critic, None, np.eye(4))[1].advantage.reshape(4, 3, 3)
-        answers = np.array([setup.env.answers(State(tag, 0, 0.0)) for tag in range(4)])
+        critic = jax.tree.map(lambda x: x[0], critic) if spec.config.independent else critic
+        q = jax.jit(critic_network(spec).apply)(critic, None, np.eye(4))[1].advantage.reshape(
+            4, 3, 3
+        )
+        answers = np.array([spec.env.answers(State(tag, 0, 0.0)) for tag in range(4)])
         return q[np.arange(4), *answers.T]
-    memory, legal = np.zeros((4, setup.network.memory_size)), np.tile([True, True, False], (4, 1))
-    _, outputs = jax.jit(setup.network.apply)(params, memory, np.eye(4))
-    if hasattr(setup.config, "critic"):
+    memory, legal = np.zeros((4, spec.network.memory_size)), np.tile([True, True, False], (4, 1))
+    _, outputs = jax.jit(spec.network.apply)(params, memory, np.eye(4))
+    if hasattr(spec.config, "critic"):
         return outputs.value
-    return np.max(q_values(setup, outputs, legal), axis=-1, where=legal, initial=-np.inf)
+    return np.max(run.learner.q.values(outputs, legal), axis=-1, where=legal, initial=-np.inf)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -209,7 +211,7 @@ def test_every_other_preset_fits_its_game(name, game, preset):
     if preset == "paper":
         assert traces(learner, check_keys=False)
     else:  # It differs from one that is traced above in sizes, or in settings tested elsewhere.
-        assert jax.eval_shape(learner.init, KEY).actors.memory.shape[0] == learner.setup.games
+        assert jax.eval_shape(learner.init, KEY).actors.memory.shape[0] == learner.spec.games
 
 
 @pytest.mark.parametrize("name", LEARNERS)
@@ -241,7 +243,7 @@ def test_components_combine(name, game, settings):
     module = registry.learner_module(name)
     learner = module.build(make(game), module.Config(**settings))
     # JAX's checker takes a key that vmap has transposed for a used one.
-    assert traces(learner, check_keys=not learner.setup.separate)
+    assert traces(learner, check_keys=not learner.spec.separate)
 
 
 @pytest.mark.long
@@ -258,7 +260,7 @@ def test_two_devices_play_different_games_and_keep_the_same_networks(name, setti
     module = registry.learner_module(name)
     program = Program(module.build(Exam(), module.Config(**SIZES, **settings), AXIS), [0], 2)
     state = raw(program.advance(program.advance(program.init({}), 5)[0], 5)[0])
-    learned = state.models, state.stale, state.kl_scale
+    learned = state._replace(key=None, actors=None)
     assert_same(*(jax.tree.map(lambda x, i=i: x[i], learned) for i in range(2)))
     assert len(np.unique(state.actors.game.tag)) == SIZES["games"]
 
@@ -279,7 +281,7 @@ def test_a_checkpoint_of_format_1_fits_its_learner(name):
     ("given", "scale"), [({}, 10), ({"env.variant": "pettingzoo"}, 1), ({"preset": "paper"}, 1)]
 )
 def test_pursuits_observations_reach_a_network_as_counts_unless_told_otherwise(given, scale):
-    assert built("ppo", "pursuit", net="mlp", **given).setup.network.input_scale == scale
+    assert built("ppo", "pursuit", net="mlp", **given).spec.network.input_scale == scale
 
 
 @pytest.mark.parametrize("alias", ALIASES)

@@ -4,7 +4,6 @@ import jax
 import pytest
 
 from algorithms import belief, best_response, modular, obl
-from algorithms._q_learning.response import ResponseLearner
 from jaxmarl_coop import UserError, load_belief, load_policy
 from jaxmarl_coop.runner.checkpoint import Checkpoint
 from jaxmarl_coop.runner.run import resolve
@@ -51,8 +50,8 @@ def test_modular_resumes_only_with_its_partners():
 
 def test_a_best_response_is_scored_beside_its_refreshed_partners():
     found = [load_policy(CHAIN / "level-1")]
-    learner = ResponseLearner(found[0].env, best_response.Config(refresh=True), None, found.copy)
+    learner = best_response.build(found[0].env, best_response.Config(refresh=True), partners=found)
     state = jax.eval_shape(learner.init, jax.random.key(0))
     found[0] = retrained(found[0])
     learner.refresh(state)
-    assert learner.pool.partners == found
+    assert learner.spec.partners.partners == found

@@ -12,7 +12,9 @@ import pytest
 from algorithms import ia2c
 from algorithms._ia2c import filters
 from algorithms._ia2c.loss import actor_loss, critic_loss
-from algorithms.core.steps import Window, by_learner, unmoved
+from algorithms.core.rollout import bootstrap_transition, by_learner
+from algorithms.core.schedule import Schedule
+from algorithms.core.transitions import Observation, Trajectory
 from jaxmarl_coop import UserError, evaluate, make
 from jaxmarl_coop.env.bits import pack_bits
 from jaxmarl_coop.env.unseen import pick
@@ -34,7 +36,7 @@ def built(**values):
 
 
 def test_the_recorded_beliefs():
-    step = jax.jit(functools.partial(filters.pair_step, built(preset="paper").setup))
+    step = jax.jit(functools.partial(filters.pair_step, built(preset="paper").spec))
     for case in recorded("belief")["sequences"]:
         models, belief = np.array(case["models"], "f"), np.zeros(len(case["prior"]), "f")
         for time, seen in enumerate(case["seen"]):
@@ -58,11 +60,11 @@ def ours(networks, critic=False):
     return {"params": layers}
 
 
-def steps_of(setup, obs, action, reward, predicted, true):
+def steps_of(spec, obs, action, reward, predicted, true):
     """[T, games, seats] steps of whole games, the last of which only gives a value."""
-    sight = jax.eval_shape(ia2c.build(setup.env, setup.config).init, KEY).actors.sight
+    observation = jax.eval_shape(ia2c.build(spec.env, spec.config).init, KEY).actors.observation
     time, _, seat = np.indices(action.shape)
-    sight = sight._replace(
+    observation = observation._replace(
         obs=np.broadcast_to(np.array(obs, "f")[:, :, None], (*action.shape, 6)),
         legal=pack_bits(np.ones((*action.shape, 3), bool)),
         seat=seat,
@@ -74,13 +76,22 @@ def steps_of(setup, obs, action, reward, predicted, true):
         np.pad(np.array(reward, "f"), [(0, 1), (0, 0)])[..., None], action.shape
     )
     guess = filters.Guess(predicted, true)
-    return unmoved(setup, sight)._replace(sight=sight, action=action, reward=reward, guess=guess)
+    return bootstrap_transition(spec, observation)._replace(
+        observation=observation, action=action, reward=reward, extras=guess
+    )
+
+
+def all_acting(first):
+    return Observation(None, None, None, first, first | True, first | True, {})
 
 
 def test_the_recorded_updates_of_the_original():
     case, learner = recorded("ia2c"), built(preset="paper")
     state = jax.jit(learner.init)(KEY)
-    sizes = [sum(x[0].size for x in jax.tree.leaves(p)) for p in state.models.params]
+    sizes = [
+        sum(x[0].size for x in jax.tree.leaves(p))
+        for p in (state.model.params, state.critic.params)
+    ]
     assert sizes == [105, 147]
     state = state._replace(
         model=state.model._replace(params=ours(case["initial"]["actor"])),
@@ -89,11 +100,10 @@ def test_the_recorded_updates_of_the_original():
 
     @jax.jit
     def learn(state, steps):
-        window = by_learner(learner.setup, Window(steps, None, jnp.zeros((1, 10, 2, 0))))
-        objective = state.hyper | {"penalty_share": 1.0}
-        of_critic = jax.grad(lambda p, x: critic_loss(learner.setup, x, objective, p))
-        grads = jax.vmap(of_critic)(state.critic.params, window.steps)
-        return *learner._learn(state, window, KEY), grads
+        trajectory = by_learner(learner.spec, Trajectory(steps, None, jnp.zeros((1, 10, 2, 0))))
+        of_critic = jax.grad(lambda p, x: critic_loss(learner.spec, Schedule(state.hyper), x, p))
+        grads = jax.vmap(of_critic)(state.critic.params, trajectory.steps)
+        return *learner.learn(state, trajectory, KEY), grads
 
     def close(found, wanted, tolerance):
         jax.tree.map(
@@ -105,7 +115,7 @@ def test_the_recorded_updates_of_the_original():
         predicted, true = (
             np.eye(3, dtype="f")[np.array(x)[..., ::-1]] for x in (update["predicted"], action)
         )
-        steps = steps_of(learner.setup, update["obs"], action, update["reward"], predicted, true)
+        steps = steps_of(learner.spec, update["obs"], action, update["reward"], predicted, true)
         state, metrics, critic_grads = learn(state, steps)
         np.testing.assert_allclose(metrics["value_loss"], update["critic_loss"], rtol=1e-5)
         np.testing.assert_allclose(metrics["policy_loss"], update["actor_loss"], rtol=1e-5)
@@ -118,7 +128,7 @@ def test_the_recorded_updates_of_the_original():
 @pytest.mark.parametrize("form", ["pair", "population"])
 def test_the_corrected_losses_by_hand(form):
     """With no hidden layer and no weights on the observation, every value can be written down."""
-    setup = built(form=form, sharing="shared", hidden=[]).setup
+    spec = built(form=form, sharing="shared", hidden=[]).spec
     table = np.array([[1, 2, 3], [4, 5, 6], [7, 8, 10]], "f")  # [own, other]
     kernel, bias = np.zeros((6, 9), "f"), table.ravel()
     if form == "population":
@@ -130,19 +140,19 @@ def test_the_corrected_losses_by_hand(form):
         np.eye(3, dtype="f")[[1, 2], None, None],
         np.eye(3, dtype="f")[[0, 0], None, None],
     )
-    steps = steps_of(setup, np.zeros((2, 1, 6)), np.array([[[0]], [[2]]]), [[3]], predicted, true)
-    objective = {"gamma": 0.5, "entropy": 0.1, "penalty_share": 1.0}
+    steps = steps_of(spec, np.zeros((2, 1, 6)), np.array([[[0]], [[2]]]), [[3]], predicted, true)
+    schedule = Schedule({"gamma": 0.5, "entropy": 0.1, "entropy_end": 1.0})
 
-    loss, grads = jax.jit(jax.value_and_grad(lambda p: critic_loss(setup, steps, objective, p)))(
+    loss, grads = jax.jit(jax.value_and_grad(lambda p: critic_loss(spec, schedule, steps, p)))(
         critic
     )
     assert loss == (3 + 0.5 * 10 - 2) ** 2
     assert [x for x in grads["params"]["advantage_0"]["bias"].tolist() if x] == [-12], (
         "a fixed target"
     )
-    loss, _ = jax.jit(
-        lambda p: actor_loss(setup, steps, jnp.zeros((1, 1, 0)), objective, critic, p)
-    )(actor)
+    loss, _ = jax.jit(lambda p: actor_loss(spec, schedule, steps, jnp.zeros((1, 1, 0)), critic, p))(
+        actor
+    )
     advantage, entropy = 8 - policy @ table[:, 1], -policy @ np.log(policy)
     assert loss == pytest.approx(-advantage * np.log(0.5) - 0.1 * entropy)
 
@@ -152,13 +162,13 @@ def test_the_corrected_losses_by_hand(form):
     [("filter", (0.66, 0.92)), ("uniform", (1 / 3, 1 / 3)), ("true", (1, 1))],
 )
 def test_how_often_a_constant_partner_is_guessed_at_the_start_and_the_end(predictor, right):
-    setup, shape = built(predictor=predictor, games=4000).setup, (62, 4000, 2)
+    spec, shape = built(predictor=predictor, games=4000).spec, (62, 4000, 2)
     action = np.broadcast_to(np.repeat([[0, 1], [2, 0]], 31, axis=0)[:, None], shape)
     first = np.indices(shape)[0] % 31 == 0
 
     @jax.jit
     def run():
-        return filters.guess(setup, filters.init(setup, KEY), KEY, action, first | True, first)[1]
+        return filters.guess(spec, filters.init(spec, KEY), KEY, all_acting(first), action)[1]
 
     predicted, true = raw(run())
     np.testing.assert_array_equal(true.argmax(-1), action[..., ::-1])
@@ -167,11 +177,11 @@ def test_how_often_a_constant_partner_is_guessed_at_the_start_and_the_end(predic
 
 
 def test_a_population_counts_the_others_and_forgets_at_a_new_game():
-    setup = built(**{"env.agents": 11, "games": 1, "corrupt": False}).setup
+    spec = built(**{"env.agents": 11, "games": 1, "corrupt": False}).spec
     action = np.tile([0] * 9 + [1, 2], (3, 1, 1))
     first = np.broadcast_to(np.array([True, False, True])[:, None, None], action.shape)
-    start = filters.init(setup, KEY)
-    _, guess = jax.jit(lambda: filters.guess(setup, start, KEY, action, first | True, first))()
+    start = filters.init(spec, KEY)
+    _, guess = jax.jit(lambda: filters.guess(spec, start, KEY, all_acting(first), action))()
     np.testing.assert_allclose(guess.true[0, 0, [0, 10]], [[0.8, 0.1, 0.1], [0.9, 0.1, 0]], 1e-6)
     wanted = [[0.66, 0.17, 0.17], [0.892222, 0.053889, 0.053889], [0.66, 0.17, 0.17]]
     np.testing.assert_allclose(guess.predicted[:, 0, 0], wanted, atol=1e-6)
@@ -180,10 +190,10 @@ def test_a_population_counts_the_others_and_forgets_at_a_new_game():
 @pytest.mark.parametrize("final", ["final", "reset"])
 def test_the_last_observation_and_seats_that_sample_together(final):
     learner = built(final_observation=final, together=1, sharing="shared", games=64)
-    steps = raw(jax.jit(lambda key: learner._play(learner.init(key), key)[1].steps)(KEY))
-    assert steps.sight.valid[:, 0, 0].tolist() == [True] * 30 + [False] * 2
-    assert (steps.sight.obs[30] == steps.sight.obs[0]).all() == (final == "reset")
-    follows = steps.sight.obs[30, ..., :3] == steps.sight.obs[29, ..., 3:]
+    steps = raw(jax.jit(lambda key: learner.play(learner.init(key), key)[1].steps)(KEY))
+    assert steps.observation.valid[:, 0, 0].tolist() == [True] * 30 + [False] * 2
+    assert (steps.observation.obs[30] == steps.observation.obs[0]).all() == (final == "reset")
+    follows = steps.observation.obs[30, ..., :3] == steps.observation.obs[29, ..., 3:]
     assert follows.all() == (final == "final")
     np.testing.assert_array_equal(steps.action[..., 0], steps.action[..., 1])
     assert len(np.unique(steps.action)) == 3

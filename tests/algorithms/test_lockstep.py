@@ -22,7 +22,7 @@ def test_no_select_is_as_large_as_the_stored_episodes(sharing):
     learner = r2d2.build(Counter(spread=3), config)
     states = jax.eval_shape(jax.vmap(learner.init), jax.random.split(jax.random.key(0), 2))
     program = str(jax.make_jaxpr(jax.vmap(learner.update))(states))
-    stored = rf"\[(?:\d+,)*{CAPACITY},6[\d,]*\]"  # An episode has 5 moves and a last sight.
+    stored = rf"\[(?:\d+,)*{CAPACITY},6[\d,]*\]"  # An episode has 5 moves and a last observation.
     assert re.search(rf"{stored} = scatter", program)
     assert not re.findall(rf"{stored} = select_n", program)
 

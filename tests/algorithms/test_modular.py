@@ -10,9 +10,12 @@ import numpy as np
 import pytest
 
 from algorithms import modular
-from algorithms._actor_critic.loss import Samples
-from algorithms._modular.loss import loss, marginal_gap
-from algorithms.core.steps import Sight, unmoved
+from algorithms._actor_critic.estimators import Samples
+from algorithms._actor_critic.loss import ActorCritic, Objective
+from algorithms._modular.loss import PartnerLoss, marginal_gap
+from algorithms.core.rollout import bootstrap_transition
+from algorithms.core.schedule import Schedule
+from algorithms.core.transitions import Observation
 from jaxmarl_coop import UserError, evaluate, load_policy, make
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.env.bits import pack_bits
@@ -54,17 +57,20 @@ def test_the_loss_and_its_gradients_are_the_originals(case):
         one_hot_blocks(entry["obs"], 6)[None, :, None],
         pack_bits(np.ones((1, 16, 1, 6), bool)),
     )
-    sight = Sight(obs, legal, 0 * action, yes, yes, None, None, yes)
-    steps = unmoved(learner.setup, sight)._replace(sight=sight, action=action)
+    observation = Observation(obs, legal, 0 * action, yes, yes, yes, {})
+    steps = bootstrap_transition(learner.spec, observation)._replace(
+        observation=observation, action=action
+    )
     # Logits under which each action has its recorded probability.
     old = np.exp(entry["old_log_prob"])[None, :, None, None]
     acted = np.log(np.where(np.eye(6)[action], old, (1 - old) / 5))
     returns, advantages = (np.array([entry[name]]) for name in ("returns", "advantages"))
-    samples = Samples(steps, acted, returns, returns, advantages)
-    objective = learner.resolve_hyper() | {"partner": entry["partner"]}
+    samples = Samples(steps, acted, returns, None, returns, advantages)
+    objective = Objective(Schedule(learner.resolve_hyper()))
+    loss = PartnerLoss(learner.spec, learner.ppo, entry["partner"])
 
     def of_params(params):
-        return loss(learner.setup, samples, jnp.zeros((16, 2, 0)), objective, (params, None))
+        return loss(objective, samples, jnp.zeros((16, 2, 0)), ActorCritic(params))
 
     both = jax.jit(jax.value_and_grad(of_params, has_aux=True))
     (total, metrics), grads = both(as_params(entry["weights"]))
@@ -178,7 +184,7 @@ def test_the_commands_on_a_stored_run(tmp_path, capsys):
         ("adapt {}/run-v1-modular width=7", "another network"),
         ("adapt {}/run-v1-modular partners=runs/none", "unknown run folder"),
         ("transfer {}/run-v1-modular partners=random", "each of the hand-made partners"),
-        ("distance {}/run-v1-modular games=3", "unexpected 'games=3'"),
+        ("distance {}/run-v1-modular games=3", "unknown key 'games'"),
         ("train modular env=org env.agents=3", "two seats and discrete actions"),
         ("train modular env=arms critic=central", "leave out critic"),
     ],
@@ -198,7 +204,7 @@ def test_one_module_serves_any_partner_and_many_check_the_number():
 
 
 def test_many_seeds_get_orthogonal_weights_without_a_batched_qr_which_can_hang_a_cpu():
-    network = built().setup.network
+    network = built().spec.network
 
     def init(key):
         return network.init(key, jnp.zeros((1, 7)), method=Modular.parts)["params"]

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from algorithms import belief, obl, pqn
-from algorithms._q_learning.fiction import later_errors, next_value
-from algorithms.core.steps import Sight
+from algorithms._off_belief.fictitious import later_errors, next_value
+from algorithms.core.rollout import collect
+from algorithms.core.transitions import Observation
 from envs.tiny_hanabi.game import PAYOFFS
 from jaxmarl_coop import UserError, make
 from jaxmarl_coop.capabilities import Redraws
@@ -28,13 +29,13 @@ KEY, slow = jax.random.key(0), pytest.mark.slow
 
 def test_the_recorded_fictitious_targets():
     case = CASES["obl"]
-    setup, (online, _), (target, _), _, _ = arguments(case)
+    q, (online, _), (target, _), _, _ = arguments(case)
     fict = {name: np.array(value, "f") for name, value in case["fict"].items()}
     memory = np.hstack([fict[part][layer] for layer in range(2) for part in "hc"])[:, None]
     no = np.zeros((3, 1), bool)
     legal = pack_bits(fict["legal"][:, None] > 0)
-    sight = Sight(fict["priv_s"][:, None], legal, no.astype(int), no, ~no, None, None)
-    value = jax.jit(next_value, static_argnums=0)(setup, (online, target), memory, sight)
+    observation = Observation(fict["priv_s"][:, None], legal, no.astype(int), no, ~no, None, {})
+    value = jax.jit(lambda *x: next_value(q, *x))(online, target, memory, observation)
     found = fict["reward"] + case["gamma"] * (1 - fict["terminal"]) * value
     np.testing.assert_allclose(found, fict["expect_target"], atol=1e-4)
 
@@ -69,13 +70,14 @@ def test_targets_are_those_of_playing_the_fiction_out_seat_by_seat(stepping):
     def play(key):
         state = learner.init(key)
         other = jax.tree.map(lambda x: 0.5 - x, state.model.params)
-        state = state._replace(model=state.model._replace(target_params=other))
+        state = state._replace(target=state.target._replace(network=other))
         play_key = jax.random.split(key, 4)[0]
-        real_window = super(type(learner).__mro__[1], learner)._play(state, play_key)[1]
-        return state.model, real_window.trace, learner._play(state, key)[1].steps
+        params, schedule = state.model.params, learner.schedule(state)
+        trace = collect(learner.spec, schedule, params, state.actors, play_key)[2]
+        return params, other, trace, learner.play(state, key)[1].steps
 
-    model, trace, steps = raw(play(KEY))
-    network, step = learner.setup.network, jax.jit(env.step)
+    online, target, trace, steps = raw(play(KEY))
+    network, step = learner.spec.network, jax.jit(env.step)
     look = jax.jit(lambda game: (env.observe(game), env.legal_actions(game)))
 
     @jax.jit
@@ -86,24 +88,29 @@ def test_targets_are_those_of_playing_the_fiction_out_seat_by_seat(stepping):
     def ask(params, memory, game, seat):
         return raw(consider(params, memory[seat], *(x[seat] for x in raw(look(game)))))
 
-    assert steps.usable[:-1].all()
-    assert steps.sight.first[1:-1].any()
-    for time, number, column in np.ndindex(steps.target[:-1].shape):
+    assert steps.extras.usable[:-1].all()
+    assert steps.observation.first[1:-1].any()
+    for time, number, column in np.ndindex(steps.extras.target[:-1].shape):
         game = jax.tree.map(lambda x, at=(time, number): x[at], trace.game)
-        seat, action = steps.sight.seat[time, number, column], steps.action[time, number, column]
-        memory = trace.memory_before[time, number] * ~steps.sight.first[time, number, 0]
+        seat, action = (
+            steps.observation.seat[time, number, column],
+            steps.action[time, number, column],
+        )
+        memory = trace.memory_before[time, number] * ~steps.observation.first[time, number, 0]
         memory[seat] = trace.memory_after[time, number, seat]
         wanted, weight = 0.0, 1.0
         for _ in range(3 if stepping == "mover" else 1):
             mover = int(game.mover)
-            moved, q = ask(model.params, memory, game, mover)
+            moved, q = ask(online, memory, game, mover)
             if mover != seat and stepping == "mover":
                 memory[mover] = moved
             game, outcome = raw(step(KEY, game, action if mover == seat else np.int32(q.argmax())))
             wanted, weight = wanted + weight * outcome.reward[0], weight * 0.5 * ~outcome.terminated
-        best = ask(model.params, memory, game, seat)[1].argmax()
-        wanted += weight * ask(model.target_params, memory, game, seat)[1][best]
-        assert steps.target[time, number, column] == pytest.approx(wanted, rel=1e-5, abs=1e-4)
+        best = ask(online, memory, game, seat)[1].argmax()
+        wanted += weight * ask(target, memory, game, seat)[1][best]
+        assert steps.extras.target[time, number, column] == pytest.approx(
+            wanted, rel=1e-5, abs=1e-4
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -203,15 +210,16 @@ def test_a_step_with_no_fitting_draw_is_counted_and_teaches_nothing():
 
     @jax.jit
     def run(key):
-        state, window = learner._play(learner.init(key), key)
-        steps = window.steps
-        junk = steps._replace(target=jnp.where(steps.usable, steps.target, 1e6))
-        both = [learner._learn(state, window._replace(steps=x), key) for x in (steps, junk)]
+        state, trajectory = learner.play(learner.init(key), key)
+        steps = trajectory.steps
+        wild = jnp.where(steps.extras.usable, steps.extras.target, 1e6)
+        junk = steps._replace(extras=steps.extras._replace(target=wild))
+        both = [learner.learn(state, trajectory._replace(steps=x), key) for x in (steps, junk)]
         return steps, [(state.model, metrics) for state, metrics in both]
 
     steps, (plain, with_junk) = raw(run(KEY))
-    sees_dog = (steps.sight.obs[:-1, ..., 1] + steps.sight.obs[:-1, ..., -1]) > 0
-    np.testing.assert_array_equal(steps.usable[:-1], ~sees_dog)
+    sees_dog = (steps.observation.obs[:-1, ..., 1] + steps.observation.obs[:-1, ..., -1]) > 0
+    np.testing.assert_array_equal(steps.extras.usable[:-1], ~sees_dog)
     assert plain[1]["valid_samples"] == pytest.approx(1 - sees_dog.mean())
     assert_same(plain, with_junk)
 
@@ -227,7 +235,7 @@ def test_a_step_with_no_fitting_draw_is_counted_and_teaches_nothing():
 def test_components_combine(game, settings):
     run = resolve("obl", {"env": game, **settings})
     learner = obl.build(run.env, run.config)
-    assert traces(learner, check_keys=not learner.setup.separate)
+    assert traces(learner, check_keys=not learner.spec.separate)
 
 
 @pytest.mark.parametrize(

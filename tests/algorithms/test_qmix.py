@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 from algorithms import qmix
-from algorithms._q_learning.loss import Objective, sequence_losses
+from algorithms._q_learning.loss import sequence_losses
+from algorithms._q_learning.q_function import QNetworks
+from tests.algorithms.test_r2d2_loss import hyper
 from tests.algorithms.test_value_components import other
 from tests.helpers import raw
 from tests.toy_games import Counter
@@ -34,18 +36,18 @@ def test_each_step_is_mixed_in_its_own_state_and_each_target_by_the_target_mixer
     learner = qmix.build(Counter(SEATS, length=5, spread=3, truncate=truncate), config)
     state = raw(jax.jit(lambda key: learner.update(learner.init(key))[0])(jax.random.key(0)))
     batch = jax.tree.map(lambda x: x[: state.replay.size], state.replay.items)
-    online = other(tuple(model.params for model in state.models))
+    online = other(QNetworks(state.model.params, state.mixer.params))
     target = jax.tree.map(lambda x: 0.2 - x, online)
 
     @jax.jit
     def run(batch):
-        setup, obs = learner.setup, batch.steps.sight.obs
+        spec, obs = learner.spec, batch.steps.observation.obs
         memory = np.zeros((*obs.shape[:-1], 0), "f")
-        q = [setup.network.apply(own, memory, obs)[1].advantage for own, _ in (online, target)]
-        return q, sequence_losses(setup, online, target, batch, Objective(GAMMA, 1.0, 0.9, 1.0))
+        q = [spec.network.apply(own, memory, obs)[1].advantage for own, _ in (online, target)]
+        return q, sequence_losses(learner.q, hyper(GAMMA), online, target, batch)
 
     (q, target_q), result = raw(run(batch))
-    obs, action, seats = batch.steps.sight.obs, batch.steps.action, np.arange(SEATS)
+    obs, action, seats = batch.steps.observation.obs, batch.steps.action, np.arange(SEATS)
     time, length = obs[:, :, 0, 1], 5 - obs[:, :, 0, 0] * 2**20 % 3
 
     def value(row, step):
@@ -61,7 +63,7 @@ def test_each_step_is_mixed_in_its_own_state_and_each_target_by_the_target_mixer
             return reward + GAMMA * value(row, step + 1)
         return reward + GAMMA * returns(row, step + 1, moves - 1)
 
-    played, wanted = batch.steps.sight.valid[:, :-1, 0], np.zeros(result.td_error.T.shape)
+    played, wanted = batch.steps.observation.valid[:, :-1, 0], np.zeros(result.td_error.T.shape)
     assert (time + 1 == length)[:, :-1][played].sum() >= 5 and not played.all()
     for row, step in np.argwhere(played):
         chosen = q[row, step, seats, action[row, step]]

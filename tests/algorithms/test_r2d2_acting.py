@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 
 from algorithms import r2d2
-from algorithms._q_learning.loss import Objective, sequence_losses
-from algorithms.core import actors
-from algorithms.core.learner import State
-from algorithms.core.steps import moves, think
+from algorithms._q_learning.q_function import QNetworks
+from algorithms.core.rollout import collect, init_actors
+from algorithms.core.schedule import Schedule
+from algorithms.core.transitions import without_last
 from jaxmarl_coop import make
 from jaxmarl_coop.env.bits import unpack_bits
+from tests.algorithms.test_r2d2_loss import hyper, losses_of, moves_of
 from tests.helpers import raw
 from tests.toy_games import Counter
 
@@ -62,18 +63,18 @@ def stored(stepping, sequences):
 @every_layout
 def test_stored_steps_are_consecutive_and_keep_the_final_observation(stepping, sequences):
     steps = stored(stepping, sequences)[1].replay.items.steps
-    tag, time, seat = np.moveaxis(steps.sight.obs, -1, 0)
+    tag, time, seat = np.moveaxis(steps.observation.obs, -1, 0)
     length = 8 - np.round(tag * 2**20) % 3
-    valid, legal = steps.sight.valid, unpack_bits(steps.sight.legal, 3, bool)
+    valid, legal = steps.observation.valid, unpack_bits(steps.observation.legal, 3, bool)
 
-    np.testing.assert_array_equal(seat, steps.sight.seat)
+    np.testing.assert_array_equal(seat, steps.observation.seat)
     if stepping == "mover":
         np.testing.assert_array_equal(seat, time % 3)
     else:
         assert (seat == seat[:, :1]).all()
         assert set(seat.ravel()) == {0, 1, 2}
     np.testing.assert_array_equal(legal, np.arange(3) != time[..., None] % 3)
-    np.testing.assert_array_equal(steps.sight.first, time == 0)
+    np.testing.assert_array_equal(steps.observation.first, time == 0)
     np.testing.assert_array_equal(valid[:, :-1], (time < length)[:, :-1])
     np.testing.assert_array_equal(steps.reward[valid], time[valid] + 1)
     assert not valid[:, -1].any()
@@ -95,18 +96,17 @@ def test_stored_steps_are_consecutive_and_keep_the_final_observation(stepping, s
 @every_layout
 def test_unrolling_a_stored_sequence_gives_the_moves_that_were_played(stepping, sequences):
     learner, state = stored(stepping, sequences)
-    params, batch = state.models.params, state.replay.items
-    losses = jax.jit(sequence_losses, static_argnums=0)
+    params, batch = QNetworks(state.model.params), state.replay.items
 
     def agreement(batch):
-        result = losses(learner.setup, params, params, batch, Objective(0.9, 1.0, 0.9, 1.0))
-        legal = unpack_bits(batch.steps.sight.legal, 3, bool)[:, :-1]
+        result = losses_of(learner.q, params, params, batch, hyper(0.9))
+        legal = unpack_bits(batch.steps.observation.legal, 3, bool)[:, :-1]
         best = np.where(legal, result.q.swapaxes(0, 1), -np.inf).argmax(axis=-1)
-        return (best == batch.steps.action[:, :-1])[result.valid.T].mean()
+        return (best == batch.steps.action[:, :-1])[moves_of(batch).T].mean()
 
     assert agreement(batch) == 1
-    forgetful = batch.steps.sight._replace(first=np.ones_like(batch.steps.sight.first))
-    assert agreement(batch._replace(steps=batch.steps._replace(sight=forgetful))) < 1
+    forgetful = batch.steps.observation._replace(first=np.ones_like(batch.steps.observation.first))
+    assert agreement(batch._replace(steps=batch.steps._replace(observation=forgetful))) < 1
 
 
 @pytest.mark.long
@@ -120,8 +120,8 @@ def test_every_episode_is_stored_once_however_many_end_together():
         state, _ = update(state)
         assert state.replay.size == episodes * 5 * 3
 
-    params, items = state.models.params, state.replay.items
-    result = sequence_losses(learner.setup, params, params, items, Objective(0.99, 1.0, 0.9, 1.0))
+    params, items = QNetworks(state.model.params), state.replay.items
+    result = losses_of(learner.q, params, params, items, hyper(0.99))
     np.testing.assert_allclose(state.replay.priority[:105], result.priority[:105], rtol=1e-5)
     np.testing.assert_array_equal(items.steps.terminated[:105, :3, 0], [[0, 0, 1]] * 105)
 
@@ -130,17 +130,14 @@ def play(env, epsilons, **settings):
     """The actors before and after one rollout of an untrained network, and its steps."""
     config = r2d2.Config(width=8, net="ffwd", epsilons=epsilons, epsilon_boost=0, **settings)
     learner = r2d2.build(env, config)
-    setup, state = learner.setup, State(None, learner.resolve_hyper(), 0, None, None)
+    spec, schedule = learner.spec, Schedule(learner.resolve_hyper())
 
     def run(key):
         params_key, start_key, play_key = jax.random.split(key, 3)
-        before = actors.init(setup, start_key)
-        params = setup.network.init_params(params_key)
-        choose = functools.partial(learner._choose, state)
-        after, window = actors.collect(
-            setup, functools.partial(think, setup, params, table=True), choose, before, play_key
-        )
-        return before, after, moves(window.steps)
+        before = init_actors(spec, start_key)
+        params = spec.network.init_params(params_key)
+        after, trajectory, _ = collect(spec, schedule, params, before, play_key)
+        return before, after, without_last(trajectory.steps)
 
     return raw(jax.jit(run)(jax.random.key(0)))
 
@@ -160,18 +157,20 @@ def test_each_game_keeps_its_rung_of_the_ladder():
 def test_each_seat_draws_its_rung_and_temperature_at_every_reset():
     settings = {"epsilon_per": "seat", "temperatures": (1e-6, 1e3)}
     before, after, steps = play(make("levers"), [1.0, 0.0], games=800, rollout_length=1, **settings)
-    rung, hot = before.temperament.rung, before.temperament.temperature > 1
+    rung, hot = before.draws.exploration.rung, before.draws.exploration.temperature > 1
     for a, b in (
         (rung[:, 0], rung[:, 1]),
         (hot[:, 0], hot[:, 1]),
-        (rung, after.temperament.rung),
+        (rung, after.draws.exploration.rung),
         (rung, hot),
     ):
         assert np.mean(a == b) == pytest.approx(0.5, abs=0.06)
     assert not explored(steps)[(rung == 1) & ~hot].any()
     for wild in ((rung == 0) & ~hot, (rung == 1) & hot):
         assert explored(steps)[wild].mean() == pytest.approx(0.9, abs=0.06)
-    np.testing.assert_array_equal(steps.sight.temperature[0], before.temperament.temperature)
+    np.testing.assert_array_equal(
+        steps.observation.extras["temperature"][0], before.draws.exploration.temperature
+    )
 
 
 def test_sad_shows_the_greedy_move_while_another_is_executed():
@@ -180,7 +179,9 @@ def test_sad_shows_the_greedy_move_while_another_is_executed():
     _, after, steps = play(env, [1.0], **settings)
     np.testing.assert_array_equal(after.game.first_move, steps.action[0, :, 0])
     np.testing.assert_array_equal(after.game.shown_move, greedy.game.first_move)
-    np.testing.assert_array_equal(after.sight.obs[:, 0, -3:].argmax(-1), greedy.game.first_move)
+    np.testing.assert_array_equal(
+        after.observation.obs[:, 0, -3:].argmax(-1), greedy.game.first_move
+    )
     assert np.mean(after.game.first_move != after.game.shown_move) == pytest.approx(2 / 3, abs=0.1)
 
 
@@ -190,13 +191,13 @@ def test_other_play_maps_actions_back_and_vdn_leaves_one_seat_plain(method):
     before, after, steps = play(
         env, [1.0], games=500, rollout_length=1, other_play=True, method=method
     )
-    symmetry = before.temperament.symmetry
+    symmetry = before.draws.symmetry
     true = jax.vmap(jax.vmap(env.true_action))(steps.action[0], symmetry)
     np.testing.assert_array_equal(steps.reward[0, :, 0] > 0, true[:, 0] == true[:, 1])
     plain = (symmetry == np.asarray(env.identity_symmetry())).all(axis=-1)
     assert (plain.sum(axis=1) == (method == "vdn")).all()
     assert plain.mean(axis=0) == pytest.approx([0.5 * (method == "vdn")] * 2, abs=0.08)
-    assert (after.temperament.symmetry != symmetry).any(axis=(1, 2)).all()
+    assert (after.draws.symmetry != symmetry).any(axis=(1, 2)).all()
 
 
 @pytest.mark.slow
@@ -205,12 +206,12 @@ def test_hanabi_steps_hold_each_seats_own_view_labels_and_penalty():
     settings = {"other_play": True, "hide_action": True, "aux_weight": 1, "aux_labels": "cards"}
     _, after, steps = play(env, [1.0], games=64, rollout_length=12, **settings)
     seat = after.game.mover
-    seen = jax.vmap(env.relabel)(after.game, after.temperament.symmetry[np.arange(64), seat])
+    seen = jax.vmap(env.relabel)(after.game, after.draws.symmetry[np.arange(64), seat])
     view = "canonical+hide_action"
     expected = jax.jit(jax.vmap(lambda game, seat: env.observe(game, view)[seat]))(seen, seat)
-    np.testing.assert_array_equal(env.unpack(after.sight.obs[:, 0], view), expected)
+    np.testing.assert_array_equal(env.unpack(after.observation.obs[:, 0], view), expected)
     cards = jax.jit(jax.vmap(lambda game, seat: env.labels(game, seat, "cards")))(seen, seat)
-    np.testing.assert_array_equal(after.sight.labels[:, 0], cards)
+    np.testing.assert_array_equal(after.observation.extras["labels"][:, 0], cards)
     np.testing.assert_array_equal(steps.penalty, np.maximum(-steps.reward, 0))
     assert steps.penalty.any()
 
@@ -227,10 +228,10 @@ def test_a_joint_value_learns_from_hanabis_penalty_for_running_out_of_moves():
 def test_staggering_cuts_only_the_first_game_and_spreads_the_phases():
     _, after, steps = play(Counter(length=6), [1.0], games=600, rollout_length=24, stagger=True)
     assert np.bincount(after.game.time).min() > 60
-    cut = ~steps.sight.valid[..., 0]
+    cut = ~steps.observation.valid[..., 0]
     assert cut.sum(axis=0).max() == 1
     assert not cut[6:].any()
-    assert steps.sight.first[1:, :, 0][cut[:-1]].all()
+    assert steps.observation.first[1:, :, 0][cut[:-1]].all()
 
 
 @pytest.mark.parametrize(

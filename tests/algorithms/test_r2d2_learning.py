@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from algorithms import r2d2
-from algorithms._q_learning.learner import ValueLearner
+from algorithms._q_learning.exploration import EpsilonGreedy
 from envs.tiny_hanabi import TinyHanabi
 from jaxmarl_coop import evaluate, make
 from jaxmarl_coop.losses import dueling_q
@@ -92,14 +92,14 @@ def test_other_play_finds_the_policy_without_a_convention():
 @pytest.mark.parametrize(("sad", "earns"), [(True, 8.5), (False, 6)])
 def test_sad_lets_the_partner_read_the_greedy_move(sad, earns, monkeypatch):
     """Seat 0's greedy rule is held at the best code while both seats explore at epsilon 1."""
-    choose = ValueLearner._choose
+    choose = EpsilonGreedy.choose
 
-    def with_fixed_code(learner, state, keys, playing, outputs):
-        action, greedy = choose(learner, state, keys, playing, outputs)
+    def with_fixed_code(self, spec, schedule, keys, playing, outputs):
+        action, greedy = choose(self, spec, schedule, keys, playing, outputs)
         code = 2 - 2 * playing.game.cards[:, :1]
-        return action, jnp.where(playing.sight.seat == 0, code, greedy)
+        return action, jnp.where(playing.observation.seat == 0, code, greedy)
 
-    monkeypatch.setattr(ValueLearner, "_choose", with_fixed_code)
+    monkeypatch.setattr(EpsilonGreedy, "choose", with_fixed_code)
     config = preset("tiny-hanabi", sad=sad, temperatures=[], epsilons=[1], capacity=4096, lr=5e-3)
     env = TinyHanabi()
 

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 from algorithms import r2d2
+from algorithms._q_learning.exploration import epsilons
+from algorithms.core.gradient import optimizer_of
 from jaxmarl_coop import UserError, make
 from jaxmarl_coop.runner.machine import tree_bytes
 from jaxmarl_coop.runner.run import resolve
@@ -47,11 +49,11 @@ def test_the_ratio_of_data_to_gradient_steps_is_a_setting(compiled):
 
 
 def test_the_target_is_copied_at_each_multiple_of_its_period(compiled):
-    models = [state.model for state in history(compiled, 5)]
-    assert_same(models[2].target_params, models[0].params)
-    assert_same(models[3].target_params, models[2].params)
-    assert_same(models[4].target_params, models[2].params)
-    assert not np.array_equal(*(jax.tree.leaves(models[i].params)[0] for i in (2, 4)))
+    states = history(compiled, 5)
+    assert_same(states[2].target.network, states[0].model.params)
+    assert_same(states[3].target.network, states[2].model.params)
+    assert_same(states[4].target.network, states[2].model.params)
+    assert not np.array_equal(*(jax.tree.leaves(states[i].model.params)[0] for i in (2, 4)))
 
 
 def test_sampled_sequences_get_new_priorities_and_new_ones_the_largest(compiled):
@@ -87,10 +89,10 @@ def test_schedules():
         (55, 0.1, 0.5, 0.56),
         (200, 0.1, 1, 0.2),
     ):
-        now = state._replace(updates=jnp.int32(updates))
-        np.testing.assert_allclose(learner._epsilons(now), [epsilon], atol=1e-6)
-        np.testing.assert_allclose(learner._objective(now).penalty_share, share, atol=1e-6)
-        adam, one = learner._optimizer(now.hyper, learner._progress(now)), jnp.ones(())
+        now = learner.schedule(state._replace(updates=jnp.int32(updates)))
+        np.testing.assert_allclose(epsilons(config, now), [epsilon], atol=1e-6)
+        np.testing.assert_allclose(now.penalty_share, share, atol=1e-6)
+        adam, one = optimizer_of(learner.spec, now), jnp.ones(())
         change, _ = adam.update(one, adam.init(one), one)
         np.testing.assert_allclose(change, -config.lr * rate, rtol=1e-4)
 
@@ -113,8 +115,8 @@ def test_hanabi_is_stored_packed(view, most):
 
 def test_vdn_divides_the_sizes_by_the_seats():
     run = resolve("r2d2", {"env": "hanabi", "preset": "paper-vdn"})
-    setup = r2d2.build(run.env, run.config).setup
-    assert (setup.batch_size, setup.capacity, setup.mover_only) == (64, 65_536, False)
+    storage = r2d2.build(run.env, run.config).storage
+    assert (storage.batch_size, storage.capacity, storage.spec.mover_only) == (64, 65_536, False)
 
 
 @pytest.mark.parametrize(

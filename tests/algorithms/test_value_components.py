@@ -9,17 +9,19 @@ import pytest
 from scipy.special import log_softmax, softmax
 
 from algorithms import apex, dqn, pqn, rainbow
-from algorithms._q_learning.loss import Objective, sequence_losses
+from algorithms._q_learning.loss import sequence_losses
+from algorithms._q_learning.mixers import MIXERS
+from algorithms._q_learning.q_function import QFunction, QNetworks
 from jaxmarl_coop import UserError, evaluate, make, registry
 from jaxmarl_coop.runner.machine import tree_bytes
 from jaxmarl_coop.runner.run import resolve
+from tests.algorithms.test_r2d2_loss import hyper
 from tests.helpers import assert_same, raw, seeds_of
 from tests.toy_games import Counter
 
 KEY, GAMMA = jax.random.key(0), 0.9
 NETWORK = {"games": 5, "rollout_length": 7, "hidden": [8], "head_gain": 1, "gamma": GAMMA}
 SIZES = NETWORK | {"batch_size": 6, "capacity": 300, "warmup": 300, "gradient_steps": 1}
-OBJECTIVE = Objective(GAMMA, 1.0, 0.9, 1.0)
 slow = pytest.mark.slow
 
 
@@ -30,7 +32,7 @@ def stored(config, truncate=True):
     state = raw(jax.jit(lambda key: learner.update(learner.init(key))[0])(KEY))
     size = np.min(state.replay.size)
     cut = (lambda x: x[:, :size]) if config.independent else (lambda x: x[:size])
-    return learner.setup, state, jax.tree.map(cut, state.replay.items)
+    return learner.spec, state, jax.tree.map(cut, state.replay.items)
 
 
 def other(params):
@@ -38,22 +40,21 @@ def other(params):
     return jax.tree.map(lambda x: rng.normal(0, 0.5, x.shape).astype("f"), params)
 
 
-def read(setup, params, rows):
+def read(spec, params, rows):
     """The outputs [N, 2, ...] of both steps of each row, and their legal masks."""
-    obs = rows.steps.sight.obs[:, :, 0]
-    return raw(setup.network.apply(params, None, obs)[1]), np.arange(3) != obs[..., 1:2] % 3
+    obs = rows.steps.observation.obs[:, :, 0]
+    return raw(spec.network.apply(params, None, obs)[1]), np.arange(3) != obs[..., 1:2] % 3
 
 
-def losses_of(setup, state, target, rows):
-    return jax.jit(sequence_losses, static_argnums=0)(
-        setup, state.models.params, (target, None), rows, OBJECTIVE
-    )
+def losses_of(spec, state, target, rows):
+    losses = functools.partial(sequence_losses, QFunction(spec, MIXERS["iql"]), hyper(GAMMA))
+    return jax.jit(losses)(QNetworks(state.model.params), QNetworks(target), rows)
 
 
 @pytest.mark.parametrize("truncate", [True, False])
 def test_a_row_adds_up_rewards_until_its_game_or_its_rollout_ends(truncate):
     _, _, rows = stored(apex.Config(**SIZES), truncate)
-    (tag, later_tag), (time, later), (seat, later_seat) = rows.steps.sight.obs[:, :, 0].T
+    (tag, later_tag), (time, later), (seat, later_seat) = rows.steps.observation.obs[:, :, 0].T
     left = 5 - np.round(tag * 2**20) % 3 - time
     assert (left > 0).all(), "the step that only shows a final observation is no row"
     assert len({*zip(tag, time, seat, strict=True)}) == len(tag) >= 5 * 6 * 3
@@ -69,16 +70,16 @@ def test_a_row_adds_up_rewards_until_its_game_or_its_rollout_ends(truncate):
         np.testing.assert_array_equal(now[~ended], then[~ended])
 
 
-def td_errors(setup, params, target, rows):
-    (online, legal), (fixed, _) = read(setup, params, rows), read(setup, target, rows)
+def td_errors(spec, params, target, rows):
+    (online, legal), (fixed, _) = read(spec, params, rows), read(spec, target, rows)
     q, target_q = online.advantage, fixed.advantage
-    if setup.config.dueling:
+    if spec.config.dueling:
         q, target_q = (
             x.value[..., None] + x.advantage - (x.advantage * legal).mean(-1, keepdims=True)
             for x in (online, fixed)
         )
     each = np.arange(len(q))
-    best = np.where(legal, q if setup.config.double else target_q, -np.inf)[:, 1].argmax(-1)
+    best = np.where(legal, q if spec.config.double else target_q, -np.inf)[:, 1].argmax(-1)
     discount = GAMMA**rows.span * ~rows.steps.terminated[:, 0, 0]
     returns = rows.steps.reward[:, 0, 0] + discount * target_q[each, 1, best]
     return returns - q[each, 0, rows.steps.action[:, 0, 0]]
@@ -86,11 +87,11 @@ def td_errors(setup, params, target, rows):
 
 @pytest.mark.parametrize("module", [pytest.param(dqn, marks=slow), apex])
 def test_the_loss_of_rows(module):
-    setup, state, rows = stored(module.Config(**SIZES), False)
+    spec, state, rows = stored(module.Config(**SIZES), False)
     target = other(state.model.params)
     result, error = (
-        losses_of(setup, state, target, rows),
-        td_errors(setup, state.model.params, target, rows),
+        losses_of(spec, state, target, rows),
+        td_errors(spec, state.model.params, target, rows),
     )
     huber = np.where(abs(error) < 1, error**2 / 2, abs(error) - 0.5)
     np.testing.assert_allclose(result.loss, huber, atol=1e-4)
@@ -99,16 +100,16 @@ def test_the_loss_of_rows(module):
 
 @pytest.mark.parametrize("truncate", [True, False])
 def test_apex_gives_new_rows_their_td_errors(truncate):
-    setup, state, rows = stored(apex.Config(**SIZES), truncate)
-    error = td_errors(setup, state.model.params, state.model.params, rows)
+    spec, state, rows = stored(apex.Config(**SIZES), truncate)
+    error = td_errors(spec, state.model.params, state.model.params, rows)
     np.testing.assert_allclose(state.replay.priority[: len(error)], abs(error), atol=1e-4)
 
 
 def test_the_categorical_loss():
     config = rainbow.Config(**SIZES, atoms=7, value_min=-2, value_max=10)
-    setup, state, rows = stored(config, False)
+    spec, state, rows = stored(config, False)
     target, atoms = other(state.model.params), np.linspace(-2, 10, 7)
-    (online, legal), (fixed, _) = (read(setup, p, rows) for p in (state.model.params, target))
+    (online, legal), (fixed, _) = (read(spec, p, rows) for p in (state.model.params, target))
     expected = []
     for i, span in enumerate(rows.span):
         best = np.where(legal[i, 1], softmax(online.atom_logits[i, 1], -1) @ atoms, -99).argmax()
@@ -120,7 +121,7 @@ def test_the_categorical_loss():
             wanted[int(below) : int(below) + 2] += mass * np.array([1 - part / 2, part / 2])
         logits = online.atom_logits[i, 0, rows.steps.action[i, 0, 0]]
         expected.append(-wanted[:7] @ log_softmax(logits))
-    result = losses_of(setup, state, target, rows)
+    result = losses_of(spec, state, target, rows)
     np.testing.assert_allclose(result.loss, expected, atol=1e-4)
     np.testing.assert_allclose(result.priority, expected, atol=1e-4)
 
@@ -128,10 +129,10 @@ def test_the_categorical_loss():
 @slow
 def test_independent_seats_fill_buffers_of_their_own():
     whole = apex.build(Counter(), apex.Config(**SIZES, sharing="independent", sizes_per_seat=True))
-    assert (whole.setup.capacity, whole.setup.batch_size) == (300, 6)
+    assert (whole.storage.capacity, whole.storage.batch_size) == (300, 6)
     _, state, rows = stored(apex.Config(**SIZES, sharing="independent"))
     assert state.replay.priority.shape == (3, 100)
-    assert (rows.steps.sight.obs[..., 2].reshape(3, -1) == np.arange(3)[:, None]).all()
+    assert (rows.steps.observation.obs[..., 2].reshape(3, -1) == np.arange(3)[:, None]).all()
 
 
 @slow
@@ -140,7 +141,7 @@ def test_apex_acts_with_a_copy_that_is_renewed_each_period():
     state, update, past = jax.jit(learner.init)(KEY), jax.jit(learner.update), []
     for i in range(8):
         past.append(state.model.params)
-        assert_same(learner._acting_params(state), past[i - i % 3])
+        assert_same(state.stale.online.network, past[i - i % 3])
         state, _ = update(state)
     assert not np.array_equal(*(jax.tree.leaves(params)[0] for params in past[-2:]))
 
@@ -153,7 +154,7 @@ def test_pqn_fits_lambda_returns_of_the_best_legal_values():
     learner = pqn.build(Counter(agents=1), config)
     state = jax.jit(learner.init)(KEY)
     obs = np.array([[state.actors.game.tag[0] / 2**20, time, 0] for time in range(5)], "f")
-    q = raw(learner.setup.network.apply(state.model.params, None, obs)[1].advantage)
+    q = raw(learner.spec.network.apply(state.model.params, None, obs)[1].advantage)
     best = np.max(q, axis=-1, where=np.arange(3) != obs[:, 1:2] % 3, initial=-np.inf)
     target = [5.0]
     for time in (3, 2, 1, 0):
@@ -197,7 +198,7 @@ def test_a_hundred_thousand_pursuit_rows_take_under_40_mb():
 )
 def test_the_studys_networks_have_its_parameter_counts(name, count):
     run = resolve(name, {"env": "pursuit", "preset": "paper"})
-    network = registry.learner_module(name).build(run.env, run.config).setup.network
+    network = registry.learner_module(name).build(run.env, run.config).spec.network
     assert tree_bytes(jax.eval_shape(network.init_params, KEY)) == 4 * count
 
 
@@ -208,8 +209,8 @@ def test_independent_seats_can_start_from_a_shared_policy_but_not_the_reverse():
     )
     one, each = (jax.eval_shape(learner.init, KEY) for learner in (shared, own))
     policy = other(shared.policy(one))
-    started = own.warm_start(each._replace(model=other(each.model)), policy).model
-    for params in (started.params, started.target_params):
+    started = own.warm_start(each._replace(model=other(each.model)), policy)
+    for params in (started.model.params, started.target.network):
         assert_same(params, jax.tree.map(lambda x: jnp.stack([x] * 3), policy.params))
     with pytest.raises(UserError, match="sharing=independent, but this run has sharing=shared"):
         shared.warm_start(one, own.policy(each))

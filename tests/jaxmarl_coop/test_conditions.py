@@ -202,7 +202,7 @@ def test_build_refuses_a_value_without_an_effect():
     env = make("levers")
     with pytest.raises(UserError, match="Set hidden instead"):
         ppo.build(env, config := ppo.Config(width=512))
-    assert ppo.build(env, dataclasses.replace(config, net="lstm")).setup.network.width == 512
+    assert ppo.build(env, dataclasses.replace(config, net="lstm")).spec.network.width == 512
     assert ppo.build(env, ppo.Config(kl_target=0.1))  # `init` may still be given a kl_weight.
 
 

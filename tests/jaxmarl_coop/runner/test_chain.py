@@ -114,7 +114,7 @@ def test_a_refreshed_partner_is_read_again_after_each_report(tmp_path, monkeypat
     run, program, _ = batches.trace(resolve("best_response", values), fresh=False)
     state = RunFolder(tmp_path / "run").checkpoint.take(program.shapes)
     for device in range(run.settings.devices):
-        held = jax.tree.map(lambda x, i=device: x[i, 0, 0], state.actors.others[0].policies)
+        held = jax.tree.map(lambda x, i=device: x[i, 0, 0], state.actors.partners[0].policies)
         assert_same(held.params, newer.params)
 
 

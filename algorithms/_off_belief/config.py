@@ -1,4 +1,4 @@
-"""The settings of the value learners that come in levels, each built on the one below."""
+"""The settings of off-belief learning."""
 
 import dataclasses
 from pathlib import Path
@@ -6,24 +6,17 @@ from typing import Any
 
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import setting, spell
-from jaxmarl_coop.settings.conditions import Condition, above, never, one_of, with_conditions
+from jaxmarl_coop.settings.conditions import Condition, one_of, with_conditions
 from jaxmarl_coop.settings.learner_config import Stage
 
-from ..core.config import PassesConfig
-from ..core.network_config import WIDEST
-from .config import SOME_LADDER, ReplayConfig
+from .._q_learning.levels import CHAIN, LevelsConfig, only_values
+from ..core.config import MinibatchConfig
 
 _BELIEF_TIME = 0.3  # of a level's
 # A policy that can already play needs neither a boost to explore nor a gentle penalty.
 _TRAINED: dict[str, Any] = {"epsilon_boost": 0, "penalty_start": 0, "penalty_end": 0}
 
-_SAVED_PARTNER = Condition(
-    "a partner that is saved in a file",
-    lambda run: run.levels > 1 or any(Path(name).expanduser().exists() for name in run.partners),
-    kept=True,
-)
-_CHAIN = above("levels", 1)
-_COUNTED = _CHAIN, one_of("minutes", None)
+_COUNTED = CHAIN, one_of("minutes", None)
 _REPLAY, _NO_REPLAY = one_of("replay", True), one_of("replay", False)
 _REPLAY_KEYS = (
     *("sequences", "capacity", "warmup", "initial_priority", "priority_exponent", "priority_mix"),
@@ -31,37 +24,10 @@ _REPLAY_KEYS = (
     "acting_period",
 )
 _OFF_BELIEF_NEEDS = {"method": "iql", "n_step": 1, "sad": False, "atoms": 0, "noisy": 0}
-_RESPONSE_NEEDS = {"sharing": "shared", "method": "iql", "sad": False}
-
-
-def _fixed(learner: str, needs: dict[str, Any], **dependent: str) -> dict[str, Condition]:
-    """The conditions of keys that can have one value only, and of keys that need another one."""
-
-    def why(key: str) -> str:
-        return f"{learner} needs {key}={spell(needs[key])}"
-
-    fixed = {key: never(why(key), harmless=(value,)) for key, value in needs.items()}
-    return fixed | {key: never(why(cause)) for key, cause in dependent.items()}
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class LevelsConfig(ReplayConfig):
-    """Here `levels` counts policies, so the ladders' length has another name."""
-
-    levels: int = setting(
-        1, "Policies to train, each on top of the one before", low=1, high=64, common=True
-    )
-    rungs: int = setting(
-        80, "Rungs of the epsilon and temperature ladders", low=1, high=WIDEST, applies=SOME_LADDER
-    )
-
-    @property
-    def ladder_rungs(self) -> int:
-        return self.rungs
 
 
 @with_conditions(
-    **_fixed(
+    **only_values(
         "off-belief learning",
         _OFF_BELIEF_NEEDS,
         mixer_width="method",
@@ -79,10 +45,10 @@ class LevelsConfig(ReplayConfig):
     ),
 )
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class OffBeliefConfig(PassesConfig, LevelsConfig):
-    """Q-learning from imagined moves, in games whose hidden part is drawn from a belief."""
+class OffBeliefConfig(MinibatchConfig, LevelsConfig):
+    """These settings learn from fictitious moves, with the hidden part drawn from a belief."""
 
-    learner = "_q_learning.off_belief:OffBelief"
+    family = "obl"
 
     belief: str | None = setting(
         None, "A run of `belief`; none: the exact grounded belief, which gives level 1", path=True
@@ -92,7 +58,7 @@ class OffBeliefConfig(PassesConfig, LevelsConfig):
     )
     fiction_epsilon: float = setting(
         0.0,
-        "How often a uniform move is imagined and learned in place of the real one",
+        "How often a uniform move is learned from in place of the real one",
         low=0,
         high=1,
         traced=True,
@@ -110,7 +76,7 @@ class OffBeliefConfig(PassesConfig, LevelsConfig):
         None, "Steps of each belief in a chain", low=1, applies=_COUNTED
     )
     belief_config: str | None = setting(
-        None, "A YAML file of settings for a chain's beliefs", path=True, applies=_CHAIN
+        None, "A YAML file of settings for a chain's beliefs", path=True, applies=CHAIN
     )
 
     def __post_init__(self) -> None:
@@ -124,7 +90,7 @@ class OffBeliefConfig(PassesConfig, LevelsConfig):
             )
 
     def stages(self, home: Path) -> list[Stage]:
-        """Level k, the belief about its play, then level k + 1 on that belief."""
+        """Return the runs of level k, of the belief about its play, and of level k + 1 on that."""
         stages = [Stage("level-1", {"levels": 1})]
         for level in range(1, self.levels):
             policy, belief = home / f"level-{level}", home / f"belief-{level}"
@@ -146,45 +112,3 @@ class OffBeliefConfig(PassesConfig, LevelsConfig):
         typical = (max(heat) * min(heat)) ** 0.5 if self.samples_softmax else None
         stepping = "all" if self.independent else self.stepping
         return values | {"rungs": self.rungs, "temperature": typical, "stepping": stepping}
-
-
-@with_conditions(
-    **_fixed(
-        "a best response",
-        _RESPONSE_NEEDS,
-        sizes_per_seat="sharing",
-        mixer_width="method",
-        state="method",
-    )
-)
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class ResponseConfig(LevelsConfig):
-    """Q-learning in one seat, beside frozen partners."""
-
-    learner = "_q_learning.response:ResponseLearner"
-
-    partners: tuple[str, ...] = setting(
-        ("random",),
-        "Run folders, policy files or scripted players; one for each game",
-        path=True,
-        common=True,
-    )
-    seat: int | None = setting(None, "The learner's seat; none: drawn for each game", low=0)
-    refresh: bool = setting(
-        False, "Read the partners' weights again after every report", applies=_SAVED_PARTNER
-    )
-    hierarchy: str = setting(
-        "k-level",
-        "Each level answers the one below it, or all below it and the partners (cognitive)",
-        choices=("k-level", "cognitive"),
-        applies=_CHAIN,
-    )
-
-    def stages(self, home: Path) -> list[Stage]:
-        """Level 1 answers `partners`, which are level 0."""
-        stages, below = [Stage("level-1", {"levels": 1})], list(self.partners)
-        for level in range(1, self.levels):
-            last = home / f"level-{level}"
-            below = [*(below if self.hierarchy == "cognitive" else []), str(last)]
-            stages.append(Stage(f"level-{level + 1}", {"levels": 1, "partners": below}))
-        return stages if self.levels > 1 else []

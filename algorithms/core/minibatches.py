@@ -1,7 +1,7 @@
 """Shuffled minibatches of one rollout, for the learners that keep no replay."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -9,14 +9,13 @@ from jax import Array
 
 from jaxmarl_coop.learner import Metrics
 
-from .config import PassesConfig
-from .setup import Setup
+from .spec import LearnerSpec
 
 Carry = TypeVar("Carry")
 
 
-def passes(
-    setup: Setup,
+def run_epochs(
+    spec: LearnerSpec[Any],
     step: Callable[[Carry, Any, Array], tuple[Carry, Metrics]],
     carry: Carry,
     samples: Any,
@@ -27,14 +26,15 @@ def passes(
 ) -> tuple[Carry, Metrics]:
     """Call `step(carry, samples, memory)` on each minibatch. The metrics are [epochs, minibatches].
 
+    The keys of `MinibatchConfig` set the sizes.
     `samples` are [T, N, ...] and `memory` is [N, seats, memory_size]. Single steps are shuffled,
     or whole sequences if they must stay `ordered` or the network has a memory. What does not fill a
-    minibatch is left out of that pass. Each of the N counts for so many `seats`.
+    minibatch is left out of that pass. Each of the N holds so many `seats`.
     """
-    config = cast(PassesConfig, setup.config)
+    config = spec.config
     length, count = jax.tree.leaves(samples)[0].shape[:2]
-    rows = config.rollout_length * setup.size_divisor * seats  # what one sequence counts for
-    if not (ordered or setup.network.memory_size):
+    rows = config.rollout_length * spec.size_divisor * seats  # what one sequence counts for
+    if not (ordered or spec.network.memory_size):
         count, rows = length * count, rows // config.rollout_length
         samples = jax.tree.map(lambda x: x.reshape(1, count, *x.shape[2:]), samples)
         memory = jnp.zeros((count, *memory.shape[1:]))

@@ -1,0 +1,73 @@
+"""The actor: a network whose `advantage` head gives the parameters of a policy to sample from."""
+
+import dataclasses
+import math
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxmarl_coop.capabilities import Calibrated, require
+from jaxmarl_coop.env import Box, Env
+from jaxmarl_coop.env.calibration import Calibration
+from jaxmarl_coop.exploration import FIRST_STD
+from jaxmarl_coop.networks import Outputs
+from jaxmarl_coop.networks.distributions import action_distribution, output_size
+
+from ..core.inputs import legal_actions
+from ..core.schedule import Schedule
+from ..core.spec import Exploration, LearnerSpec
+from ..core.transitions import Actors, Observation
+from .config import ActorCriticConfig
+
+
+class SamplePolicy(Exploration):
+    """Each seat explores by sampling from its policy."""
+
+    def choose(
+        self,
+        spec: LearnerSpec[Any],
+        schedule: Schedule,
+        keys: Array,
+        actors: Actors,
+        outputs: Outputs,
+    ) -> tuple[Array, Array]:
+        action = sample(spec, keys[0], actors.observation, outputs)
+        return action, action
+
+
+def sample(spec: LearnerSpec[Any], key: Array, seen: Observation, outputs: Outputs) -> Array:
+    """Draw an action for each observation from the policy that `outputs` describe."""
+    policy = action_distribution(spec.env.action_spec, outputs.advantage, legal_actions(spec, seen))
+    return jnp.asarray(policy.sample(seed=key))
+
+
+def policy_heads(env: Env[Any], config: ActorCriticConfig) -> dict[str, Any]:
+    """Return the fields that the actor asks of its network."""
+    wider = math.log(config.first_std / FIRST_STD) * isinstance(env.action_spec, Box)
+    style = {"activation": config.activation, "first_weights": config.first_weights}
+    return {"actions": output_size(env.action_spec), "first_log_std": wider, **style}
+
+
+def seat_calibration(env: Env[Any], config: ActorCriticConfig) -> Calibration:
+    """Return the seats' units and numbers, as the keys `calibrate` and `seat_ids` ask for them."""
+    own = require(env, Calibrated, "calibrate").calibration() if config.calibrate else Calibration()
+    return dataclasses.replace(own, seats=config.seat_ids * env.num_agents)
+
+
+def with_means_in_range(spec: LearnerSpec[ActorCriticConfig], params: Any) -> Any:
+    """Start a continuous action's mean at the bound of a half-open range that leaves 0 out.
+
+    Every draw would otherwise be clipped to that bound, and nothing could be learned.
+    """
+    if not isinstance(box := spec.env.action_spec, Box) or spec.config.calibrate:
+        return params
+    (low, high), layers = box.bounds, params["params"]
+    start = np.where(np.isfinite(high - low), 0, np.clip(0, low, high)).astype(np.float32)
+    heads = [name for name in layers if name.startswith("advantage")]
+    if not (start.any() and heads):
+        return params
+    last = layers[max(heads)]
+    moved = last | {"bias": last["bias"].at[..., : start.size].add(start.ravel())}
+    return {"params": layers | {max(heads): moved}}

@@ -1,0 +1,49 @@
+"""What the modules of all learners share: checking that a configuration is their own."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from jaxmarl_coop.errors import UserError
+from jaxmarl_coop.settings.conditions import check_used
+
+from .core.config import CoreConfig
+
+if TYPE_CHECKING:
+    from jaxmarl_coop.env import Env
+
+C = TypeVar("C", bound=CoreConfig)
+L = TypeVar("L")
+
+
+def checked(defaults: type[C], config: Any, env: "Env[Any]") -> C:
+    """Return the settings for the `build` of the module whose `Config` is `defaults`.
+
+    Learners of one family, such as `dqn` and `r2d2`, take each other's settings. Those of any other
+    learner are refused, and so is a value that cannot have an effect.
+    """
+    if config is None:
+        return defaults()
+    name, kind = defaults.__module__.rpartition(".")[2], type(config)
+    if getattr(config, "family", None) != defaults.family:
+        raise UserError(
+            f"{name}.build needs a {name}.Config. It would ignore or misread the keys of "
+            f"{kind.__module__}.{kind.__qualname__}."
+        )
+    for key, value in defaults.fixed.items():
+        if getattr(config, key) != value:
+            raise UserError(
+                f"{defaults.__module__}.build needs {key}={value}, as in its own Config, "
+                f"not {key}={getattr(config, key)}."
+            )
+    check_used(config, env)
+    return config
+
+
+def variant_of(base: Callable[..., L], defaults: type[CoreConfig]) -> Callable[..., L]:
+    """Return the `build` of a learner that is `base` with other default settings."""
+
+    def build(env: "Env[Any]", config: Any = None, axis_name: str | None = None) -> L:
+        """Return the learner for `env`. Name the device axis if it will run under `shard_map`."""
+        return base(env, checked(defaults, config, env), axis_name)
+
+    return build

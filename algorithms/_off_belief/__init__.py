@@ -1,0 +1,1 @@
+"""The parts that turn a Q-learner into off-belief learning."""
