@@ -136,7 +136,6 @@ def unroll(
     return memory, jax.tree.map(lambda x: x.reshape(leading + x.shape[1:]), outputs)
 
 
-def read_labels(head: nn.Module | None, features: Array, shape: tuple[int, int]) -> Array:
-    """Return a head's f32[..., slots, classes] logits, which are empty if there is no head."""
-    shaped = (*features.shape[:-1], *shape)
-    return jnp.zeros(shaped) if head is None else head(features).reshape(shaped)
+def read_labels(head: nn.Module | None, features: Array, shape: tuple[int, int]) -> Array | None:
+    """Return the f32[..., slots, classes] logits of a label head, if there is one."""
+    return head and head(features).reshape(*features.shape[:-1], *shape)

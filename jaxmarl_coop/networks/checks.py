@@ -127,8 +127,9 @@ def _check_outputs(network: Network, outputs: Any, name: str, needs_labels: bool
 
 
 def _close(a: Outputs, b: Outputs, share: float) -> bool:
-    pairs = zip(*map(jax.tree.leaves, jax.device_get((a, b))), strict=True)
-    return not any(np.any(abs(x - y) > share * np.max(abs(x), initial=1e-3)) for x, y in pairs)
+    """Say whether no two entries differ by more than `share` of the largest."""
+    x, y = (np.concatenate(jax.tree.leaves(outputs), axis=None) for outputs in (a, b))
+    return not np.any(abs(x - y) > share * abs(x).max())
 
 
 @contextlib.contextmanager

@@ -138,10 +138,8 @@ class Mlp(Network, kw_only=True):
     def _head(
         self, inputs: int, outputs: int, init: Initializer, log_std: float = 0.0
     ) -> list[nn.Module]:
-        width = self.head_width
-        *layers, last = [(inputs, width, self._first(1))] * (width > 0) + [
-            (width or inputs, outputs, init)
-        ]
+        layers = [(inputs, self.head_width, self._first(1))] if self.head_width else []
+        last = self.head_width or inputs, outputs, init
         if self.noisy:
             return [NoisyDense(size, self.noisy, init) for _, size, init in (*layers, last)]
         return [*(self._dense(*layer) for layer in layers), self._dense(*last, log_std)]
@@ -157,7 +155,8 @@ class Mlp(Network, kw_only=True):
 
     @nn.nowrap
     def _first(self, gain: float) -> Initializer:
-        return (_unit_columns if self.first_weights == "unit" else _glorot)(gain)
+        glorot = nn.initializers.variance_scaling(gain**2, "fan_avg", "uniform")
+        return _unit_columns(gain) if self.first_weights == "unit" else glorot
 
     @nn.nowrap
     def _activate(self, x: Array) -> Array:
@@ -179,10 +178,6 @@ def gru_step(of_input: Array, of_memory: Array, memory: Array) -> Array:
     (xr, xz, xn), (hr, hz, hn) = (jnp.split(x, 3, axis=-1) for x in (of_input, of_memory))
     candidate = jnp.tanh(xn + nn.sigmoid(xr + hr) * hn)
     return candidate + nn.sigmoid(xz + hz) * (memory - candidate)
-
-
-def _glorot(gain: float) -> Initializer:
-    return nn.initializers.variance_scaling(gain**2, "fan_avg", "uniform")
 
 
 def _unit_columns(gain: float) -> Initializer:

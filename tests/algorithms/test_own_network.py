@@ -13,10 +13,11 @@ import numpy as np
 import pytest
 
 import jaxmarl_coop
-from algorithms import ppo
+from algorithms import clone, ppo
 from jaxmarl_coop import UserError, load_policy, make, registry, save_policy
 from jaxmarl_coop._io.identity import digest_of_policy
 from jaxmarl_coop.cli import main
+from jaxmarl_coop.env.records import Records
 from jaxmarl_coop.networks import describe_network
 from jaxmarl_coop.report.runs import group, read_folders
 from tests import toy_networks
@@ -65,6 +66,14 @@ def test_every_learner_updates_and_saves_the_network(name, game, keys, tmp_path)
     assert describe_network(loaded.network)["net"] == learner.config.net
     assert loaded.network == policy.network
     assert_same(loaded.params, policy.params)
+
+
+def test_clone_fits_a_users_network():
+    records = Records({"pet": np.arange(4) % 2}, {}, np.tile([[0], [3]], (4, 1, 1)), np.full(4, 2))
+    config = clone.Config(**SIZES, net=Plain(5), memory="gru", memory_width=3)
+    learner = clone.build(make("cat-or-dog"), config, records=records)
+    policy = jax.eval_shape(lambda: learner.policy(learner.update(learner.init(KEY))[0]))
+    assert policy.params["params"]["advantage_0"]["kernel"].shape[0] == 5 + 3
 
 
 @pytest.mark.slow
