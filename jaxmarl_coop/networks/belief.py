@@ -13,12 +13,12 @@ from jax import Array
 
 from ..env.unseen import Unseen, grounded_weights, one_hot, pick
 from ..errors import UserError
+from ..losses import legal_logits
 from ..precision import in_32_bits
 from .base import Dense, Network, Outputs, Params
 from .equivariant import Equivariant
 from .lstm import Lstm, linear, lstm_step, through
 
-_RULED_OUT = -1e9  # Finite, so that an empty slot, which allows nothing, gives no NaN.
 _CLASS_WIDTH = 8
 
 
@@ -48,7 +48,7 @@ class BeliefNetwork(Network, kw_only=True):
             carry, own = self.guess(carry, context, slot, previous)
             if self.grounded:
                 weights = grounded_weights(unseen, slot, earlier)
-                own = jnp.where(weights > 0, own + jnp.log(jnp.maximum(weights, 1)), _RULED_OUT)
+                own = legal_logits(own + jnp.log(jnp.maximum(weights, 1)), weights > 0)
             logits.append(own)
             items.append(jnp.where(unseen.items[..., slot] >= 0, choose(slot, own), -1))
             previous = one_hot(unseen, items[-1])

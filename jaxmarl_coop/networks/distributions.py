@@ -6,19 +6,17 @@ distrax is slow to load, so only the actor-critic learners import this module.
 import math
 
 import distrax
-import jax.numpy as jnp
 from jax import Array
 
 from ..env import Box, Discrete
 from ..exploration import gaussian
-
-_NEVER = -1e9  # Finite, so that 0 times its logarithm is 0 in every gradient.
+from ..losses import legal_logits
 
 
 def action_distribution(spec: Discrete | Box, outputs: Array, legal: Array) -> distrax.Distribution:
     """Return a softmax over the legal actions, or a diagonal Gaussian for continuous ones."""
     if isinstance(spec, Discrete):
-        return distrax.Categorical(logits=jnp.where(legal, outputs, _NEVER))
+        return distrax.Categorical(logits=legal_logits(outputs, legal))
     return distrax.Independent(distrax.Normal(*gaussian(outputs)), 1)
 
 

@@ -256,6 +256,10 @@ def test_the_page_of_your_own_network(tmp_path, monkeypatch):
     exec(training, {})
     loaded = python("-c", loading, cwd=tmp_path)
     assert float(loaded.stdout or "nan") > 0.9, loaded.stderr
+    assert "has changed" not in loaded.stderr
+    for metrics in (tmp_path / "runs" / name / "metrics.jsonl" for name in ("ppo", "r2d2")):
+        first, *_, last = re.findall(r'"extra_loss": ([^,}]+)', metrics.read_text())
+        assert float(last) < float(first) / 2
 
     exec(subclass, names := {"__name__": TOYS})
     monkeypatch.setattr(toy_networks, "Recurrent", names["Recurrent"], raising=False)
