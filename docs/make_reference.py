@@ -35,7 +35,7 @@ PUBLIC = {
     "jaxmarl_coop.losses": (
         "dueling_q legal_argmax q_of double_q_value boltzmann_value project_distribution "
         "clipped_surrogate clipped_value_loss slot_cross_entropy legal_surprise masked_mean "
-        "sequence_priority"
+        "sequence_priority legal_logits"
     ),
     "jaxmarl_coop.returns": "n_step_returns lambda_returns vtrace",
     "jaxmarl_coop.replay": "Replay Sample init add sample reprioritize largest_priority",
@@ -57,6 +57,7 @@ PUBLIC = {
     "jaxmarl_coop.adapters.jaxmarl": "make JaxMarlEnv",
     "jaxmarl_coop.adapters.hle": "Agent engine_score",
     "jaxmarl_coop.adapters.obl": "import_policy",
+    "algorithms.core": "*",
     "algorithms.modular": "for_partner adapt transfer distance",
     "envs.hanabi.rule_based": "RuleBased",
 }

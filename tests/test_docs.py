@@ -117,9 +117,10 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
-def follow(page, folder, monkeypatch, capsys):
+def follow(page, folder, monkeypatch, capsys, section=""):
     """Save the page's module, run its other Python, and return what its command prints."""
     text = (ROOT / "docs" / page).read_text()
+    text = text.split(f"## {section}\n")[1].split("\n## ")[0] if section else text
     module, *others = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
     (folder / re.search(r"as `(\w+\.py)`", text)[1]).write_text(module)
     monkeypatch.chdir(folder)
@@ -164,9 +165,24 @@ def test_the_page_of_your_own_game(tmp_path, monkeypatch, capsys):
 
 @pytest.mark.slow
 def test_the_page_of_your_own_learner(tmp_path, monkeypatch, capsys):
-    best, worst = follow("own-learner.md", tmp_path, monkeypatch, capsys)["runs"]
+    best, worst = follow("own-learner.md", tmp_path, monkeypatch, capsys, "A learner from nothing")[
+        "runs"
+    ]
     assert best["values"] == {"lr": "3e-2"}
     assert best["score"] > 0.89 > 0.5 > worst["score"]
+
+
+@pytest.mark.slow
+def test_an_extra_loss_term(tmp_path, monkeypatch, capsys):
+    assert (
+        len(follow("own-learner.md", tmp_path, monkeypatch, capsys, "An extra loss term")["runs"])
+        == 2
+    )
+    free, held = (
+        json.loads(file.read_text().splitlines()[-1])["extra_loss"]
+        for file in sorted(tmp_path.glob("runs/term/*/metrics.jsonl"))
+    )
+    assert held < free
 
 
 @pytest.fixture(scope="module")

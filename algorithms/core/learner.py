@@ -42,7 +42,9 @@ class CoreState(NamedTuple):
 class CoreLearner(Learner[State]):
     """A subclass gives `init` and `learn`. Playing, saving, scoring and `init=` come with it.
 
-    `greedy` says whether the trained policy plays its best action, or samples from the softmax.
+    Its state is a named tuple that begins with `key`, `hyper`, `updates`, `model` and `actors`.
+    It keeps its `LearnerSpec` as `self.spec`. `greedy` says whether the trained policy plays its
+    best action, or samples from the softmax.
     """
 
     def __init__(self, spec: LearnerSpec[Any], greedy: bool = True) -> None:
