@@ -73,7 +73,7 @@ class NetworkConfig(LearnerConfig):
     head_width: int = setting(
         0, "Units of a layer in each head", low=0, high=WIDEST, applies=HEADS.suggesting("width")
     )
-    head_gain: float = setting(0.1, "Scales the outputs' first weights", low=1e-6)
+    head_gain: float = setting(0.1, "Scales the heads' initial weights", low=1e-6)
     width: int = setting(
         64,
         "Units in each layer",
@@ -89,7 +89,9 @@ class NetworkConfig(LearnerConfig):
         high=16,
         applies=one_of("net", "lstm", "publ-lstm").suggesting("hidden"),
     )
-    row_width: int = setting(64, "Units for each row", low=1, high=WIDEST, applies=_EQUIVARIANT)
+    row_width: int = setting(
+        64, "Units that read each row of the grouped view", low=1, high=WIDEST, applies=_EQUIVARIANT
+    )
     memory: str = setting(
         "none",
         "A recurrent layer before the heads",
@@ -113,7 +115,7 @@ class NetworkConfig(LearnerConfig):
         choices=("f32", "bf16", "auto"),
     )
     input_scale: float | None = setting(
-        None, "Multiplies every observation; none: what the game suggests", low=1e-12
+        None, "Multiplies every observation; none uses the game's own scale", low=1e-12
     )
 
     def __post_init__(self) -> None:

@@ -138,4 +138,4 @@ def unroll(
 
 def read_labels(head: nn.Module | None, features: Array, shape: tuple[int, int]) -> Array | None:
     """Return the f32[..., slots, classes] logits of a label head, if there is one."""
-    return head and head(features).reshape(*features.shape[:-1], *shape)
+    return None if head is None else head(features).reshape(*features.shape[:-1], *shape)
