@@ -126,10 +126,13 @@ def _rows(node: Any) -> Iterator[list[str]]:
 
 
 def _parameters(node: Any) -> str:
-    """Return a function's parameters, or a named tuple's fields, in brackets."""
+    """Return a function's parameters or a record's fields. A Config's have their own section."""
     if isinstance(node, ast.ClassDef):
-        fields = [ast.unparse(x.target) for x in node.body if isinstance(x, ast.AnnAssign)]
-        return f"({', '.join(fields)})" if "NamedTuple" in map(ast.unparse, node.bases) else ""
+        marks = " ".join(map(ast.unparse, node.bases + node.decorator_list))
+        declarations = (ast.unparse(x) for x in node.body if isinstance(x, ast.AnnAssign))
+        fields = [x.partition(":")[0] for x in declarations if "ClassVar" not in x]
+        is_record = re.search("NamedTuple|dataclass", marks) and not node.name.endswith("Config")
+        return f"({', '.join(fields)})" if is_record and fields else ""
     if any(ast.unparse(x).endswith("property") for x in node.decorator_list):
         return ""
     for argument in (x for x in ast.walk(node.args) if isinstance(x, ast.arg)):
@@ -151,7 +154,8 @@ def _key_row(kind: Any, field: Any, prefix: str = "") -> list[str]:
     facts = field.metadata
     choices = f" ({', '.join(facts['choices'])})" if facts.get("choices") else ""
     needs = f". Needs {words}" if (words := needs_of(kind, field.name)) else ""
-    key = f"`{prefix}{field.name}`" + "†" * facts.get("traced", False)
+    name = f"{facts['prefix']}.<field>" if facts.get("prefix") else field.name
+    key = f"`{prefix}{name}`" + "†" * facts.get("traced", False)
     return [
         key,
         f"`{spell(field.default)}`",

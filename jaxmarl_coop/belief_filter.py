@@ -1,4 +1,4 @@
-"""Beliefs about other agents from noisy sightings of their actions (IA2C, arXiv:2010.08030).
+"""Beliefs about other agents from noisy observations of their actions (IA2C, arXiv:2010.08030).
 
 With `noise` δ and A actions, an action is seen rightly with probability 1 - δ, and as each other
 one with δ/(A - 1). All functions are pure, and take any leading batch axes.
