@@ -1,5 +1,6 @@
 """Parsing a text that holds one game, a JSON list of games, or one game on each line."""
 
+import json
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -7,6 +8,13 @@ from typing import Any
 from jaxmarl_coop.errors import UserError
 
 from .fields import plain_key
+
+# JSON5 libraries refuse half an emoji ("\ud83d"), which real exports have, or are far slower. So
+# the standard parser reads the text, once its comments and trailing commas are blanked.
+_COMMENT = r"//[^\r\n]*|/\*.*?(?:\*/|\Z)"
+_LAST_COMMA = rf",(?=(?:\s|{_COMMENT})*+[\]}}])"
+_PLAIN = rf'(?:[^"/,]++|"(?:[^"\\\n]++|\\.)*+"?|(?!{_LAST_COMMA}),)++'
+_EXTRAS = re.compile(rf"{_PLAIN}|({_COMMENT}|{_LAST_COMMA})", re.DOTALL)
 
 
 def json_games(text: str) -> Iterator[tuple[int | None, Any]]:
@@ -32,20 +40,15 @@ def _is_game(value: Any) -> bool:
 
 
 def _parse(text: str, first_line: int = 1) -> Any:
-    """Return the value of a JSON5 text, which may have comments, or else a `UserError`."""
-    import pyjson5  # Not above: importing a game loads only JAX and NumPy.
-
+    """Return the value of a JSON text, which may have comments, or else a `UserError`."""
+    if not text.strip():
+        return UserError("the file is empty")
+    plain = _EXTRAS.sub(lambda found: re.sub(".", " ", found[1]) if found[1] else found[0], text)
     try:
         # A line that was copied out of a list keeps its comma, and DOS ends a file with Ctrl-Z.
-        return pyjson5.decode(re.sub(r"\A(\s*),", r"\1 ", text).rstrip(" \t\xa0\x1a,"))
-    except pyjson5.Json5NestingTooDeep:
-        return UserError("it is nested too deeply")
-    except pyjson5.Json5DecoderException as error:
-        if not text.strip():
-            return UserError("the file is empty")
-        # The parser gives the place only in its message, as a count of characters.
-        end = int(near[1]) if (near := re.search(r"near (\d+)", str(error.message))) else 0
-        line, column = first_line + text.count("\n", 0, end), end - text.rfind("\n", 0, end) - 1
-        found = getattr(error, "character", None)
-        fault = f"{found!r} is not expected" if found else "a value is unfinished or malformed"
-        return UserError(f"it is not valid JSON: {fault} near line {line}, column {column}")
+        return json.loads(plain.strip(" \t\xa0\x1a\ufeff,"))
+    except json.JSONDecodeError as error:
+        place = f"line {first_line + error.lineno - 1}, column {error.colno}"
+        return UserError(f"it is not valid JSON: {error.msg} ({place})")
+    except (ValueError, RecursionError):
+        return UserError("it is nested too deeply, or holds a number that is too long")

@@ -83,6 +83,12 @@ def test_a_game_that_another_player_begins_is_turned_so_that_seat_0_does(tmp_pat
     assert read_record(file) == Record(Hanabi(players=3), [a, b, c], **ours(3))
 
 
+def test_a_name_that_ends_in_half_an_emoji_is_read_and_exported(tmp_path):
+    (file := tmp_path / "game.json").write_text(json.dumps(live(3) | {"players": ["A\ud83d", "B"]}))
+    record = read_record(file)
+    assert json.loads(exports(record)["-live3.json"])["players"] == ["A\ud83d", "B"]
+
+
 def test_the_sites_hands_are_not_read_as_hands_of_another_size(tmp_path):
     (file := tmp_path / "game.json").write_text(json.dumps(live(3)))
     with pytest.raises(UserError, match=r"its hands hold 5 cards; it needs env\.hand_size=5"):

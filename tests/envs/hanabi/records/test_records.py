@@ -135,6 +135,8 @@ SAVED = {
     "capitals": lambda: lines().upper(),
     "indented list": lambda: json.dumps([ours(), live(3)], indent=2),
     "comments": lambda: f"// two\n[{json.dumps(ours())}, /* and */\n{json.dumps(live(3))},]",
+    "comment after the last comma": lambda: "[" + lines(", // /* one\n") + "]",
+    "half an emoji": lambda: [live(3) | {"players": ["Al \ud83d", "Bo"], "notes": ["\ude00"]}] * 2,
     "floats": lambda: [{k: list(map(float, v)) for k, v in ours().items()}] * 2,
     "harmless options": lambda: [
         live(3) | {"options": {"variant": "No Variant", "timed": True, "oneLessCard": False}},
@@ -228,11 +230,9 @@ def test_a_cut_line_costs_only_its_own_game(read):
 
 
 def test_a_mistake_in_a_list_is_named_by_line_and_column(read):
-    with pytest.raises(UserError, match="'x' is not expected near line 4, column 15"):
+    with pytest.raises(UserError, match=r"Expecting value \(line 4, column 15\)"):
         read('// Zoë\n[\n  {"deck": [1, 2],\n   "moves": [ x]}]')
-    with pytest.raises(
-        UserError, match="a value is unfinished or malformed near line 2, column 12"
-    ):
+    with pytest.raises(UserError, match=r"Expecting ',' delimiter \(line 2, column 17\)"):
         read('[\n  {"deck": [1, 2')
 
 
