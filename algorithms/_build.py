@@ -1,5 +1,6 @@
-"""What the modules of all learners share: checking that a configuration is their own."""
+"""What the modules of all learners share: checking their settings, and `python -m`."""
 
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -29,8 +30,8 @@ def checked(defaults: type[C], config: Any, env: "Env[Any]") -> C:
             f"{name}.build needs a {name}.Config. It would ignore or misread the keys of "
             f"{kind.__module__}.{kind.__qualname__}."
         )
-    for key, value in defaults.fixed.items():
-        if getattr(config, key) != value:
+    for key in defaults.fixed:
+        if getattr(config, key) != (value := getattr(defaults, key)):
             raise UserError(
                 f"{defaults.__module__}.build needs {key}={value}, as in its own Config, "
                 f"not {key}={getattr(config, key)}."
@@ -47,3 +48,10 @@ def variant_of(base: Callable[..., L], defaults: type[CoreConfig]) -> Callable[.
         return base(env, checked(defaults, config, env), axis_name)
 
     return build
+
+
+def main(name: str) -> None:
+    """Train the learner `name` with this process's command line, and exit."""
+    from jaxmarl_coop import cli
+
+    sys.exit(cli.main(["train", name, *sys.argv[1:]]))

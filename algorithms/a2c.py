@@ -7,7 +7,7 @@ from jaxmarl_coop.settings import with_defaults
 
 from . import ppo
 from ._actor_critic.config import ActorCriticConfig
-from ._build import variant_of
+from ._build import main, variant_of
 
 __all__ = ["Config", "build"]
 
@@ -20,6 +20,4 @@ class Config(ActorCriticConfig):
 build = variant_of(ppo.build, Config)
 
 if __name__ == "__main__":
-    from jaxmarl_coop.cli import run_learner
-
-    run_learner("a2c")
+    main("a2c")

@@ -6,7 +6,7 @@ python -m algorithms.apex env=pursuit
 from jaxmarl_coop.settings import with_defaults
 
 from . import dqn
-from ._build import variant_of
+from ._build import main, variant_of
 
 __all__ = ["Config", "build"]
 
@@ -29,6 +29,4 @@ class Config(dqn.Config):
 build = variant_of(dqn.build, Config)
 
 if __name__ == "__main__":
-    from jaxmarl_coop.cli import run_learner
-
-    run_learner("apex")
+    main("apex")

@@ -7,17 +7,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import jaxmarl_coop as coop
 from jaxmarl_coop import registry
 from jaxmarl_coop.settings import with_defaults
 from jaxmarl_coop.settings.conditions import Condition, with_conditions
 
-from ._build import checked
+from ._build import checked, main
 from ._supervised.config import BeliefConfig
 
 if TYPE_CHECKING:
-    from jaxmarl_coop.env import Env
     from jaxmarl_coop.env.records import Records
-    from jaxmarl_coop.policy import Policy
 
     from ._supervised.belief import BeliefLearner
 
@@ -36,21 +35,20 @@ class Config(BeliefConfig):
 
 
 def build(
-    env: Env[Any],
+    env: coop.Env[Any],
     config: BeliefConfig | None = None,
     axis_name: str | None = None,
-    play: Policy | Records | None = None,
+    play: coop.Policy | Records | None = None,
 ) -> BeliefLearner:
     """Return the learner for `env`. `play` stands in for the `policy` or `records` key."""
     # Imported only now, so that `--help` needs no JAX.
     from jaxmarl_coop.evaluation import players
-    from jaxmarl_coop.policy import Policy
 
     from ._supervised.belief import BeliefLearner
     from ._supervised.dataset import read_dataset
 
     config = checked(Config, config, env)
-    if isinstance(play, Policy):
+    if isinstance(play, coop.Policy):
         return BeliefLearner(env, config, axis_name, play)
     if play is not None or config.records:
         return BeliefLearner(env, config, axis_name, read_dataset(env, config, "records", play))
@@ -60,6 +58,4 @@ def build(
 
 
 if __name__ == "__main__":
-    from jaxmarl_coop.cli import run_learner
-
-    run_learner("belief")
+    main("belief")

@@ -7,13 +7,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import jaxmarl_coop as coop
 from jaxmarl_coop.settings import with_defaults
 
-from ._build import checked
+from ._build import checked, main
 from ._supervised.config import CloneConfig
 
 if TYPE_CHECKING:
-    from jaxmarl_coop.env import Env
     from jaxmarl_coop.env.records import Records
 
     from ._supervised.clone import CloneLearner
@@ -27,7 +27,7 @@ class Config(CloneConfig):
 
 
 def build(
-    env: Env[Any],
+    env: coop.Env[Any],
     config: CloneConfig | None = None,
     axis_name: str | None = None,
     records: Records | None = None,
@@ -42,6 +42,4 @@ def build(
 
 
 if __name__ == "__main__":
-    from jaxmarl_coop.cli import run_learner
-
-    run_learner("clone")
+    main("clone")

@@ -6,7 +6,7 @@ python -m algorithms.dqn env=pursuit
 from jaxmarl_coop.settings import with_defaults
 
 from . import r2d2
-from ._build import variant_of
+from ._build import main, variant_of
 from ._q_learning.config import ReplayConfig
 
 __all__ = ["Config", "build"]
@@ -32,6 +32,4 @@ class Config(ReplayConfig):
 build = variant_of(r2d2.build, Config)
 
 if __name__ == "__main__":
-    from jaxmarl_coop.cli import run_learner
-
-    run_learner("dqn")
+    main("dqn")

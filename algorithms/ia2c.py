@@ -7,14 +7,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import jaxmarl_coop as coop
 from jaxmarl_coop.settings import with_defaults
 
-from ._build import checked
+from . import core
+from ._build import checked, main
 from ._ia2c.config import Ia2cConfig
 
 if TYPE_CHECKING:
-    from jaxmarl_coop.env import Env
-
     from ._ia2c.learner import Ia2cLearner
 
 __all__ = ["Config", "build"]
@@ -26,22 +26,19 @@ class Config(Ia2cConfig):
 
 
 def build(
-    env: Env[Any], config: Ia2cConfig | None = None, axis_name: str | None = None
+    env: coop.Env[Any], config: Ia2cConfig | None = None, axis_name: str | None = None
 ) -> Ia2cLearner:
     """Return the learner for `env`. Name the device axis if it will run under `shard_map`."""
     # Imported only now, so that `--help` needs no JAX.
     from ._ia2c.filters import check_game
     from ._ia2c.learner import CoupledSampling, Ia2cLearner
-    from .core.assembly import make_spec
 
     config = checked(Config, config, env).for_agents(env.num_agents)
     check_game(env, config)
     heads = {"has_value": config.baseline == "state", "first_weights": config.first_weights}
-    spec = make_spec(env, config, axis_name, CoupledSampling(), heads=heads)
+    spec = core.make_spec(env, config, axis_name, CoupledSampling(), heads=heads)
     return Ia2cLearner(spec, config.greedy)
 
 
 if __name__ == "__main__":
-    from jaxmarl_coop.cli import run_learner
-
-    run_learner("ia2c")
+    main("ia2c")

@@ -6,7 +6,7 @@ python -m algorithms.impala env=pursuit
 from jaxmarl_coop.settings import with_defaults
 
 from . import a2c
-from ._build import variant_of
+from ._build import main, variant_of
 
 __all__ = ["Config", "build"]
 
@@ -19,6 +19,4 @@ class Config(a2c.Config):
 build = variant_of(a2c.build, Config)
 
 if __name__ == "__main__":
-    from jaxmarl_coop.cli import run_learner
-
-    run_learner("impala")
+    main("impala")

@@ -3,12 +3,10 @@
 python -m algorithms.mappo env=pursuit
 """
 
-from typing import ClassVar
-
 from jaxmarl_coop.settings import with_defaults
 
 from . import ppo
-from ._build import variant_of
+from ._build import main, variant_of
 
 __all__ = ["Config", "build"]
 
@@ -18,12 +16,10 @@ class Config(ppo.Config):
     """The critic sees the whole game."""
 
     presets_of = "ppo"
-    fixed: ClassVar = {"critic": "central"}
+    fixed = ("critic",)
 
 
 build = variant_of(ppo.build, Config)
 
 if __name__ == "__main__":
-    from jaxmarl_coop.cli import run_learner
-
-    run_learner("mappo")
+    main("mappo")

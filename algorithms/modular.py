@@ -6,29 +6,16 @@ python -m algorithms.modular env=arms
 from __future__ import annotations
 
 from collections.abc import Sequence
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import jaxmarl_coop as coop
 from jaxmarl_coop.settings import with_defaults
 
-from ._build import checked
+from . import _modular as parts
+from ._build import checked, main
 from ._modular.config import ModularConfig
 
-if TYPE_CHECKING:
-    from jaxmarl_coop.env import Env
-    from jaxmarl_coop.policy import Policy
-
-    from ._modular.learner import ModularLearner
-    from ._modular.policies import distance, for_partner
-    from ._modular.protocols import adapt, transfer
-
-__all__ = ["Config", "adapt", "build", "distance", "for_partner", "transfer"]
-_HOMES = {
-    "adapt": "protocols",
-    "transfer": "protocols",
-    "distance": "policies",
-    "for_partner": "policies",
-}
+__all__ = ["Config", "adapt", "build", "distance", "for_partner", "transfer"]  # noqa: F822
 
 
 @with_defaults(
@@ -47,32 +34,28 @@ class Config(ModularConfig):
 
 
 def build(
-    env: Env[Any],
+    env: coop.Env[Any],
     config: ModularConfig | None = None,
     axis_name: str | None = None,
-    partners: Sequence[Policy] | None = None,
-) -> ModularLearner:
+    partners: Sequence[coop.Policy] | None = None,
+) -> parts.ModularLearner:
     """Return the learner for `env`. `partners` stand in for those that `config` names."""
     # Imported only now, so that `--help` needs no JAX.
     from jaxmarl_coop.evaluation.players import default_partners, players
 
-    from ._modular.learner import ModularLearner
-
     config = checked(Config, config, env)
     names = config.partners or default_partners(env)
-    learner = ModularLearner(env, config, axis_name, partners or players(names, env))
+    learner = parts.ModularLearner(env, config, axis_name, partners or players(names, env))
     if not (partners or config.partners):
         learner.notes = (f"Partners: {', '.join(names)}. Name others with partners=.",)
     return learner
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"._modular.{_HOMES[name]}", __package__), name)
+    return getattr(parts, name)
 
 
 if __name__ == "__main__":
-    from jaxmarl_coop.cli import run_learner
-
-    run_learner("modular")
+    main("modular")

@@ -5,17 +5,14 @@ python -m algorithms.pqn env=pursuit
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import jaxmarl_coop as coop
 from jaxmarl_coop.settings import with_defaults
 
-from ._build import checked
+from . import _q_learning as parts
+from ._build import checked, main
 from ._q_learning.config import OnlineConfig
-
-if TYPE_CHECKING:
-    from jaxmarl_coop.env import Env
-
-    from ._q_learning.online_learner import OnlineLearner
 
 __all__ = ["Config", "build"]
 
@@ -26,23 +23,16 @@ class Config(OnlineConfig):
 
 
 def build(
-    env: Env[Any], config: OnlineConfig | None = None, axis_name: str | None = None
-) -> OnlineLearner:
+    env: coop.Env[Any], config: OnlineConfig | None = None, axis_name: str | None = None
+) -> parts.OnlineLearner:
     """Return the learner for `env`. Name the device axis if it will run under `shard_map`."""
-    # Imported only now, so that `--help` needs no JAX.
-    from ._q_learning.collector import Collector
-    from ._q_learning.exploration import EpsilonGreedy, ShowsGreedyMove
-    from ._q_learning.mixers import MIXERS
-    from ._q_learning.online_learner import OnlineLearner
-    from ._q_learning.q_function import make_q_function
-
     config = checked(Config, config, env)
-    partners = ShowsGreedyMove() if config.sad else None
-    q = make_q_function(env, config, axis_name, EpsilonGreedy(), MIXERS[config.method], partners)
-    return OnlineLearner(q, Collector(q))
+    partners = parts.ShowsGreedyMove() if config.sad else None
+    q = parts.make_q_function(
+        env, config, axis_name, parts.EpsilonGreedy(), parts.MIXERS[config.method], partners
+    )
+    return parts.OnlineLearner(q, parts.Collector(q))
 
 
 if __name__ == "__main__":
-    from jaxmarl_coop.cli import run_learner
-
-    run_learner("pqn")
+    main("pqn")

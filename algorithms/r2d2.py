@@ -5,17 +5,15 @@ python -m algorithms.r2d2 env=hanabi
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import jaxmarl_coop as coop
 from jaxmarl_coop.settings import with_defaults
 
-from ._build import checked
+from . import _q_learning as parts
+from . import core
+from ._build import checked, main
 from ._q_learning.config import ReplayConfig
-
-if TYPE_CHECKING:
-    from jaxmarl_coop.env import Env
-
-    from ._q_learning.replay_learner import ReplayLearner
 
 __all__ = ["Config", "build"]
 
@@ -26,35 +24,24 @@ class Config(ReplayConfig):
 
 
 def build(
-    env: Env[Any], config: ReplayConfig | None = None, axis_name: str | None = None
-) -> ReplayLearner:
+    env: coop.Env[Any], config: ReplayConfig | None = None, axis_name: str | None = None
+) -> parts.ReplayLearner:
     """Return the learner for `env`. Name the device axis if it will run under `shard_map`."""
-    # Imported only now, so that `--help` needs no JAX.
-    from ._q_learning.collector import Collector
-    from ._q_learning.exploration import EpsilonGreedy, ShowsGreedyMove
-    from ._q_learning.mixers import MIXERS
-    from ._q_learning.q_function import make_q_function
-    from ._q_learning.replay_learner import ReplayLearner
-    from ._q_learning.storage import STORAGES
-    from .core.partners import SelfPlay
-
     config = checked(Config, config, env)
     # The seats share the network that `net` names, or have one each, and add its Q-values up.
-    q = make_q_function(
+    q = parts.make_q_function(
         env,
         config,
         axis_name,
-        exploration=EpsilonGreedy(),
-        mixer=MIXERS[config.method],  # IQL, VDN or QMIX
-        partners=ShowsGreedyMove() if config.sad else SelfPlay(),
+        exploration=parts.EpsilonGreedy(),
+        mixer=parts.MIXERS[config.method],  # IQL, VDN or QMIX
+        partners=parts.ShowsGreedyMove() if config.sad else core.SelfPlay(),
         heads=config.heads,  # noisy layers, or a categorical value
     )
     # Real games fill a prioritised buffer, and n-step double-Q targets are fitted to its batches.
-    storage = STORAGES[config.sequences](q.spec)  # windows, single rows or whole episodes
-    return ReplayLearner(q, Collector(q), storage)
+    storage = parts.STORAGES[config.sequences](q.spec)  # windows, single rows or whole episodes
+    return parts.ReplayLearner(q, parts.Collector(q), storage)
 
 
 if __name__ == "__main__":
-    from jaxmarl_coop.cli import run_learner
-
-    run_learner("r2d2")
+    main("r2d2")

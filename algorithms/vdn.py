@@ -3,12 +3,10 @@
 python -m algorithms.vdn env=hanabi
 """
 
-from typing import ClassVar
-
 from jaxmarl_coop.settings import with_defaults
 
 from . import r2d2
-from ._build import variant_of
+from ._build import main, variant_of
 
 __all__ = ["Config", "build"]
 
@@ -18,12 +16,10 @@ class Config(r2d2.Config):
     """The seats' values are summed."""
 
     presets_of = "r2d2"
-    fixed: ClassVar = {"method": "vdn"}
+    fixed = ("method",)
 
 
 build = variant_of(r2d2.build, Config)
 
 if __name__ == "__main__":
-    from jaxmarl_coop.cli import run_learner
-
-    run_learner("vdn")
+    main("vdn")

@@ -20,7 +20,7 @@ PAPER_MODELS = ((0.8, 0.1, 0.1), (0.6, 0.2, 0.2), (0.4, 0.3, 0.3))
 
 
 class Filtered(NamedTuple):
-    """What one sighting of one agent tells."""
+    """This is the result of observing one agent once."""
 
     belief: Array  # f32[..., models], after it
     posterior: Array  # f32[..., actions], what the agent has just done
@@ -28,35 +28,35 @@ class Filtered(NamedTuple):
 
 
 class Population(NamedTuple):
-    """What one sighting of many anonymous agents tells."""
+    """This is the result of observing many anonymous agents once."""
 
     totals: Array  # f32[..., actions], the counts seen so far
     shares: Array  # f32[..., actions], the expected share that has just taken each action
 
 
 def confusion(actions: int, noise: ArrayLike) -> Array:
-    """f32[actions, actions]: the chance that each action is seen as each."""
+    """Return f32[actions, actions]: the chance that each action is seen as each."""
     return jnp.where(np.eye(actions, dtype=bool), 1 - noise, noise / (actions - 1))
 
 
 def spanning_models(actions: int, focus: float = 0.9) -> Array:
-    """f32[actions + 1, actions]: one model that favours each action, and a uniform one."""
+    """Return f32[actions + 1, actions]: one model that favours each action, and a uniform one."""
     return jnp.vstack([confusion(actions, 1 - focus), jnp.full(actions, 1 / actions)])
 
 
 def random_models(key: Array, count: int, actions: int) -> Array:
-    """f32[count, actions]: uniform entries, with each row divided by its sum."""
+    """Return f32[count, actions]: uniform entries, with each row divided by its sum."""
     return _normalized(jax.random.uniform(key, (count, actions), minval=1e-6))
 
 
 def uniform_belief(models: ArrayLike) -> Array:
-    """f32[..., models], for f32[..., models, actions]."""
+    """Return the uniform belief f32[..., models], for f32[..., models, actions]."""
     shape = jnp.shape(models)[:-1]
     return jnp.full(shape, 1 / shape[-1], jnp.float32)
 
 
 def corrupt(key: Array, action: ArrayLike, actions: int, noise: ArrayLike) -> Array:
-    """int32[...]: how int[...] actions are seen."""
+    """Return int32[...]: how int[...] actions are seen."""
     draw = jax.random.uniform(key, jnp.shape(action))
     # A draw below the noise is uniform again once scaled, so it also picks the wrong action.
     shift = jnp.minimum(draw / jnp.maximum(noise, 1e-30) * (actions - 1), actions - 2)
@@ -64,7 +64,7 @@ def corrupt(key: Array, action: ArrayLike, actions: int, noise: ArrayLike) -> Ar
 
 
 def update(belief: ArrayLike, models: ArrayLike, seen: ArrayLike, noise: ArrayLike) -> Filtered:
-    """Bayes' rule for one agent: b'(m) ∝ b(m)·Σ_a M[m, a]·K[a, seen].
+    """Apply Bayes' rule for one agent: b'(m) ∝ b(m)·Σ_a M[m, a]·K[a, seen].
 
     Args:
         belief: f32[..., models]. It need not sum to 1.
@@ -73,7 +73,7 @@ def update(belief: ArrayLike, models: ArrayLike, seen: ArrayLike, noise: ArrayLi
         seen: int[...], the action as it was seen.
         noise: δ.
 
-    A sighting that no believed model can explain leaves the belief as it is.
+    A observation that no believed model can explain leaves the belief as it is.
     """
     belief, models = jnp.asarray(belief), jnp.asarray(models)
     likelihood = confusion(models.shape[-1], noise)[jnp.asarray(seen)]
@@ -85,7 +85,7 @@ def update(belief: ArrayLike, models: ArrayLike, seen: ArrayLike, noise: ArrayLi
 
 
 def concentration(totals: ArrayLike, noise: ArrayLike) -> Array:
-    """f32[..., actions]: the Dirichlet's 1 + max(0, K⁻¹·totals). It needs δ < 1 - 1/A."""
+    """Return f32[..., actions]: the Dirichlet's 1 + max(0, K⁻¹·totals). It needs δ < 1 - 1/A."""
     totals = jnp.asarray(totals, jnp.float32)
     wrong = noise / (totals.shape[-1] - 1)
     rectified = (totals - wrong * jnp.sum(totals, axis=-1, keepdims=True)) / (1 - noise - wrong)
@@ -93,7 +93,7 @@ def concentration(totals: ArrayLike, noise: ArrayLike) -> Array:
 
 
 def update_population(totals: ArrayLike, seen: ArrayLike, noise: ArrayLike) -> Population:
-    """The Dirichlet form (arXiv:2106.09825), whose cost does not depend on the number of agents.
+    """Update the Dirichlet form (arXiv:2106.09825), at a cost that does not grow with the agents.
 
     Args:
         totals: f32[..., actions], the counts seen before this step; zeros at the start.
@@ -110,7 +110,7 @@ def update_population(totals: ArrayLike, seen: ArrayLike, noise: ArrayLike) -> P
 
 
 def corrupt_counts(key: Array, counts: ArrayLike, noise: float, most: int) -> Array:
-    """int32[..., actions]: how the int[..., actions] counts of at most `most` agents are seen.
+    """Return int32[..., actions]: how the counts of at most `most` agents' actions are seen.
 
     The result is distributed as if each agent were corrupted on its own, but takes 2A - 1 draws.
     `noise` and `most` are plain numbers, since they decide tables.
@@ -133,7 +133,7 @@ def corrupt_counts(key: Array, counts: ArrayLike, noise: float, most: int) -> Ar
 
 
 def _binomial(draw: Array, trials: Array, chance: float, most: int) -> Array:
-    """By binary search in a table. `jax.random.binomial` loops until every lane has accepted."""
+    """Draw by binary search, since `jax.random.binomial` loops until every lane has accepted."""
     table = _binomial_table(min(chance, 1.0), most)
     flat, width, below = jnp.asarray(table.ravel()), table.shape[1], jnp.zeros_like(trials)
     for bit in reversed(range(most.bit_length())):
@@ -143,7 +143,7 @@ def _binomial(draw: Array, trials: Array, chance: float, most: int) -> Array:
 
 @functools.lru_cache(maxsize=32)
 def _binomial_table(chance: float, most: int) -> np.ndarray:
-    """f32[most + 1, a power of two]: P(at most k successes in n trials), by Pascal's rule."""
+    """Return f32[most + 1, a power of two], the chance of at most k successes in n trials."""
     table = np.ones((most + 1, 1 << most.bit_length()))
     for n in range(1, most + 1):
         table[n, :n] = (1 - chance) * table[n - 1, :n] + chance * np.append(

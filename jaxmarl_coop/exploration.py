@@ -18,7 +18,7 @@ _LOG_STD_RANGE = (-5.0, 2.0)
 
 
 def epsilon_ladder(base: ArrayLike, alpha: ArrayLike, levels: int) -> Array:
-    """f32[levels]: base^(1 + alpha·i/(levels - 1)) (Ape-X, arXiv:1803.00933); 0 under 1e-6."""
+    """Return f32[levels]: base^(1 + alpha·i/(levels - 1)) (arXiv:1803.00933), or 0 under 1e-6."""
     ladder = jnp.power(base, 1 + alpha * jnp.linspace(0, 1, levels))
     return jnp.where(ladder < 1e-6, 0.0, ladder)
 
@@ -29,12 +29,12 @@ def temperature_ladder(highest: float, lowest: float, levels: int) -> Array:
 
 
 def boltzmann(key: Array, q: Array, legal: Array, temperature: Array) -> Array:
-    """A draw from the legal softmax of q/temperature. [..., A], bool[..., A], [...] -> [...]."""
+    """Draw from the legal softmax of q/temperature. [..., A], bool[..., A], [...] -> [...]."""
     return jax.random.categorical(key, jnp.where(legal, q / temperature[..., None], -jnp.inf))
 
 
 def epsilon_greedy(key: Array, greedy: Array, legal: Array, epsilon: ArrayLike) -> Array:
-    """`greedy`, or with probability `epsilon` a uniform legal action. [...], bool[..., A]."""
+    """Return `greedy`, or with chance `epsilon` a uniform legal action. [...], bool[..., A]."""
     coin_key, choice_key = jax.random.split(key)
     explore = jax.random.uniform(coin_key, greedy.shape) < epsilon
     return jnp.where(explore, random_legal(choice_key, legal), greedy)
@@ -43,14 +43,14 @@ def epsilon_greedy(key: Array, greedy: Array, legal: Array, epsilon: ArrayLike) 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
 class Exploring(Policy):
-    """A policy, but for an epsilon that each seat draws from a list when its game begins."""
+    """This policy follows another, but for an epsilon that each seat draws when a game begins."""
 
     tree: Any  # the policy, `as_pytree`
     epsilons: Array  # f32[rungs]
 
     @property
     def policy(self) -> Policy:
-        """The one that it departs from."""
+        """Return the policy that it departs from."""
         return from_pytree(self.tree)
 
     @property
@@ -84,12 +84,12 @@ class Exploring(Policy):
 
 
 def gaussian(outputs: Array) -> tuple[Array, Array]:
-    """The means and standard deviations in a network's outputs. [..., 2k] -> [..., k]."""
+    """Return the means and standard deviations in a network's outputs. [..., 2k] -> [..., k]."""
     mean, log_std = jnp.split(outputs, 2, axis=-1)
     return mean, jnp.exp(jnp.clip(log_std + math.log(FIRST_STD), *_LOG_STD_RANGE))
 
 
 def into_box(action: Array, box: Box) -> Array:
-    """A draw for the game: -1 and 1 go to the bounds, if finite. [..., k] -> [..., *shape]."""
+    """Map a draw into the box, with -1 and 1 at any finite bounds. [..., k] -> [..., *shape]."""
     centre, radius, low, high = np.array([*box.units, *box.bounds], np.float32)
     return jnp.clip(centre + action.reshape(*action.shape[:-1], *box.shape) * radius, low, high)

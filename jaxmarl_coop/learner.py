@@ -23,7 +23,7 @@ Metrics = dict[str, Array]
 
 
 class Learner(In32Bits, abc.ABC, Generic[State]):
-    """A training algorithm on one game. Its state is a named tuple with a `hyper` field."""
+    """A learner trains on one game. Its state is a named tuple with a `hyper` field."""
 
     env: Env[Any]
     config: LearnerConfig
@@ -35,16 +35,16 @@ class Learner(In32Bits, abc.ABC, Generic[State]):
     @property
     @abc.abstractmethod
     def steps_per_update(self) -> int:
-        """Game steps that one `update` takes, over all devices."""
+        """Return the game steps that one `update` takes, over all devices."""
 
     @property
     def steady_hyper(self) -> Hyper:
-        """Settings under which the first updates cost as much as later ones, for timing."""
+        """Return settings under which the first updates cost as much as later ones, for timing."""
         return {}
 
     @abc.abstractmethod
     def init(self, key: Array, hyper: Hyper | None = None) -> State:
-        """A fresh state. `hyper` gives other values for settings that fix no shape.
+        """Return a fresh state. `hyper` gives other values for settings that fix no shape.
 
         On several devices, give each the same key.
         """
@@ -55,41 +55,41 @@ class Learner(In32Bits, abc.ABC, Generic[State]):
 
     @abc.abstractmethod
     def policy(self, state: State) -> Policy:
-        """The current policy, as a pytree."""
+        """Return the current policy, as a pytree."""
 
     @abc.abstractmethod
     def warm_start(self, state: State, policy: Policy) -> State:
-        """A fresh `state` that starts from `policy`, or a `UserError` if that does not fit."""
+        """Return a fresh `state` that starts from `policy`, or refuse one that does not fit."""
 
     def product(self, state: State) -> Any:
-        """What a run saves and scores, as a pytree."""
+        """Return what a run saves and scores, as a pytree."""
         return self.policy(state)
 
     def score(self, product: Any, key: Array, games: int) -> Evaluation:
-        """Of a `product`, on the host: by default in self-play, under the standard rules."""
+        """Score a `product` on the host, by default in self-play, under the standard rules."""
         return evaluate(self.env.standard(), product, key, games)
 
     def for_selection(self) -> Self:
-        """The learner whose `score` chooses among products, never on data that this one's uses."""
+        """Return a learner whose `score` chooses among products, on other data than this one's."""
         return self
 
     def refresh(self, state: State) -> State:
-        """`state`, with any leading axes, after reading its outside inputs again on the host."""
+        """Return `state`, with any leading axes, after reading its outside inputs again."""
         return state
 
     def resumed(self, stored: Callable[[str], dict[str, Any]]) -> Self:
-        """The learner that goes on from a checkpoint, for one whose state holds its data.
+        """Return the learner that goes on from a checkpoint, whose state may hold its data.
 
         `stored("a/b")` reads one seed's arrays within `state.a.b`, by their paths from there.
         """
         return self
 
     def facts(self) -> dict[str, Any]:
-        """More entries for a run's summary."""
+        """Return more entries for a run's summary."""
         return {}
 
     def resolve_hyper(self, hyper: Hyper | None = None) -> dict[str, Array]:
-        """The configuration's traced settings as f32[] arrays, overridden by `hyper`."""
+        """Return the configuration's traced settings as f32[] arrays, overridden by `hyper`."""
         values: dict[str, Any] = {k: float(v) for k, v in traced_values(self.config).items()}
         for name, value in (hyper or {}).items():
             if name not in values:

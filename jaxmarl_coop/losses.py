@@ -8,7 +8,7 @@ from jax.typing import ArrayLike
 
 
 def dueling_q(value: Array, advantage: Array, legal: Array) -> Array:
-    """Q = v + a·m - Σ(a·m)/A (arXiv:1511.06581). [...], [..., A], bool[..., A] -> [..., A].
+    """Return Q = v + a·m - Σ(a·m)/A (arXiv:1511.06581). [...], [..., A], bool[..., A] -> [..., A].
 
     The divisor counts all actions, legal or not, as in the Hanabi agents of arXiv:1912.02288.
     """
@@ -18,7 +18,7 @@ def dueling_q(value: Array, advantage: Array, legal: Array) -> Array:
 
 
 def legal_argmax(q: Array, legal: Array) -> Array:
-    """The best legal action, the lowest on a tie. [..., A], bool[..., A] -> int32[...]."""
+    """Return the best legal action, the lowest on a tie. [..., A], bool[..., A] -> int32[...]."""
     return jnp.argmax(jnp.where(legal, q, -jnp.inf), axis=-1).astype(jnp.int32)
 
 
@@ -28,7 +28,7 @@ def q_of(q: Array, action: Array) -> Array:
 
 
 def double_q_value(online_q: Array, target_q: Array, legal: Array) -> Array:
-    """The target network's value of the online network's best legal action (arXiv:1509.06461).
+    """Return the target's value of the online network's best legal action (arXiv:1509.06461).
 
     [..., A], [..., A], bool[..., A] -> [...].
     """
@@ -37,7 +37,7 @@ def double_q_value(online_q: Array, target_q: Array, legal: Array) -> Array:
 
 
 def boltzmann_value(online_q: Array, target_q: Array, legal: Array, temperature: Array) -> Array:
-    """The target network's value of the online network's softmax policy.
+    """Return the target network's value of the online network's softmax policy.
 
     [..., A], [..., A], bool[..., A], [...] -> [...].
     """
@@ -59,13 +59,13 @@ def project_distribution(probabilities: Array, values: Array, low: float, high: 
 
 
 def clipped_surrogate(ratio: Array, advantage: Array, clip: ArrayLike) -> Array:
-    """-min(r·A, clip(r, 1 ± ε)·A), for probability ratios r (arXiv:1707.06347, eq. 7)."""
+    """Return -min(r·A, clip(r, 1 ± ε)·A), for probability ratios r (arXiv:1707.06347, eq. 7)."""
     chex.assert_equal_shape([ratio, advantage])
     return -jnp.minimum(ratio * advantage, jnp.clip(ratio, 1 - clip, 1 + clip) * advantage)
 
 
 def clipped_value_loss(value: Array, old_value: Array, target: Array, clip: ArrayLike) -> Array:
-    """max((V - G)², (V_old + clip(V - V_old, ±c) - G)²), or (V - G)² if c is 0."""
+    """Return max((V - G)², (V_old + clip(V - V_old, ±c) - G)²), or (V - G)² if c is 0."""
     chex.assert_equal_shape([value, old_value, target])
     held = old_value + jnp.clip(value - old_value, jnp.negative(clip), clip)
     plain = jnp.square(value - target)
@@ -73,12 +73,12 @@ def clipped_value_loss(value: Array, old_value: Array, target: Array, clip: Arra
 
 
 def kl_weight_factor(kl: Array, target: ArrayLike) -> Array:
-    """What the adaptive penalty is multiplied by: 1.5 over twice the target, 0.5 under half."""
+    """Return the adaptive penalty's factor: 1.5 over twice the target, 0.5 under half."""
     return jnp.where(kl > 2 * target, 1.5, jnp.where(2 * kl < target, 0.5, 1.0))
 
 
 def slot_cross_entropy(logits: Array, labels: Array) -> Array:
-    """Cross-entropy averaged over the slots that are not empty (label -1).
+    """Return the cross-entropy averaged over the slots that are not empty (label -1).
 
     [..., slots, classes], int[..., slots] -> [...].
     """
@@ -93,19 +93,19 @@ def legal_logits(logits: Array, legal: Array) -> Array:
 
 
 def legal_surprise(logits: Array, legal: Array, action: Array) -> Array:
-    """-log of the legal softmax at `action`, or 0 if illegal. [..., A], bool[..., A], [...]."""
+    """Return -log of the legal softmax at `action`, or 0 if illegal. [..., A] -> [...]."""
     chex.assert_equal_shape([logits, legal])
     log_chance = jax.nn.log_softmax(legal_logits(logits, legal))
     return -q_of(jnp.where(legal, log_chance, 0.0), action)
 
 
 def masked_mean(values: Array, mask: Array) -> Array:
-    """f32[]: the mean of the entries that `mask` marks, or 0 if there are none."""
+    """Return f32[]: the mean of the entries that `mask` marks, or 0 if there are none."""
     return jnp.sum(values, where=mask) / jnp.maximum(jnp.sum(mask), 1)
 
 
 def sequence_priority(td_error: Array, valid: Array, mix: ArrayLike) -> Array:
-    """η·max|δ| + (1 - η)·mean|δ| over the valid steps (R2D2). [T, ...], bool[T, ...] -> [...]."""
+    """Return η·max|δ| + (1 - η)·mean|δ| over the valid steps (R2D2). [T, ...] -> [...]."""
     chex.assert_equal_shape([td_error, valid])
     size = jnp.where(valid, jnp.abs(td_error), 0.0)
     mean = jnp.sum(size, axis=0) / jnp.maximum(jnp.sum(valid, axis=0), 1)

@@ -14,22 +14,22 @@ from .errors import UserError
 
 @dataclasses.dataclass(frozen=True)
 class DeviceAxis:
-    """Collectives over the mapped axis `name`. Use it inside `shard_map` or a named `vmap`."""
+    """These collectives act over the mapped axis `name`, inside `shard_map` or a named `vmap`."""
 
     name: str | None = None
 
     @property
     def size(self) -> int:
-        """The number of devices."""
+        """Return the number of devices."""
         return 1 if self.name is None else jax.lax.axis_size(self.name)
 
     @property
     def index(self) -> Array | int:
-        """This device's place on the axis."""
+        """Return this device's place on the axis."""
         return 0 if self.name is None else jax.lax.axis_index(self.name)
 
     def share(self, setting: str, total: int) -> int:
-        """One device's part of a size that is a total over all of them."""
+        """Return one device's part of a size that is a total over all of them."""
         if total % self.size:
             nearest = max(1, round(total / self.size)) * self.size
             raise UserError(
@@ -39,11 +39,11 @@ class DeviceAxis:
         return total // self.size
 
     def mean(self, tree: Tree) -> Tree:
-        """The mean of a pytree of floats."""
+        """Return the mean of a pytree of floats."""
         return tree if self.size == 1 else self._at_once(jax.lax.pmean, tree)
 
     def split_work(self, function: Callable[[Array], Array], tree: Tree) -> Tree:
-        """`function` of each matrix in a pytree that all devices hold alike. It keeps shapes.
+        """Apply a `function` that keeps shapes to each matrix that all devices hold alike.
 
         On a CPU each is computed by one device and sent to the rest. On an accelerator that
         exchange would cost more than the work.
@@ -58,23 +58,25 @@ class DeviceAxis:
         return jax.tree.unflatten(structure, self._at_once(jax.lax.psum, matrices))
 
     def weights(self, *masks: Array) -> Array:
-        """f32[masks]: what this device's mean over each mask is multiplied by, so that the mean
-        over devices is the mean over all their marked entries."""
+        """Return f32[masks]: the weight of this device's mean over each mask.
+
+        With it, the mean over devices is the mean over all their marked entries.
+        """
         if self.size == 1:
             return jnp.ones(len(masks))
         counts = jnp.stack([jnp.sum(mask, dtype=jnp.float32) for mask in masks])
         return counts / jnp.maximum(self.mean(counts), 1e-6)
 
     def max(self, value: Array) -> Array:
-        """The largest value on any device."""
+        """Return the largest value on any device."""
         return value if self.size == 1 else jax.lax.pmax(value, self.name)
 
     def min(self, value: Array) -> Array:
-        """The smallest value on any device."""
+        """Return the smallest value on any device."""
         return value if self.size == 1 else jax.lax.pmin(value, self.name)
 
     def _at_once(self, collective: Callable[..., Array], tree: Tree) -> Tree:
-        """As one message: each exchange costs a wait."""
+        """Exchange a whole pytree as one message, since each exchange costs a wait."""
         flat, unravel = ravel_pytree(tree)
         return unravel(collective(flat, self.name))
 

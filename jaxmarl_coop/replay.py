@@ -25,7 +25,7 @@ class Replay(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """A batch drawn from a `Replay`."""
+    """A sample is a batch drawn from a `Replay`."""
 
     items: Any  # [batch, ...]
     slots: Array  # int32[batch]
@@ -33,7 +33,7 @@ class Sample(NamedTuple):
 
 
 def init(item: Any, capacity: int) -> Replay:
-    """An empty buffer for items with the shapes and dtypes of `item`."""
+    """Return an empty buffer for items with the shapes and dtypes of `item`."""
     items = jax.tree.map(lambda x: jnp.zeros((capacity, *x.shape), x.dtype), item)
     return Replay(items, jnp.zeros(capacity), jnp.int32(0), jnp.int32(0))
 
@@ -87,12 +87,12 @@ def reprioritize(replay: Replay, slots: Array, priority: Array) -> Replay:
 
 
 def largest_weight(replay: Replay, alpha: ArrayLike, beta: ArrayLike) -> Array:
-    """f32[]: the weight that `sample` would give to the least likely item."""
+    """Return f32[]: the weight that `sample` would give to the least likely item."""
     stored, mass = replay.priority > 0, replay.priority**alpha
     least = jnp.min(mass, where=stored, initial=jnp.inf)
     return (replay.size * least / jnp.sum(mass, where=stored)) ** -jnp.asarray(beta)
 
 
 def largest_priority(replay: Replay) -> Array:
-    """f32[]: the priority at which a new item is as likely to be drawn as any."""
+    """Return f32[]: the priority at which a new item is as likely to be drawn as any."""
     return jnp.where(replay.size > 0, jnp.max(replay.priority), 1.0)

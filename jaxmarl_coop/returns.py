@@ -21,7 +21,7 @@ from jax.typing import ArrayLike
 def n_step_returns(
     reward: Array, discount: Array, next_value: Array, next_valid: Array, n: int
 ) -> Array:
-    """y_t = r_t + d_t·(r_{t+1} + d_{t+1}·(… + d_{t+n-1}·V_{t+n}))."""
+    """Return y_t = r_t + d_t·(r_{t+1} + d_{t+1}·(… + d_{t+n-1}·V_{t+n}))."""
     chex.assert_equal_shape([reward, discount, next_value, next_valid])
     next_value = jnp.where(discount > 0, next_value, 0.0)  # What follows an ending may be padding.
     target = reward + discount * next_value
@@ -34,7 +34,7 @@ def n_step_returns(
 def lambda_returns(
     reward: Array, discount: Array, next_value: Array, next_valid: Array, lam: ArrayLike
 ) -> Array:
-    """G_t = r_t + d_t·((1 - λ)·V_{t+1} + λ·G_{t+1}).
+    """Return G_t = r_t + d_t·((1 - λ)·V_{t+1} + λ·G_{t+1}).
 
     G_t - V_t is the generalised advantage (arXiv:1506.02438). With V = max Q, G is Peng's Q(λ).
     """
@@ -53,7 +53,7 @@ def vtrace(
     ratio: Array,
     weighted: bool = True,
 ) -> tuple[Array, Array]:
-    """The targets v and advantages A of arXiv:1802.01561, with all three clips at 1.
+    """Return the targets v and advantages A of arXiv:1802.01561, with all three clips at 1.
 
     With V_t = `value` and w_t = min(1, `ratio`): v_t = V_t + A_t, and
     A_t = w_t·(r_t + d_t·v_{t+1} - V_t).
@@ -72,7 +72,7 @@ def vtrace(
 
 
 def add_backwards(own: Array, carried: Array, last: Array) -> Array:
-    """x_t = own_t + carried_t·x_{t+1}, from x_T = `last`."""
+    """Return x_t = own_t + carried_t·x_{t+1}, from x_T = `last`."""
 
     def step(later: Array, terms: tuple[Array, Array]) -> tuple[Array, Array]:
         now = terms[0] + terms[1] * later

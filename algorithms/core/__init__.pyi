@@ -11,6 +11,7 @@ from .learner import unshared as unshared
 from .loss_terms import Batch as Batch
 from .loss_terms import added_losses as added_losses
 from .minibatches import run_epochs as run_epochs
+from .partners import SelfPlay as SelfPlay
 from .pool import Pool as Pool
 from .rollout import blank_trajectory as blank_trajectory
 from .rollout import collect as collect

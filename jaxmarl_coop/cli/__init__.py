@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from types import FrameType
-from typing import Any, NoReturn
+from typing import Any
 
 from .. import __version__, registry
 from ..errors import UserError, unknown
@@ -26,11 +26,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     if words[:1] == ["--version"]:
         return run_command(lambda _: print(__version__), [])
     return run_command(_dispatch, words, program="jaxmarl-coop")
-
-
-def run_learner(name: str) -> NoReturn:
-    """Train the learner `name` with this process's command line, as `python -m` does, and exit."""
-    sys.exit(main(["train", name, *sys.argv[1:]]))
 
 
 def run_command(command: Handler, words: Sequence[str], program: str | None = None) -> int:

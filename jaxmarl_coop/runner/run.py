@@ -242,14 +242,15 @@ def _preset_values(keys: Keys, chosen: Mapping[str, Any]) -> dict[str, Any]:
 
 def _fixed(algorithm: str, kind: type[LearnerConfig], chosen: Mapping[str, Any]) -> dict[str, Any]:
     """Return the settings that a learner's name stands for, and refuse other values of them."""
-    for key, value in kind.fixed.items():
+    fixed = {key: getattr(kind, key) for key in kind.fixed}
+    for key, value in fixed.items():
         if read_setting(kind, key, chosen.get(key, value)) != value:
             learner = kind.presets_of or "another learner"
             raise UserError(
                 f"{algorithm} is {learner} with {key}={value}. "
                 f"For {key}={chosen[key]}, train {learner}."
             )
-    return kind.fixed
+    return fixed
 
 
 def _refuse_unknown(names: Iterable[str], kind: type, game: Any, where: str = "") -> None:

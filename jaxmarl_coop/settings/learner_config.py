@@ -27,12 +27,12 @@ class LearnerConfig:
 
     Attributes:
         presets_of: the name of another learner whose presets this one takes, such as "r2d2".
-        fixed: values that this learner's name stands for. They win over its presets, and a run
-            that asks for other values is refused.
+        fixed: the keys whose defaults this learner's name stands for. Those win over its presets,
+            and a run that asks for other values is refused.
     """
 
     presets_of: ClassVar[str] = ""
-    fixed: ClassVar[dict[str, Any]] = {}
+    fixed: ClassVar[tuple[str, ...]] = ()
 
     steps: int = setting(
         1_000_000,

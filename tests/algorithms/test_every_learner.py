@@ -265,13 +265,25 @@ def test_two_devices_play_different_games_and_keep_the_same_networks(name, setti
     assert len(np.unique(state.actors.game.tag)) == SIZES["games"]
 
 
-@pytest.mark.parametrize("name", ["mappo", "apex"])
-def test_a_checkpoint_of_format_1_fits_its_learner(name):
-    folder = RunFolder(DATA / f"run-v1-{name}")
+@pytest.mark.parametrize(
+    ("name", "stored"),
+    [
+        *((name, f"run-v1-{name}") for name in ("mappo", "apex", "ia2c")),
+        ("r2d2", "run-v1-episodes"),
+        ("obl", "run-v1-obl-replay"),
+        ("r2d2", "run-v3"),
+    ],
+)
+def test_a_stored_checkpoint_fits_its_learner_and_loses_no_array(name, stored):
+    folder = RunFolder(DATA / stored)
     run = resolve(name, {"config": str(folder.path / "config.yaml")})
     learner = registry.learner_module(name).build(run.env, run.config, AXIS)
     state = folder.checkpoint.take(Program(learner, run.seeds, 1).shapes)
-    assert state.updates == folder.checkpoint.progress.updates == 2
+    assert state.updates == folder.checkpoint.progress.updates > 0
+    old = load_arrays(folder.path / "checkpoint.safetensors", "checkpoint", 3)[1]
+    assert {x.tobytes() for x in old.values()} <= {x.tobytes() for x in jax.tree.leaves(raw(state))}
+    if target := [x for key, x in sorted(old.items()) if key.startswith("model/target_params")]:
+        assert_same(jax.tree.leaves(state.target.network), target)
     assert_same(
         load_policy(folder.path).params, jax.tree.map(lambda x: x[0, 0], state.model.params)
     )
@@ -287,7 +299,7 @@ def test_pursuits_observations_reach_a_network_as_counts_unless_told_otherwise(g
 @pytest.mark.parametrize("alias", ALIASES)
 def test_an_alias_is_its_learner_with_one_setting(alias):
     kind = registry.learner_module(alias).Config
-    name, implied = kind.presets_of, kind.fixed
+    name, implied = kind.presets_of, {key: getattr(kind, key) for key in kind.fixed}
     given = {"env": "hanabi", "preset": "paper" if name == "r2d2" else "fast"}
     ours, theirs = resolve(alias, given), resolve(name, given | implied)
     assert dataclasses.asdict(ours.config) == dataclasses.asdict(theirs.config)
