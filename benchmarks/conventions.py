@@ -18,7 +18,7 @@ from jaxmarl_coop._io.tensor_file import write_atomically
 from jaxmarl_coop.cli import run_command
 from jaxmarl_coop.cli.arguments import Arguments
 from jaxmarl_coop.errors import UserError, unknown
-from jaxmarl_coop.report.inputs import digest_of_inputs
+from jaxmarl_coop.report.saved import digest_of_inputs
 from jaxmarl_coop.runner.folder import CONFIG
 from jaxmarl_coop.settings import setting, user_path
 

@@ -13,7 +13,7 @@ from jaxmarl_coop.cli import run_command
 from jaxmarl_coop.cli.arguments import Arguments
 from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.runner.display import clock, short
-from jaxmarl_coop.runner.scores import score_interval
+from jaxmarl_coop.runner.evaluators import score_interval
 from jaxmarl_coop.settings import setting, user_path
 
 from .runs import Planned, benchmark, other_keys, plan, save_results, score_text, where_they_apply

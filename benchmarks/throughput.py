@@ -19,8 +19,7 @@ from jax import Array
 
 from jaxmarl_coop import registry
 from jaxmarl_coop.cli import arguments, run_command
-from jaxmarl_coop.env import Box, Env
-from jaxmarl_coop.env.wrappers import AutoReset
+from jaxmarl_coop.env import AutoReset, Box, Env
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.exploration import into_box
 from jaxmarl_coop.policy import random_legal

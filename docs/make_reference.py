@@ -10,7 +10,7 @@ from typing import Any
 
 from jaxmarl_coop import registry
 from jaxmarl_coop._display.tables import as_markdown, plain_markdown
-from jaxmarl_coop.runner.host_settings import HostSettings
+from jaxmarl_coop.runner.keys import HostSettings
 from jaxmarl_coop.runner.run import RunSettings
 from jaxmarl_coop.settings import declared, spell
 from jaxmarl_coop.settings.conditions import needs_of, offered

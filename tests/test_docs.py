@@ -16,8 +16,7 @@ import yaml
 from jaxmarl_coop import registry
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.cli.arguments import parse
-from jaxmarl_coop.runner.host_settings import HostSettings
-from jaxmarl_coop.runner.keys import Keys
+from jaxmarl_coop.runner.keys import HostSettings, Keys
 from jaxmarl_coop.runner.run import RunSettings, resolve
 from jaxmarl_coop.settings import glossary
 from tests.helpers import DATA, ROOT

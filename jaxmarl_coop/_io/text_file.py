@@ -1,9 +1,13 @@
-"""Reading text files in the encodings that editors and spreadsheets write."""
+"""Reading the text files that editors and spreadsheets write, and writing CSV for spreadsheets."""
 
+import csv
 import gzip
+import io
 import math
 import zlib
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from ..errors import UserError
 
@@ -29,3 +33,19 @@ def read_text(path: Path, most: int, what: str) -> str:
     # The library's own ranking looks for prose, and takes a short UTF-8 "£5" for Windows-1252.
     fits = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
     return str(min(fits, key=lambda fit: _ENCODINGS.index(fit.encoding)))
+
+
+def as_csv(rows: Iterable[Sequence[Any]]) -> bytes:
+    """Return the rows as CSV, in UTF-8 with the byte-order mark that spreadsheets look for."""
+    text = io.StringIO(newline="")
+    csv.writer(text).writerows([_cell(value) for value in row] for row in rows)
+    return text.getvalue().encode("utf-8-sig")
+
+
+def _cell(value: Any) -> str:
+    if value is None:
+        return ""
+    if not isinstance(value, str):
+        return f"{value:.10g}"
+    # A spreadsheet would run such text as a formula.
+    return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value

@@ -12,8 +12,7 @@ from typing import Any
 
 from .. import __version__, registry
 from ..errors import UserError, unknown
-from ..runner.stopping import Diverged, HostLost, Interrupted, stop_signals
-from ..runner.streams import forgiving
+from ..runner.stopping import Diverged, HostLost, Interrupted, forgiving, stop_signals
 from ..settings import trust
 from .arguments import Arguments, parse
 

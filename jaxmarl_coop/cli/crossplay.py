@@ -58,7 +58,6 @@ def run(settings: Settings, arguments: Arguments) -> dict[str, Any]:
     """
     from ..evaluation.players import each_seed  # Not above: `--help` should not wait for flax.
     from ..report import crossplay as shown
-    from ..report.policy_groups import group_policies
     from ..runner.folder import RunFolder
 
     names, every = each_seed(arguments.words), settings.seatings == "all"
@@ -70,7 +69,7 @@ def run(settings: Settings, arguments: Arguments) -> dict[str, Any]:
     plan_seatings(env, policies, every)
     if "seatings" in arguments.values and env.num_agents == 2:
         raise UserError("seatings has no effect with two seats: the matrix is every seating.")
-    groups, notes = group_policies(names)
+    groups, notes = shown.group_policies(names)
     with folder.locked(), deferred_signals() as signals:
         progress = _Progress(folder, _fingerprint(env, policies, settings), arguments, signals)
         key = seed_key(settings.seed, LATER)

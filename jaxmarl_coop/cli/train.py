@@ -6,8 +6,7 @@ from typing import Any
 from .. import registry
 from ..errors import UserError
 from ..runner.config_file import preset_names
-from ..runner.host_settings import HostSettings
-from ..runner.keys import Keys, RunSettings
+from ..runner.keys import HostSettings, Keys, RunSettings
 from ..runner.run import Run
 from ..settings import declared, values_of
 from .arguments import Arguments, Command, key_lines, key_table, refuse_extra

@@ -10,7 +10,7 @@ from typing import Any
 from ..env import Env
 from ..errors import UserError
 from ..precision import in_32_bits
-from . import _capabilities, _interface, _play
+from . import _capabilities, _rules
 from ._game_batch import GameBatch
 
 __all__ = ["check_env", "check_shapes"]
@@ -37,13 +37,13 @@ def check_env(env: Env[Any], *, games: int = 32, seed: int = 0, views: Sequence[
         raise UserError(f"games must be at least 1, not {games}.")
     batch = GameBatch(env, games, seed, views)
     # Rules run in order, and each may rely on those before it.
-    for rule in (*_interface.RULES, *_applicable(env, _capabilities.TRACED_RULES)):
+    for rule in (*_rules.TRACED_RULES, *_applicable(env, _capabilities.TRACED_RULES)):
         _check(rule, batch)
-    steps = _check(_play.ends_in_time, batch)
-    for rule in (*_play.RULES, *_applicable(env, _capabilities.STEP_RULES)):
+    steps = _check(_rules.ends_in_time, batch)
+    for rule in (*_rules.STEP_RULES, *_applicable(env, _capabilities.STEP_RULES)):
         for number, step in enumerate(steps):
             _check(rule, batch, step, where=f" on step {number}")
-    _check(_play.rewards_sum_to_score, batch, steps)
+    _check(_rules.rewards_sum_to_score, batch, steps)
 
 
 def check_shapes(env: Env[Any]) -> None:
@@ -53,7 +53,7 @@ def check_shapes(env: Env[Any]) -> None:
     """
     batch = GameBatch(env, games=1, seed=0)
     try:
-        for rule in _interface.SHAPE_RULES:
+        for rule in _rules.SHAPE_RULES:
             _check(rule, batch)
     except AssertionError as error:
         if isinstance(error.__cause__, UserError):  # The game has said what is wrong.

@@ -19,8 +19,16 @@ from ..env import Discrete, Env
 from ..errors import UserError
 from ..policy import Policy
 from ..statistics import error_of_games, interval, jackknife_error
-from .rollouts import Rollout, check_seating
-from .scores import Evaluation, games_at_once, joined, measure_score, play_batches, summarize
+from . import (
+    Evaluation,
+    Rollout,
+    check_seating,
+    games_at_once,
+    joined,
+    measure_score,
+    play_batches,
+    summarize,
+)
 
 MAX_SEATINGS = 4096
 _ROUNDING = 1e-9  # An error below this share of the scores is no spread at all.

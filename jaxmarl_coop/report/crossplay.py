@@ -1,17 +1,74 @@
-"""Presenting the results of cross-play as data, as text and as pictures."""
+"""Sorting the policies of a cross-play into groups, and presenting its results."""
 
+import collections
 import dataclasses
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from .. import registry
 from .._display import plots
 from .._display.tables import as_columns
+from .._io.policy_file import FILE_NAME
 from ..evaluation.crossplay import CrossPlay, Mean
+from ..runner.folder import CONFIG
+from ..settings import spell
 from ..statistics import span
+from . import runs
 
 _MOST_PANELS = 12
 _MOST_PAIRS = 28  # The terminal lists no more pairs of groups than these.
+
+
+def group_policies(names: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Return the name of each policy's group, and notes on seeds that are missing from the groups.
+
+    A group is a method, as a report sees it. A policy outside any run folder is a group alone.
+    """
+    places = [_place(name) for name in names]
+    folders = list(dict.fromkeys(folder for folder, _ in places if folder))
+    saved = runs.read_folders(folders)
+    methods = {
+        run.name: (game, method)
+        for game, own in runs.group(saved).items()
+        for method, members in own.items()
+        for run in members
+    }
+    uses = collections.Counter(method for _, method in set(methods.values()))
+    labels = {}
+    for folder, run in zip(folders, saved, strict=True):
+        game, method = methods[run.name]
+        labels[folder] = f"{method} on {game}" if uses[method] > 1 else method
+    groups = [
+        f"{labels[folder]} {file}".strip() if folder else name
+        for name, (folder, file) in zip(names, places, strict=True)
+    ]
+    # A scripted player must not join a run that happens to have its name.
+    alone = {name for name, (folder, _) in zip(names, places, strict=True) if not folder}
+    groups = [
+        f"{own} (a run)" if folder and own in alone else own
+        for own, (folder, _) in zip(groups, places, strict=True)
+    ]
+    notes = [
+        f"{run.name}: the seeds {spell(run.diverged)} diverged, so the means are of the others."
+        for run in saved
+        if run.diverged
+    ]
+    return groups, notes
+
+
+def _place(name: str) -> tuple[Path | None, str]:
+    """Return a policy's run folder, and its file's name unless it is the run's result."""
+    path = Path(os.path.abspath(registry.run_path(name)))  # noqa: PTH100
+    if not path.exists():
+        return None, ""
+    home, file = (path.parent, path.name) if path.is_file() else (path, FILE_NAME)
+    file = "" if file == FILE_NAME else file
+    if (home / CONFIG).is_file():
+        return home, file
+    in_run = home.name.startswith("seed-") and (home.parent / CONFIG).is_file()
+    return (home.parent, file) if in_run else (None, "")
 
 
 def as_data(result: CrossPlay) -> dict[str, Any]:

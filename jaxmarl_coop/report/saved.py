@@ -1,20 +1,23 @@
-"""Reading one run folder for a report."""
+"""Reading one run folder for a report, in which its input files are known by their content."""
 
+import contextlib
 import dataclasses
 import json
 import math
-from collections.abc import Mapping
+import os
+import warnings
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._io.identity import digest_of
-from .._io.policy_file import network_code
+from .. import registry
+from .._io.identity import digest_of, digest_of_files
+from .._io.policy_file import model_files, network_code
 from ..errors import UserError
 from ..runner.config_file import read_settings
 from ..runner.folder import CONFIG, RunFolder
 from ..runner.run import VERSION_KEY
-from ..settings import spell
-from .inputs import Input, inputs_of
+from ..settings import declared, spell
 
 # Runs that differ only in these keys are one method.
 INCIDENTAL = {"seed", "seeds", "at_once", "devices", "log", "out", "snapshot_every", "reports"}
@@ -22,6 +25,13 @@ INCIDENTAL |= {"report_games", "eval_games", "checkpoint_seconds", VERSION_KEY}
 _ALL_DIVERGED = "diverged.json"
 _STEPS_ALIKE = 1.1  # The largest ratio between two numbers of steps that are one budget.
 _TIMED_STEPS_ALIKE = 1.5  # The same for seeds that had equal time: a machine's speed varies.
+
+
+class Input(NamedTuple):
+    """An Input holds a digest of the files that one key names, and a short name for them."""
+
+    digest: str
+    name: str
 
 
 class Budget(NamedTuple):
@@ -109,7 +119,7 @@ def read_run(path: Path, name: str) -> SavedRun:
         if all(is_number(row.get(key)) for key in ("step", "seconds", "score")):
             curves.setdefault(row.get("seed", 0), []).append(row)
     spelt = {key: spell(value) for key, value in settings.items()}
-    inputs = inputs_of(path, settings)
+    inputs = _inputs_of(path, settings)
     inputs |= _earlier_stages(path, {key: settings[key] for key in inputs})
     code = network_code(path) if ":" in spelt.get("net", "") else None
     return SavedRun(name, spelt, inputs, summary, curves, _diverged(path, summary), code)
@@ -153,11 +163,82 @@ def _earlier_stages(path: Path, settings: Mapping[str, Any]) -> dict[str, Input]
         stages = [x for x in names if x != path.name and (home / x).is_dir()]
         if stages:
             own = {k: v for k, v in read_settings(chain / CONFIG).items() if k not in INCIDENTAL}
-            own |= {k: x.digest for k, x in inputs_of(chain, own).items()}
+            own |= {k: x.digest for k, x in _inputs_of(chain, own).items()}
             found[key] = Input(
                 digest_of([stages, own]), spell(names if items is value else names[0])
             )
     return found
+
+
+def _inputs_of(folder: Path, settings: Mapping[str, Any]) -> dict[str, Input]:
+    """Return each key of a run's config.yaml that names files, without importing user code."""
+    found = {}
+    for key, value in settings.items():
+        items = value if isinstance(value, list | tuple) else [value]
+        if key.startswith("env."):
+            if digest := _digest_of_option(folder, settings, key):
+                text = spell(value)
+                found[key] = Input(digest, "inline" if text.startswith("{") else Path(text).name)
+        elif key not in ("env", "algorithm", "preset", "out", "config"):
+            paths = [_path(folder, item) for item in items]
+            if any(paths):
+                names = [path.name if path else x for path, x in zip(paths, items, strict=True)]
+                name = spell(names if items is value else names[0])
+                found[key] = Input(digest_of_inputs(folder, items), name)
+    return found
+
+
+def digest_of_inputs(folder: Path, names: Sequence[Any]) -> str:
+    """Return a digest of the policies, beliefs, records or scripted players that `names` stand for.
+
+    Their order does not count, and a run of several seeds is the same as its seeds named one by
+    one. A file that is gone is known by its path alone.
+    """
+    parts: list[str] = []
+    for name in names:
+        path = _path(folder, name)
+        parts += [*map(digest_of_files, _files(path))] or [str(path)] if path else [spell(name)]
+    return digest_of(sorted(parts))
+
+
+def _path(folder: Path, name: Any) -> Path | None:
+    """Return the file that a value in the config.yaml of `folder` names, if it names one."""
+    if not isinstance(name, str):
+        return None
+    if len(Path(name).parts) > 1:
+        return Path(os.path.normpath(folder / name))
+    return registry.shipped_policy(name)
+
+
+def _files(path: Path) -> list[Path]:
+    """Return the files that a learner would read at `path`."""
+    if os.path.isfile(path):  # noqa: PTH113
+        return [path]
+    if not os.path.isdir(path):  # noqa: PTH112
+        return []
+    return model_files(path) or [file for file in path.rglob("*") if file.is_file()]
+
+
+def _digest_of_option(folder: Path, settings: Mapping[str, Any], key: str) -> str | None:
+    """Return the digest of a game's option, or None if it names no file."""
+    game, option, value = str(settings.get("env")), key.removeprefix("env."), spell(settings[key])
+    path = _path(folder, value)
+    if game in registry.GAMES:
+        fields = declared(registry.game_class(game))
+        if value.isdecimal() or option not in [x.name for x in fields if x.metadata.get("path")]:
+            return None
+        # The digest is of the loaded game, so that comments, layout and file names do not count.
+        with contextlib.suppress(UserError), warnings.catch_warnings(action="ignore"):
+            found = str(path) if path and not value.startswith("{") else value
+            return digest_of(registry.make(game, **{option: found}))
+    if path is None or not value.startswith(f"{registry.INPUTS}/"):
+        return digest_of_files(path) if path and os.path.isfile(path) else None  # noqa: PTH113
+    if not path.is_file():
+        return digest_of(str(path))
+    # This file may name others, whose copies lie beside it. The learner's are in folders by key.
+    beside = [x for x in (folder / registry.INPUTS).iterdir() if x.name not in settings]
+    others = sorted(digest_of_files(file) for entry in beside for file in _files(entry))
+    return digest_of([digest_of_files(path), others])
 
 
 def _number(value: Any) -> float | None:

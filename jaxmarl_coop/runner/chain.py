@@ -17,10 +17,10 @@ from . import hosts, inputs
 from .batches import Traced, trace
 from .config_file import preset_names
 from .display import Display, clock
+from .evaluators import over_seeds
 from .folder import CONFIG, RunFolder
 from .keys import LEAST_MINUTES
 from .run import Run, refuse_unused, resolve
-from .scores import over_seeds
 from .single import Single, stored_run, with_steps
 from .stopping import deferred_signals
 

@@ -7,7 +7,7 @@ from typing import TextIO
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
-from .streams import forgiving
+from .stopping import forgiving
 
 _QUIET_SECONDS = 30  # The longest gap between plain lines.
 

@@ -1,16 +1,19 @@
-"""Defines a run's evaluations: those that choose among policies, and the one that scores it."""
+"""Defines the evaluations that choose and score a run's policies, and combines their scores."""
 
 import dataclasses
 import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
+import numpy as np
 
 from .. import registry
 from ..capabilities import HeldOut
 from ..evaluation import Evaluation, games_at_once
 from ..learner import Learner
 from ..policy import Policy
+from ..statistics import error_of_games, interval, span, standard_error
 from .program import AXIS, FINAL, REPORTS, seed_key
 from .run import Run
 
@@ -76,3 +79,45 @@ def _chooser(run: Run, learner: Learner[Any]) -> Learner[Any]:
     if isinstance(run.env, HeldOut) and (env := run.env.for_selection()) != run.env.standard():
         learner = registry.learner_module(run.algorithm).build(env, run.config, AXIS)
     return learner.for_selection()
+
+
+def over_seeds(scores: Sequence[float | None], errors: Sequence[float | None]) -> dict[str, Any]:
+    """Return a summary's `score`, `scores` and `error`, given each seed's score and its error.
+
+    A seed that diverged has no score. The run then has none either, since the mean of the others
+    would reward their luck.
+    """
+    if len(ended := [score for score in scores if score is not None]) < len(scores):
+        return {"score": None, "scores": list(scores), "error": None}
+    error = errors[0]
+    if ended[1:]:
+        error = max(standard_error(ended), error_of_games(errors))
+    return {"score": float(np.mean(ended)), "scores": ended, "error": error}
+
+
+def score_interval(summary: Mapping[str, Any]) -> tuple[float, float] | None:
+    """Return Student's 95% interval of a summary's score: over seeds, or else over games.
+
+    There is none without a spread, as samples that agree do not show that all others would.
+    """
+    if not summary.get("error") or summary["diverged"]:
+        return None
+    seeds = len(summary["seeds"])
+    return interval(summary["score"], summary["error"], seeds if seeds > 1 else summary["games"])
+
+
+def in_words(summary: Mapping[str, Any]) -> str:
+    """Return the score of a summary as a clause, with the samples that it rests on."""
+    seeds, lost, games = len(summary["seeds"]), summary["diverged"], summary["games"]
+    played = "one game" if games == 1 else f"{games:,} games"
+    if lost:
+        others = np.mean([score for score in summary["scores"] if score is not None])
+        return (
+            f"No score: {len(lost)} of {seeds} seeds diverged ({', '.join(map(str, lost))}). "
+            f"The rest averaged {others:.2f} over {played} each"
+        )
+    score, ends = f"Score {summary['score']:z.2f}", score_interval(summary)
+    reach = f" (95%: {span(*ends)})" if ends else ""
+    if seeds == 1:
+        return f"{score}{reach} over {played} of one seed"
+    return f"{score}{reach} over {seeds} seeds of {played}"

@@ -6,6 +6,7 @@ could differ between them (a clock, a signal, a file) passes through `gathered` 
 
 import contextlib
 import functools
+import ipaddress
 import json
 import os
 import re
@@ -19,8 +20,8 @@ import numpy as np
 from jax.experimental.multihost_utils import process_allgather
 
 from ..errors import UserError
-from . import coordinator, slurm
-from .host_settings import HostSettings
+from . import slurm
+from .keys import HostSettings
 from .stopping import HostLost, Interrupted
 
 T = TypeVar("T")
@@ -43,8 +44,12 @@ def join(settings: HostSettings, processes: int, command: Mapping[str, Any]) -> 
     """Wait for the other processes, and check that all were given the same `command`."""
     global _joined
     if not jax.distributed.is_initialized():
-        address = coordinator.address(settings.coordinator)
+        address = settings.coordinator or os.environ.get("JAX_COORDINATOR_ADDRESS")
+        address = address or slurm.coordinator()
         process = slurm.task() if settings.process is None else settings.process
+        bind_address = os.environ.get("JAX_COORDINATOR_BIND_ADDRESS")
+        if process == 0 and not bind_address:
+            _check_reachable(address)
         # That service takes SIGTERM for itself, and a signal before training would be lost.
         jax.config.update("jax_enable_preemption_service", False)
         try:
@@ -54,12 +59,10 @@ def join(settings: HostSettings, processes: int, command: Mapping[str, Any]) -> 
                 process,
                 # Without these, JAX would give a SLURM task the one GPU that has its own number.
                 local_device_ids=_chosen_gpus(),
-                coordinator_bind_address=coordinator.bind_address(address, listens=process == 0),
+                coordinator_bind_address=bind_address or address,  # JAX's is every interface.
                 heartbeat_timeout_seconds=_SILENT_SECONDS,
                 shutdown_timeout_seconds=_SILENT_SECONDS,
             )
-        except UserError:
-            raise
         except (RuntimeError, ValueError) as error:
             raise UserError(f"cannot join the other processes: {error}") from None
     _joined = True
@@ -121,16 +124,11 @@ def gathered(values: Any) -> np.ndarray:
     return np.asarray(process_allgather(own, tiled=True)) if _joined else own
 
 
-def first_signal(signals: list[int]) -> int:
-    """Return the number of a signal that any process has got, or 0. All get the same answer."""
-    return int(gathered(signals[0] if signals else 0).max())
-
-
 def stop_if_signalled(
     signals: list[int], resume_command: str, when: str = "between two runs"
 ) -> None:
     """Stop every process if one has got a signal. Call it where there is nothing to save."""
-    if number := first_signal(signals):
+    if number := int(gathered(signals[0] if signals else 0).max()):
         raise Interrupted(f"Stopped {when}. To go on: {resume_command}", number)
 
 
@@ -188,6 +186,28 @@ def watched(resume_command: str | None = None) -> Iterator[None]:
         if not _joined or not re.search("gloo|nccl|coordination", str(error), re.IGNORECASE):
             raise
         raise HostLost(resume_command) from error
+
+
+def _check_reachable(address: str) -> None:
+    """Refuse an address at which the other processes would wait for process 0 in vain."""
+    host, _, port = address.rpartition(":")
+    host = host.strip("[]")
+    try:
+        family, *_, place = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        socket.create_server(place, family=family).close()
+    except (OSError, UnicodeError) as error:
+        raise UserError(
+            f"process 0 cannot listen on {address}: {error}. coordinator= must name its host, "
+            "and a free port."
+        ) from None
+    # Debian's /etc/hosts gives a machine's own name a loopback address.
+    hidden = ipaddress.ip_address(place[0]).is_loopback and host not in ("localhost", place[0])
+    if hidden and not slurm.on_one_node():
+        raise UserError(
+            f"on process 0's host, {host} stands for {place[0]}, which no other host can reach. "
+            f"Give that host's address as coordinator=ADDRESS:{port}, or coordinator="
+            f"localhost:{port} if all processes run on it."
+        )
 
 
 def _chosen_gpus() -> list[int] | None:

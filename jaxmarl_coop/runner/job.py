@@ -13,11 +13,10 @@ from ..evaluation import Evaluation, NotFinite
 from ..learner import Learner
 from ..policy import Policy
 from . import hosts, machine
-from .evaluators import Evaluator, Evaluators
+from .evaluators import Evaluator, Evaluators, over_seeds
 from .folder import RunFolder
 from .logs import Sink
 from .run import Run
-from .scores import over_seeds
 from .stopping import unless_signalled
 
 ALL_DIVERGED = "diverged.json"  # Tells a run that has lost every seed from an unfinished one.

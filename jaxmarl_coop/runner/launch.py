@@ -20,8 +20,7 @@ from .chain import Chain
 from .config_file import normal_key
 from .display import Display
 from .folder import CONFIG, SHARED, RunFolder
-from .host_settings import HostSettings
-from .keys import Keys
+from .keys import HostSettings, Keys
 from .run import Run, refuse_unused
 from .single import Single, finished_summary, stored_keys, stored_run
 from .sweep import Sweep

@@ -18,11 +18,11 @@ from . import hosts, logs
 from .display import Display
 from .evaluators import Evaluator, Evaluators
 from .folder import RunFolder
-from .forecast import Forecast
 from .job import Part
 from .program import Program
 from .run import Run
 from .stopping import Interrupted
+from .timing import Forecast
 
 _CALL_SECONDS = 1.0  # Long enough to hide a call's overhead, short enough for Ctrl-C.
 _SAVE_SHARE = 0.05  # A very large checkpoint is written less often, to stay within this share.

@@ -5,7 +5,8 @@ import importlib.metadata
 import math
 import os
 import platform
-from pathlib import Path
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import jax
@@ -14,7 +15,12 @@ import psutil
 
 from .. import __version__
 from ..errors import UserError
-from . import cgroups, hosts, slurm
+from . import hosts, slurm
+
+CGROUPS, CGROUP_MOUNT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# By controller: the file with the limit, and the entry of memory.stat for what cannot be given
+# back. Cached files count towards a group's use too, but they make way. Version 2 has no name.
+_FILES = {"": ("memory.max", "anon"), "memory": ("memory.limit_in_bytes", "total_rss")}
 
 
 class DoesNotFit(UserError):
@@ -148,7 +154,28 @@ def _refuse_over(needed: float, free: float, what: str) -> None:
 
 def _free_host_bytes() -> int:
     """Return the least of what the system has free and what a container or a SLURM job allows."""
-    return min([psutil.virtual_memory().available, *cgroups.free_bytes()])
+    return min([psutil.virtual_memory().available, *_free_in_cgroups()])
+
+
+def _free_in_cgroups() -> Iterator[int]:
+    """Yield what is left under the limit of this process's control group, and of each above it."""
+    with contextlib.suppress(OSError):  # Other systems have no such file.
+        for line in CGROUPS.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            for controller in _FILES.keys() & controllers.split(","):
+                own = PurePosixPath(path.lstrip("/"))
+                for group in (own, *own.parents):
+                    yield from _left(CGROUP_MOUNT / controllers / group, *_FILES[controller])
+
+
+def _left(group: Path, limit_file: str, used_entry: str) -> Iterator[int]:
+    # A group may have no limit, which reads "max", or lie outside what a container is shown.
+    with contextlib.suppress(OSError, ValueError):
+        limit, used = int((group / limit_file).read_text()), 0
+        with contextlib.suppress(OSError, KeyError):
+            entries = dict(map(str.split, (group / "memory.stat").read_text().splitlines()))
+            used = int(entries[used_entry])
+        yield max(limit - used, 0)
 
 
 def _proc_value(path: str, key: str) -> str | None:

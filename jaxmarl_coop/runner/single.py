@@ -9,12 +9,12 @@ from . import hosts, inputs
 from .batches import Traced, trace, train_together
 from .config_file import read_settings
 from .display import Display, clock
+from .evaluators import in_words
 from .folder import CONFIG, RunFolder
 from .job import Job
 from .keys import Keys
 from .loop import total_updates
 from .run import Run, refuse_unused
-from .scores import in_words
 from .stopping import Diverged
 
 

@@ -22,19 +22,17 @@ def task() -> int:
     return _number("SLURM_PROCID", 0)
 
 
-def first_node() -> str:
-    """Return the name of the step's first node: `gpu07` for the list `gpu[07-09,12],cpu1`."""
-    return re.sub(r"\[(\d+)[^\]]*\]", r"\1", os.environ["SLURM_STEP_NODELIST"]).partition(",")[0]
+def coordinator() -> str:
+    """Return HOST:PORT on the step's first node, with a port that differs between nearby jobs."""
+    # The first node of `gpu[07-09,12],cpu1` is `gpu07`.
+    node = re.sub(r"\[(\d+)[^\]]*\]", r"\1", os.environ["SLURM_STEP_NODELIST"]).partition(",")[0]
+    port = _PORTS[_number("SLURM_JOB_ID", 0) % len(_PORTS)]
+    return f"{node}:{os.environ.get('JAX_COORDINATOR_PORT') or port}"
 
 
 def on_one_node() -> bool:
     """Return whether this process belongs to a step whose tasks all run on the same node."""
     return in_step() and _number("SLURM_STEP_NUM_NODES", 0) == 1
-
-
-def job_port() -> int:
-    """Return a port that all tasks agree on, and that differs between neighbouring jobs."""
-    return _PORTS[_number("SLURM_JOB_ID", 0) % len(_PORTS)]
 
 
 def own_gpus(wanted: int) -> range:

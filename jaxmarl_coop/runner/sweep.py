@@ -11,25 +11,31 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from .. import registry
+from .._display.tables import as_columns
+from .._io.text_file import as_csv
 from ..errors import UserError
 from ..settings import field_of, marked, spell
 from . import hosts, inputs
 from .batches import Traced, trace, train_together
 from .chain import Chain
 from .config_file import SWEEP, settings_text
-from .display import Display
+from .display import Display, clock
+from .evaluators import score_interval
 from .folder import CONFIG, RunFolder
 from .job import Job
 from .keys import LEAST_MINUTES, NEVER_SWEPT, Keys
 from .machine import DoesNotFit
-from .ranking import rank
 from .run import Run, chosen_values, refuse_unused
 from .single import stored_run
 from .stopping import Diverged, deferred_signals
 
 MERGED = "merged.txt"  # The points that need no run. It is written once every other has a folder.
 _MOST_AT_ONCE = 256  # Each run in training holds a lock, which is an open file.
+_SHOWN = 50
+_STEPS_ALIKE = 1.1  # Rounding up to whole updates parts equal budgets a little.
 
 
 @dataclasses.dataclass
@@ -90,8 +96,7 @@ class Sweep:
                 traced, points[group[0]].traced = points[group[0]].traced, None
                 _finish([jobs[i] for i in group], traced, home, display, began)
                 began = time.monotonic()
-        values = [point.values for point in points]
-        return rank(self.keys.axes, values, jobs, home, display, time.monotonic() - started)
+        return self._rank(jobs, display, time.monotonic() - started)
 
     def _record(self) -> list[Job]:
         """Write the settings of the sweep and of each run that lacks them, and return the jobs."""
@@ -116,6 +121,38 @@ class Sweep:
         values |= {k: x for k, x in first.values().items() if k.partition(".")[0] in objects}
         fixed = {k: x for k, x in values.items() if k not in (*keys.axes, *NEVER_SWEPT)}
         return settings_text(fixed | {SWEEP + key: items for key, items in keys.axes.items()})
+
+    def _rank(self, jobs: Sequence[Job], display: Display, seconds: float) -> dict[str, Any]:
+        """Show the ranking of the ended `jobs`, write it into the folder, and return the summary.
+
+        Where scores come from held-out data, the runs are ranked on the data that chooses policies.
+        """
+        axes, home, points = self.keys.axes, self.folder, [x.values for x in self.points if x.run]
+        summaries = [job.summary for job in jobs if job.summary]
+        held_out = bool(summaries) and all("selection_scores" in summary for summary in summaries)
+        basis = "selection_scores" if held_out else "scores"
+        ranked = sorted(zip(points, jobs, strict=True), key=lambda pair: _place(pair[1], basis))
+        rows = [_row(point, job, held_out) for point, job in ranked]
+        header = ["run", *axes, "score", "error", "diverged", "95% from", "95% to"]
+        table = [header + ["selection"] * held_out, *map(_cells, rows)]
+        display.say(as_columns(table[: 1 + _SHOWN]))
+        home.write_file("sweep.csv", as_csv([[_as_number(cell) for cell in row] for row in table]))
+        if (best := ranked[0][1].summary) is None:
+            raise Diverged(f"no run of the sweep ended. The first: {jobs[0].failure}")
+        summary = best | {name: rows[0][name] for name in ("score", "error")}
+        summary |= {"seconds": seconds, "out": str(home.path), "best": rows[0]["out"]}
+        summary |= {"sweep": axes, "runs": rows}
+        home.write_summary(summary)
+        if max(steps := [own["steps"] for own in summaries]) > _STEPS_ALIKE * min(steps):
+            display.say(
+                f"The budgets differ: these runs had {min(steps):,} to {max(steps):,} steps."
+            )
+        display.say(
+            f"Ranked {len(rows)} runs{' by selection, not on the held-out data,' * held_out} in "
+            f"{clock(seconds)}; see {home.path / 'sweep.csv'}. "
+            "The winner was also lucky, so train it on new seeds before quoting it."
+        )
+        return summary
 
 
 def _points(keys: Keys, home: Path) -> list[Point]:
@@ -203,3 +240,38 @@ def _naming(point: Point) -> Iterator[None]:
     except UserError as error:
         values = " ".join(f"{key}={spell(value)}" for key, value in point.values.items())
         raise UserError(f"in the sweep's run with {values}: {error}") from None
+
+
+def _place(job: Job, basis: str) -> tuple[float, float]:
+    """Return the key to sort by: fewer diverged seeds come first, and then a higher score."""
+    scores = job.summary[basis] if job.summary else [None]
+    ended = [score for score in scores if score is not None]
+    return -len(ended) / len(scores), -float(np.mean(ended)) if ended else 0.0
+
+
+def _row(point: Mapping[str, Any], job: Job, held_out: bool) -> dict[str, Any]:
+    summary = job.summary or {"diverged": list(job.run.seeds) if job.fitted else []}
+    unused, whole = job.run.unused, bool(job.summary) and not summary["diverged"]
+    row = {
+        "out": str(job.folder.path),
+        "values": {key: "any" if key in unused else spell(value) for key, value in point.items()},
+        # A stored summary may hold the mean of the seeds that survived.
+        **{name: summary[name] if whole else None for name in ("score", "error")},
+        "interval": list(ends) if (ends := score_interval(summary)) else None,
+        "scores": summary.get("scores"),
+        "diverged": summary["diverged"],
+    }
+    if held_out:
+        row["selection"] = float(np.mean(summary["selection_scores"])) if whole else None
+    return row
+
+
+def _cells(row: Mapping[str, Any]) -> list[Any]:
+    results = row["score"], row["error"], len(row["diverged"]), *(row["interval"] or (None, None))
+    selection = [row["selection"]] if "selection" in row else []
+    return [Path(row["out"]).name, *row["values"].values(), *results, *selection]
+
+
+def _as_number(cell: Any) -> Any:
+    """Return a numeric cell as a number, so that a spreadsheet can sort by a swept value."""
+    return float(cell) if re.fullmatch(r"-?\d+\.?\d*(e[+-]?\d+)?", str(cell)) else cell

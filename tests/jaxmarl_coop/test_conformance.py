@@ -11,7 +11,7 @@ import pytest
 
 from envs.cat_or_dog import CatOrDog
 from jaxmarl_coop import Box, Discrete, Env, Outcome, UserError, capabilities, check_env
-from jaxmarl_coop.conformance import _capabilities, _interface, _play
+from jaxmarl_coop.conformance import _capabilities, _rules
 from jaxmarl_coop.env import select
 
 CALLS = itertools.count()
@@ -379,7 +379,12 @@ def test_a_broken_game_fails_on_its_rule(rule, how, env):
 
 
 def test_every_rule_has_a_broken_game():
-    rules = [*_interface.RULES, *_play.RULES, _play.ends_in_time, _play.rewards_sum_to_score]
+    rules = [
+        *_rules.TRACED_RULES,
+        *_rules.STEP_RULES,
+        _rules.ends_in_time,
+        _rules.rewards_sum_to_score,
+    ]
     rules += [*_capabilities.TRACED_RULES, *_capabilities.STEP_RULES]
     assert {rule.__name__ for rule in rules} == {rule for rule, _, _ in FAULTS}
 

@@ -17,7 +17,7 @@ from jaxmarl_coop._io.identity import digest_of_policy
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.evaluation import Evaluation, crossplay
 from jaxmarl_coop.evaluation.crossplay import cross_play, plan_seatings
-from jaxmarl_coop.report.policy_groups import group_policies
+from jaxmarl_coop.report.crossplay import group_policies
 from jaxmarl_coop.statistics import span
 from tests.helpers import DATA
 from tests.toy_games import Constant

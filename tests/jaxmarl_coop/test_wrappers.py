@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from jaxmarl_coop import AutoReset, Box, Discrete, Env, Outcome
-from jaxmarl_coop.env.wrappers import reset_if
+from jaxmarl_coop.env import reset_if
 
 
 class CountState(NamedTuple):

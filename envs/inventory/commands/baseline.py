@@ -5,7 +5,7 @@ from typing import Any
 
 from jaxmarl_coop import registry
 from jaxmarl_coop._display.tables import as_columns
-from jaxmarl_coop._io.csv_file import as_csv
+from jaxmarl_coop._io.text_file import as_csv
 from jaxmarl_coop.capabilities import Itemised, Searched, require
 from jaxmarl_coop.cli._players import GamesSettings, SearchSettings, score_as_data, score_in_words
 from jaxmarl_coop.cli.arguments import Arguments, Command, refuse_extra

@@ -11,15 +11,21 @@ from jax import Array
 
 from jaxmarl_coop._display import plots
 from jaxmarl_coop._display.tables import as_columns
-from jaxmarl_coop._io.csv_file import as_csv
+from jaxmarl_coop._io.text_file import as_csv
 from jaxmarl_coop.capabilities import Itemised, Searched
 from jaxmarl_coop.cli.arguments import Arguments
 from jaxmarl_coop.cli.eval import Settings
 from jaxmarl_coop.env import Env
 from jaxmarl_coop.errors import UserError
-from jaxmarl_coop.evaluation import Evaluation, Rollout, joined, play_batches, summarize
+from jaxmarl_coop.evaluation import (
+    Evaluation,
+    Rollout,
+    joined,
+    measure_score,
+    play_batches,
+    summarize,
+)
 from jaxmarl_coop.evaluation.players import players
-from jaxmarl_coop.evaluation.scores import measure_score
 from jaxmarl_coop.policy import Policy
 from jaxmarl_coop.runner.folder import RunFolder
 from jaxmarl_coop.runner.program import LATER, seed_key

@@ -7,7 +7,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from jaxmarl_coop._io.csv_file import as_csv
+from jaxmarl_coop._io.text_file import as_csv
 from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.settings import user_path
 

@@ -122,8 +122,8 @@ def test_a_job_s_memory_limit_counts_from_a_group_above(
     (step.parent / names[0]).write_text("40000000\n")
     (step.parent / "memory.stat").write_text(f"{names[1]} 10000000\nfile 25000000\n")
     (tmp_path / "cgroup").write_text(lines + "\n")
-    monkeypatch.setattr(machine.cgroups, "MEMBERSHIP", tmp_path / "cgroup")
-    monkeypatch.setattr(machine.cgroups, "MOUNT", tmp_path)
+    monkeypatch.setattr(machine, "CGROUPS", tmp_path / "cgroup")
+    monkeypatch.setattr(machine, "CGROUP_MOUNT", tmp_path)
     machine.check_memory(9_000_000, 0, 1)
     with pytest.raises(machine.DoesNotFit, match=r"and 30\.0 MB is free"):
         machine.check_memory(16_000_000, 0, 1)

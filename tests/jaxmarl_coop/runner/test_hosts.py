@@ -14,8 +14,7 @@ from safetensors.numpy import load_file
 from jaxmarl_coop import load_policy
 from jaxmarl_coop.runner import launch
 from jaxmarl_coop.runner.folder import SHARED, RunFolder
-from jaxmarl_coop.runner.host_settings import HostSettings
-from jaxmarl_coop.runner.keys import Keys
+from jaxmarl_coop.runner.keys import HostSettings, Keys
 from tests.helpers import ROOT, SMALL_RUN, cpu_only, python, words
 
 # Every update is reported and saved. With no schedule, the length of a run changes no update.

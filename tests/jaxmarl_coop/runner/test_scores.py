@@ -1,6 +1,6 @@
 import pytest
 
-from jaxmarl_coop.runner.scores import in_words, over_seeds
+from jaxmarl_coop.runner.evaluators import in_words, over_seeds
 
 
 def summary(scores, errors, games=1000):
