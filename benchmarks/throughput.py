@@ -167,7 +167,7 @@ def command(given: arguments.Arguments) -> dict[str, Any] | None:
     env = registry.make(game, **env_options(game, given.values))
     if given.help:
         print(f"{USAGE}\n\n{__doc__}{arguments.key_table('Keys', Config)}")
-        print(arguments.key_table(f"Options of {config.env}", env, values_of(env), "env."))
+        print(arguments.key_table(f"Options of {config.env}", env, "env."))
         return None
     for view in config.view:
         if env.default_view is None:

@@ -146,9 +146,8 @@ def _binomial_table(chance: float, most: int) -> np.ndarray:
     """Return f32[most + 1, a power of two], the chance of at most k successes in n trials."""
     table = np.ones((most + 1, 1 << most.bit_length()))
     for n in range(1, most + 1):
-        table[n, :n] = (1 - chance) * table[n - 1, :n] + chance * np.append(
-            0, table[n - 1, : n - 1]
-        )
+        before = table[n - 1, :n]
+        table[n, :n] = (1 - chance) * before + chance * np.append(0, before[:-1])
     return table.astype(np.float32)
 
 

@@ -69,14 +69,8 @@ class Exploring(Policy):
         return self.policy.init_memory(), jnp.float32(-1)
 
     def act(
-        self,
-        key: Array,
-        memory: tuple[Any, Array],
-        obs: Array,
-        legal: Array,
-        acting: ArrayLike,
-        seat: ArrayLike,
-    ) -> tuple[tuple[Any, Array], Array]:
+        self, key: Array, memory: Any, obs: Array, legal: Array, acting: ArrayLike, seat: ArrayLike
+    ) -> tuple[Any, Array]:
         own_key, rung_key, coin_key = jax.random.split(key, 3)
         moved, action = self.policy.act(own_key, memory[0], obs, legal, acting, seat)
         epsilon = jnp.where(memory[1] < 0, jax.random.choice(rung_key, self.epsilons), memory[1])

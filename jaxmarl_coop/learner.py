@@ -13,9 +13,9 @@ from .errors import unknown
 from .evaluation import Evaluation, evaluate
 from .policy import Policy
 from .precision import In32Bits
+from .settings import LearnerConfig as LearnerConfig
+from .settings import Stage as Stage
 from .settings import traced_values
-from .settings.learner_config import LearnerConfig as LearnerConfig
-from .settings.learner_config import Stage as Stage
 
 State = TypeVar("State")
 Hyper = Mapping[str, ArrayLike]

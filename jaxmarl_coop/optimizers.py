@@ -111,9 +111,7 @@ def _name(path: KeyPath) -> str:
 
 
 def _last_two_axes(matrices: optax.Params) -> optax.Params:
-    return jax.tree.map(
-        lambda x: optax.contrib.MuonDimensionNumbers(x.ndim - 2, x.ndim - 1), matrices
-    )
+    return jax.tree.map(lambda _: optax.contrib.MuonDimensionNumbers(-2, -1), matrices)
 
 
 def _orthogonalized(matrix: Array) -> Array:

@@ -17,8 +17,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from .errors import UserError, unknown
-from .settings import from_values, import_name, user_path, values_of
-from .settings.learner_config import LearnerConfig
+from .settings import LearnerConfig, from_values, import_name, user_path, values_of
 
 if TYPE_CHECKING:
     from .env import Env
@@ -76,7 +75,7 @@ POLICIES = {
     "hanabi-2p-obl": ("hanabi", "Off-belief learning, which assumes no private conventions"),
     "pursuit": ("pursuit", "One network for all eight pursuers"),
 }
-ADAPTERS = {"hle": "envs.hanabi.hle:Agent"}
+HLE_ADAPTER = "envs.hanabi.hle"
 # The parts of `eval` and `watch` that live in a game's folder.
 EVAL_ACCOUNTS = "envs.inventory.commands.eval:report_accounts"
 WATCH_FILE = "envs.hanabi.commands.watch:show_file"

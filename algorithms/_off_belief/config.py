@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from jaxmarl_coop.errors import UserError
-from jaxmarl_coop.settings import setting, spell
+from jaxmarl_coop.settings import Stage, setting, spell
 from jaxmarl_coop.settings.conditions import Condition, one_of, with_conditions
-from jaxmarl_coop.settings.learner_config import Stage
 
 from .._q_learning.levels import CHAIN, LevelsConfig, only_values
 from ..core.config import MinibatchConfig

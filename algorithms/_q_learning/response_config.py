@@ -3,9 +3,8 @@
 import dataclasses
 from pathlib import Path
 
-from jaxmarl_coop.settings import setting
+from jaxmarl_coop.settings import Stage, setting
 from jaxmarl_coop.settings.conditions import Condition, with_conditions
-from jaxmarl_coop.settings.learner_config import Stage
 
 from .levels import CHAIN, LevelsConfig, only_values
 

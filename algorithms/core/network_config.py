@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from jaxmarl_coop.errors import UserError
-from jaxmarl_coop.settings import setting
+from jaxmarl_coop.settings import LearnerConfig, setting
 from jaxmarl_coop.settings.conditions import Condition, one_of
-from jaxmarl_coop.settings.learner_config import LearnerConfig
 
 WIDEST = 2**16
 _DEEPEST = 32

@@ -29,9 +29,8 @@ def show(
     game, after = jax.device_get(jax.jit(lambda key: _played(env, policies, key))(key))
     length = int(game.live.sum())
     states = [jax.tree.map(lambda x: x[0], game.states)]
-    states += [
-        jax.tree.map(lambda x, i=i: x[i], after["state"]) for i in range(min(length, _MOST_STEPS))
-    ]
+    for step in range(min(length, _MOST_STEPS)):
+        states.append(jax.tree.map(lambda x, step=step: x[step], after["state"]))
     over_time = jax.tree.map(lambda x: x[:length], after | {"actions": game.actions})
     if isinstance(env, Sketched):
         files = {"game.gif": animation([env.sketch(state) for state in states[: frames + 1]])}
@@ -48,10 +47,8 @@ def animation(sketches: Sequence[Sketch]) -> bytes:
     """Return a looping GIF, which plays a short game slowly and pauses on the last frame."""
     first, *rest = map(_draw, sketches)
     pace, file = 60 if len(sketches) > 40 else 800, io.BytesIO()
-    durations = [pace] * len(rest) + [2000]
-    first.save(
-        file, "GIF", save_all=True, append_images=rest, duration=durations if rest else 2000, loop=0
-    )
+    duration = [pace] * len(rest) + [2000] if rest else 2000
+    first.save(file, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)
     return file.getvalue()
 
 
@@ -79,9 +76,8 @@ def _draw(sketch: Sketch) -> Image.Image:
         return left, top, left + cell - 2 * margin - 1, top + cell - 2 * margin - 1
 
     for (x, y), wall in np.ndenumerate(sketch.walls):
-        pen.rectangle(
-            box(x, y, 0), _COLOURS["wall" if wall else "floor"], None if wall else "white"
-        )
+        fill, outline = (_COLOURS["wall"], None) if wall else (_COLOURS["floor"], "white")
+        pen.rectangle(box(x, y, 0), fill, outline)
     font = ImageFont.load_default(cell * 0.6)
     for x, y, colour, label in sketch.pieces:
         # The shape follows the colour, so that neither is needed to tell the pieces apart.

@@ -79,8 +79,5 @@ def _parts(value: Any) -> Iterator[bytes]:
 def _attributes(record: Any, compared: bool = True) -> dict[str, Any]:
     if not dataclasses.is_dataclass(record):
         return dict(vars(record))
-    return {
-        x.name: getattr(record, x.name)
-        for x in dataclasses.fields(record)
-        if x.compare or not compared
-    }
+    fields = [field.name for field in dataclasses.fields(record) if field.compare or not compared]
+    return {name: getattr(record, name) for name in fields}

@@ -49,8 +49,10 @@ def save_tree(path: Path, tree: Any, kind: str, version: int, header: Mapping[st
     # The writer scrambles an array that is not in C order.
     arrays = {name: np.asarray(_raw(leaf), order="C") for name, leaf in named_leaves(tree).items()}
     facts = {"kind": kind, "format_version": version, **header}
-    facts["checksum"] = _checksum(facts, arrays)
-    metadata = {_HEADER: json.dumps(facts)}
+    total = zlib.crc32(json.dumps(facts).encode())
+    for name in sorted(arrays):
+        total = _add_to_checksum(total, arrays[name])
+    metadata = {_HEADER: json.dumps(facts | {"checksum": total})}
     try:
         write_atomically(path, lambda file: safetensors.numpy.save_file(arrays, file, metadata))
     except safetensors.SafetensorError as error:
@@ -72,7 +74,7 @@ def load_arrays(
     """
     with _opened(path, kind, newest) as (header, file):
         stored, arrays = header.pop("checksum", None), {}
-        total = _checksum(header, {})
+        total = zlib.crc32(json.dumps(header).encode())
         for name in sorted(file.keys()):
             total = _add_to_checksum(total, array := file.get_tensor(name))
             arrays[name] = array if rows is None else array[rows(len(array))].copy()
@@ -130,13 +132,6 @@ def _is_key(leaf: Any) -> bool:
 
 def _raw(leaf: Any) -> Any:
     return jax.random.key_data(leaf) if _is_key(leaf) else leaf
-
-
-def _checksum(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> int:
-    total = zlib.crc32(json.dumps(header).encode())
-    for name in sorted(arrays):
-        total = _add_to_checksum(total, arrays[name])
-    return total
 
 
 def _add_to_checksum(total: int, array: np.ndarray) -> int:

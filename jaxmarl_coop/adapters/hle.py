@@ -6,6 +6,5 @@ Both belong to the game, so they are loaded through the registry.
 
 from .. import registry
 
-_MODULE, _, _ = registry.ADAPTERS["hle"].partition(":")
-Agent = registry.load(f"{_MODULE}:Agent")
-engine_score = registry.load(f"{_MODULE}:engine_score")
+Agent = registry.load(f"{registry.HLE_ADAPTER}:Agent")
+engine_score = registry.load(f"{registry.HLE_ADAPTER}:engine_score")

@@ -81,11 +81,8 @@ class _Tensors:
             _, side, number = ours.split("_")
             return self._lstm(side, number, shape)
         flax, torch = (_PLAIN | _UNPLAYED)[ours]
-        kernel, bias = (
-            (f"params,{flax},kernel", f"params,{flax},bias")
-            if self._flax
-            else (f"{torch}.weight", f"{torch}.bias")
-        )
+        kernel = f"params,{flax},kernel" if self._flax else f"{torch}.weight"
+        bias = f"params,{flax},bias" if self._flax else f"{torch}.bias"
         if ours in _UNPLAYED and not {kernel, bias} & self._left.keys():
             return {"kernel": np.zeros(shape, "f"), "bias": np.zeros(shape[1:], "f")}
         return {"kernel": self._take(kernel, shape), "bias": self._take(bias, shape[1:])}

@@ -12,7 +12,7 @@ from typing import Any
 
 from .. import __version__, registry
 from ..errors import UserError, unknown
-from ..runner.stopping import Diverged, HostLost, Interrupted, forgiving, stop_signals
+from ..runner.stopping import Diverged, HostLost, Interrupted, forgiving, signals_handled
 from ..settings import trust
 from .arguments import Arguments, parse
 
@@ -35,7 +35,7 @@ def run_command(command: Handler, words: Sequence[str], program: str | None = No
     out, err = forgiving(sys.stdout), forgiving(sys.stderr)
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         try:
-            with _signals_raised():
+            with signals_handled(_interrupt, but=signal.SIGINT):
                 _run(command, words, program)
         except UserError as error:
             return _fail(f"error: {error}", 2)
@@ -48,7 +48,7 @@ def run_command(command: Handler, words: Sequence[str], program: str | None = No
         except Interrupted as stop:
             return _fail(str(stop), 128 + stop.signal_number)
         except KeyboardInterrupt as stop:
-            return _fail("Stopped.", 128 + getattr(stop, "signal_number", signal.SIGINT))
+            return _fail("Stopped.", 128 + (stop.args[0] if stop.args else signal.SIGINT))
     return 0
 
 
@@ -65,36 +65,14 @@ def _run(command: Handler, words: Sequence[str], program: str | None) -> None:
     if arguments.help:
         print(f"\nOn every command:\n  {trust.KEY + '=MODULE':29} {trust.MEANING}")
     elif arguments.json and result is not None:
-        print(_as_json(result))
+        # JSON has no NaN or infinity, so they become null.
+        print(json.dumps(json.loads(json.dumps(result), parse_constant=lambda _: None)))
     sys.stdout.flush()
 
 
-def _as_json(result: Any) -> str:
-    """Return `result` as JSON, with null in place of NaN and infinity, which JSON lacks."""
-    return json.dumps(json.loads(json.dumps(result), parse_constant=lambda _: None))
-
-
-class _Signalled(KeyboardInterrupt):
-    """This ends a command on a signal as Ctrl-C does, so that it cleans up in the same way."""
-
-    def __init__(self, signal_number: int) -> None:
-        self.signal_number = signal_number
-
-
-@contextlib.contextmanager
-def _signals_raised() -> Iterator[None]:
-    """Turn the signals that ask a command to stop into exceptions."""
-
-    def stop(number: int, frame: FrameType | None) -> None:
-        raise _Signalled(number)
-
-    numbers = [number for number in stop_signals() if number != signal.SIGINT]
-    previous = {number: signal.signal(number, stop) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    """End a command on a signal as Ctrl-C does, so that it cleans up in the same way."""
+    raise KeyboardInterrupt(number)
 
 
 @contextlib.contextmanager

@@ -4,16 +4,15 @@ import dataclasses
 import inspect
 import re
 import sys
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO, TypeVar
 
 from ..errors import UserError, unknown
 from ..runner.config_file import normal_key
-from ..settings import declared, from_values, spell
+from ..settings import LearnerConfig, declared, from_values, spell, values_of
 from ..settings.conditions import needs_of, offered
 from ..settings.glossary import standard_term
-from ..settings.learner_config import LearnerConfig
 
 T = TypeVar("T")
 
@@ -36,29 +35,17 @@ class Arguments(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class NoSettings:
-    """The settings of a command that has no keys."""
-
-
-@dataclasses.dataclass(frozen=True)
 class Command:
     """One declaration from which a command's `--help`, parsing and reference entry all follow.
 
     Use it as a decorator on `run(settings, arguments)`, which returns a JSON-ready result. That
     function's docstring is the description in `--help`.
-
-    Attributes:
-        usage: the command line in outline. Each further form goes on a line of its own.
-        settings: the dataclass that declares the command's own keys.
-        passes_on: the prefix of other keys that `run` reads itself; "" allows any key.
-        no_words: the error for a command line without plain words, if it needs some.
-        max_words: the largest number of plain words, if there is a limit.
     """
 
-    usage: str
-    settings: type[Any] = NoSettings
-    passes_on: str | None = None
-    no_words: str | None = None
+    usage: str  # the command line in outline; each further form goes on a line of its own
+    settings: type[Any] = object  # the dataclass that declares the command's own keys, if any
+    passes_on: str | None = None  # the prefix of other keys that `run` reads itself; "" allows any
+    no_words: str | None = None  # the error for a line without plain words, if it needs some
     max_words: int | None = None
 
     def __call__(self, run: Callable[[Any, Arguments], Any]) -> Callable[[Arguments], Any]:
@@ -115,22 +102,18 @@ def split_keys(kind: type[T], arguments: Arguments) -> tuple[T, dict[str, Any]]:
     return from_values(kind, own), rest
 
 
-def key_table(title: str, record: Any, shown: Mapping[str, Any] = {}, prefix: str = "") -> str:
+def key_table(title: str, record: Any, prefix: str = "") -> str:
     """Return a title, and under it a line for each key of a dataclass."""
-    return "\n".join([f"\n{title}:", *key_lines(record, shown, prefix)])
+    return "\n".join([f"\n{title}:", *key_lines(record, prefix)])
 
 
-def key_lines(
-    record: Any,
-    shown: Mapping[str, Any] = {},
-    prefix: str = "",
-    only: Collection[str] | None = None,
-) -> list[str]:
-    """Return each key's value in `shown` or else its default, and its meaning.
+def key_lines(record: Any, prefix: str = "", only: Collection[str] | None = None) -> list[str]:
+    """Return each key's value in a dataclass, or its default in such a class, and its meaning.
 
     `only` names keys that are known to have an effect. Without it, a line says what its key needs.
     """
-    kind, lines = record if isinstance(record, type) else type(record), []
+    kind, shown = (record, {}) if isinstance(record, type) else (type(record), values_of(record))
+    lines = []
     for field in (x for x in offered(kind) if only is None or x.name in only):
         meaning = field.metadata.get("meaning", "")
         if choices := field.metadata.get("choices"):

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_NO_RUN = "name the folder of a run of modular."
+_command = functools.partial(Command, no_words="name the folder of a run of modular.", max_words=1)
 # The keys that have no effect after training, with the reasons.
 _UNUSED = dict.fromkeys(values_of(RunSettings()), "it belongs to the training of a run") | {
     "variant": "the trained network decides it",
@@ -64,13 +64,7 @@ class AdaptSettings(Settings):
     optimal_mask: bool = setting(False, "An oracle allows only actions that can be optimal")
 
 
-@Command(
-    "jaxmarl-coop adapt RUN [key=value ...] [--json]",
-    AdaptSettings,
-    passes_on="",
-    no_words=_NO_RUN,
-    max_words=1,
-)
+@_command("jaxmarl-coop adapt RUN [key=value ...] [--json]", AdaptSettings, passes_on="")
 def adapt(settings: AdaptSettings, arguments: Arguments) -> dict[str, Any]:
     """Train a copy of each seed of a modular run with each new partner, all at once.
 
@@ -106,13 +100,7 @@ def adapt(settings: AdaptSettings, arguments: Arguments) -> dict[str, Any]:
     return data
 
 
-@Command(
-    "jaxmarl-coop transfer RUN [key=value ...] [--json]",
-    Settings,
-    passes_on="",
-    no_words=_NO_RUN,
-    max_words=1,
-)
+@_command("jaxmarl-coop transfer RUN [key=value ...] [--json]", Settings, passes_on="")
 def transfer(settings: Settings, arguments: Arguments) -> dict[str, Any]:
     """Move the task module of a modular run to the inverted task.
 
@@ -126,9 +114,8 @@ def transfer(settings: Settings, arguments: Arguments) -> dict[str, Any]:
     trained, seeds, policies = _read_run(settings, arguments, _UNUSED_BY_TRANSFER)
     folder, key = RunFolder.new(settings.out, "transfer"), seed_key(settings.seed, LATER)
     given = trained.env, trained.config, policies, key, settings.eval_games
-    with _run_to_end(
-        functools.partial(registry.learner_module("modular").transfer, *given), folder, arguments
-    ) as result:
+    work = functools.partial(registry.learner_module("modular").transfer, *given)
+    with _run_to_end(work, folder, arguments) as result:
         scores = result._asdict()
         joined = scores.pop("policies")
         data = _report_means(scores, seeds, arguments) | {"out": str(folder.path)}
@@ -138,7 +125,7 @@ def transfer(settings: Settings, arguments: Arguments) -> dict[str, Any]:
     return data
 
 
-@Command("jaxmarl-coop distance RUN [--json]", no_words=_NO_RUN, max_words=1)
+@_command("jaxmarl-coop distance RUN [--json]")
 def distance(settings: Any, arguments: Arguments) -> dict[str, Any]:
     """Measure the L1 distance, from 0 to 2, between the task module and the true marginal."""
     _, seeds, policies = _read_run(settings, arguments, {})

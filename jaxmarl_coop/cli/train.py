@@ -74,7 +74,7 @@ def _keys_in_force(run: Run) -> list[str]:
     def lines(record: Any, common: Collection[bool], prefix: str = "") -> list[str]:
         names = [x.name for x in declared(record) if x.metadata.get("common", False) in common]
         only = [name for name in names if prefix + name not in hidden]
-        return key_lines(record, values_of(record), prefix, only)
+        return key_lines(record, prefix, only)
 
     tables = {
         "Keys that most runs need": lines(run.settings, [True]) + lines(run.config, [True]),

@@ -17,16 +17,13 @@ class Calibration:
     """A calibration shows a network (obs - centre)·scale, and plays its x as centre + reach·x.
 
     Actions are in the units in which -1 and 1 are the game's bounds. Empty rows change nothing.
-
-    Attributes:
-        seats: if not 0, a one-hot code of the seat among so many follows the observation.
     """
 
     obs_centre: Rows = ()
     obs_scale: Rows = ()
     action_centre: Rows = ()
     action_reach: Rows = ()
-    seats: int = 0
+    seats: int = 0  # if not 0, a one-hot code of the seat among so many follows the observation
 
     @classmethod
     def of(

@@ -21,6 +21,7 @@ from ..statistics import standard_error
 
 _BATCH = 250  # Games played at once on a CPU: they stay in its cache.
 _ACCELERATOR_BATCH = 5000
+_Seated = tuple[Policy, np.ndarray]  # A policy, and the seats that it plays.
 
 
 class Rollout(NamedTuple):
@@ -100,26 +101,6 @@ def made_for(env: Env[Any], model: Any) -> bool:
     return fits and own.view_spec(model.view) == env.view_spec(model.view)
 
 
-def _act(
-    env: Env[Any],
-    seated: Sequence[tuple[Policy, np.ndarray]],
-    key: Array,
-    state: Any,
-    memories: Sequence[Any],
-) -> tuple[list[Any], Array]:
-    """Return the new memories and every seat's action. Each policy is vmapped over its seats."""
-    discrete = isinstance(env.action_spec, Discrete)
-    legal = env.legal_actions(state) if discrete else jnp.ones((env.num_agents, 0), bool)
-    acting = env.acting(state)
-    moves = []
-    for (policy, seats), memory in zip(seated, memories, strict=True):
-        own = slice(seats[0], seats[-1] + 1)
-        keys = jax.vmap(jax.random.fold_in, (None, 0))(key, seats)
-        obs = env.observe(state, policy.view)[own]
-        moves.append(jax.vmap(policy.act)(keys, memory, obs, legal[own], acting[own], seats))
-    return [memory for memory, _ in moves], jnp.concatenate([action for _, action in moves])
-
-
 @dataclasses.dataclass(frozen=True)
 class Evaluation:
     """An Evaluation holds the mean score and the mean metrics over fresh games."""
@@ -177,7 +158,8 @@ def play_batches(
     team = [policies] if isinstance(policies, Policy) else list(policies)
     traceable, batch = tuple(map(as_pytree, team)), games_at_once()
     for first in range(0, games, batch):
-        results = _play(env, batch, measure, common_deck, traceable, key, first)
+        numbers = np.arange(first, first + batch, dtype=np.int32)
+        results = _play(env, measure, common_deck, traceable, key, numbers)
         yield jax.tree.map(lambda x, left=games - first: np.asarray(x)[:left], results)
 
 
@@ -206,20 +188,30 @@ def games_at_once() -> int:
     return _BATCH if jax.default_backend() == "cpu" else _ACCELERATOR_BATCH
 
 
+def _act(
+    env: Env[Any], seated: Sequence[_Seated], key: Array, state: Any, memories: Sequence[Any]
+) -> tuple[list[Any], Array]:
+    """Return the new memories and every seat's action. Each policy is vmapped over its seats."""
+    discrete = isinstance(env.action_spec, Discrete)
+    legal = env.legal_actions(state) if discrete else jnp.ones((env.num_agents, 0), bool)
+    acting = env.acting(state)
+    moves = []
+    for (policy, seats), memory in zip(seated, memories, strict=True):
+        own = slice(seats[0], seats[-1] + 1)
+        keys = jax.vmap(jax.random.fold_in, (None, 0))(key, seats)
+        obs = env.observe(state, policy.view)[own]
+        moves.append(jax.vmap(policy.act)(keys, memory, obs, legal[own], acting[own], seats))
+    return [memory for memory, _ in moves], jnp.concatenate([action for _, action in moves])
+
+
 @in_32_bits
-@functools.partial(jax.jit, static_argnums=(0, 1, 2, 3))
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
 def _play(
-    env: Env[Any],
-    games: int,
-    measure: Measure,
-    common_deck: bool,
-    team: Sequence[Any],
-    key: Array,
-    first: int,
+    env: Env[Any], measure: Measure, common_deck: bool, team: Any, key: Array, numbers: Array
 ) -> Any:
     policies = list(map(from_pytree, team))
 
     def play(number: Array) -> Any:
         return measure(env, rollout(env, policies, jax.random.fold_in(key, number), common_deck))
 
-    return jax.vmap(play)(first + jnp.arange(games))
+    return jax.vmap(play)(numbers)

@@ -119,10 +119,6 @@ def cross_play(
     Policies with the same weights are one policy, which is played and counted once.
 
     Args:
-        env: the game.
-        policies: two or more policies.
-        key: the random key that decides the games.
-        games: the number of games in each seating.
         every_seating: if false, only the matrix is played. For two seats that is all seatings.
         progress: a function that gets the finished seatings and their total before each batch.
         groups: the name of each policy's method. By default they are all seeds of one.
@@ -139,7 +135,7 @@ def cross_play(
     for done, seating in enumerate(left, len(needed) - len(left)):
         tell = functools.partial(progress, done, len(needed))
         team = [policies[number] for number in seating]
-        played[seating] = _play(env, team, key, games, len(set(seating)) == 1, tell)
+        played[seating] = _play(env, team, key, games, tell)
 
     members: dict[str, list[int]] = {}
     for number in dict.fromkeys(same_as):
@@ -185,12 +181,7 @@ def plan_seatings(env: Env[Any], policies: Sequence[Policy], every_seating: bool
 
 
 def _play(
-    env: Env[Any],
-    team: Sequence[Policy],
-    key: Array,
-    games: int,
-    self_play: bool,
-    before_batch: Callable[[], None],
+    env: Env[Any], team: Sequence[Policy], key: Array, games: int, before_batch: Callable[[], None]
 ) -> Played:
     # Every seating is measured alike, so that one compiled program serves them all.
     coming = play_batches(env, team, key, games, _measure, common_deck=True)
@@ -201,6 +192,7 @@ def _play(
         scores.append(batch)
         counts.append(jax.tree.map(lambda x: x.sum(axis=0, dtype=np.int64), moves))
     totals = jax.tree.map(lambda *x: sum(x), *counts)
+    self_play = all(policy is team[0] for policy in team)
     conventions = _conventions(*totals) if totals and self_play else None
     return Played(summarize(joined(scores)), conventions)
 
@@ -230,9 +222,7 @@ def _group(name: str, policies: list[int], by_seating: dict[Seating, Evaluation]
     by_count: dict[int, dict[Seating, Evaluation]] = collections.defaultdict(dict)
     for seating, result in by_seating.items():
         by_count[len(set(seating))][seating] = result
-    mixed = {
-        seating: result for seating, result in by_seating.items() if seating not in by_count[1]
-    }
+    mixed = {seats: result for seats, result in by_seating.items() if len(set(seats)) > 1}
     return Group(
         name=name,
         policies=policies,

@@ -26,8 +26,8 @@ def group_policies(names: Sequence[str]) -> tuple[list[str], list[str]]:
 
     A group is a method, as a report sees it. A policy outside any run folder is a group alone.
     """
-    places = [_place(name) for name in names]
-    folders = list(dict.fromkeys(folder for folder, _ in places if folder))
+    places = {name: _place(name) for name in names}
+    folders = list(dict.fromkeys(folder for folder, _ in places.values() if folder))
     saved = runs.read_folders(folders)
     methods = {
         run.name: (game, method)
@@ -40,16 +40,12 @@ def group_policies(names: Sequence[str]) -> tuple[list[str], list[str]]:
     for folder, run in zip(folders, saved, strict=True):
         game, method = methods[run.name]
         labels[folder] = f"{method} on {game}" if uses[method] > 1 else method
-    groups = [
-        f"{labels[folder]} {file}".strip() if folder else name
-        for name, (folder, file) in zip(names, places, strict=True)
-    ]
     # A scripted player must not join a run that happens to have its name.
-    alone = {name for name, (folder, _) in zip(names, places, strict=True) if not folder}
-    groups = [
-        f"{own} (a run)" if folder and own in alone else own
-        for own, (folder, _) in zip(groups, places, strict=True)
-    ]
+    alone, groups = {name for name in names if not places[name][0]}, []
+    for name in names:
+        home, file = places[name]
+        label = f"{labels[home]} {file}".strip() if home else name
+        groups.append(f"{label} (a run)" if home and label in alone else label)
     notes = [
         f"{run.name}: the seeds {spell(run.diverged)} diverged, so the means are of the others."
         for run in saved
@@ -131,9 +127,8 @@ def pictures(
     """Return the content of each picture's file, by name."""
     labels, means = _labels(names), {"self-play": result.self_play, "cross-play": result.cross_play}
     title = f"{game}\n{', '.join(f'{name} {x.score:.2f}' for name, x in means.items() if x)}"
-    made = {
-        "matrix.png": plots.heat_map(result.matrix, labels, title.strip(), "seat 0", "other seats")
-    }
+    matrix = plots.heat_map(result.matrix, labels, title.strip(), "seat 0", "other seats")
+    made = {"matrix.png": matrix}
     shown = zip(labels[:_MOST_PANELS], result.conventions, strict=False)
     if replies := {label: habits.replies for label, habits in shown}:
         made["replies.png"] = plots.reply_maps(replies, actions)

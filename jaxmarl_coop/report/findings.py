@@ -7,15 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..statistics import (
-    Z95,
-    error_of_games,
-    improvement_interval,
-    interquartile_interval,
-    interquartile_mean,
-    interval,
-    probability_of_improvement,
-)
+from .. import statistics as stats
 from .runs import Grouped
 from .saved import Budget, SavedRun, is_number
 
@@ -145,11 +137,11 @@ def _finals(runs: Sequence[SavedRun]) -> _Finals | None:
 
 def _score(game: str, method: str, runs: Sequence[SavedRun], own: _Finals, lowest: float) -> Score:
     scores = np.maximum(own.scores, lowest)
-    iqm, low, high = float(interquartile_mean(scores)), None, None
-    if len(scores) >= FEWEST_SEEDS and np.ptp(spread := interquartile_interval(scores)):
+    iqm, low, high = float(stats.interquartile_mean(scores)), None, None
+    if len(scores) >= FEWEST_SEEDS and np.ptp(spread := stats.interquartile_interval(scores)):
         # The interval is never narrower than the noise of the runs' own games allows.
         errors = [run.summary.get("error") for run in runs]
-        least = interval(iqm, error_of_games(errors), len(scores))
+        least = stats.interval(iqm, stats.error_of_games(errors), len(scores))
         low, high = min(float(spread[0]), least[0]), max(float(spread[1]), least[1])
     steps = [run.budget.steps for run in runs for _ in run.scores if run.budget.steps]
     mean, mean_steps = float(scores.mean()), round(np.mean(steps)) if steps else None
@@ -162,8 +154,8 @@ def _chance(pairs: Sequence[tuple[_Finals, _Finals]]) -> tuple[Any, Any, Any]:
     ours, theirs = ([pair[side].scores for pair in pairs] for side in (0, 1))
     if (fewest := min(map(len, ours + theirs))) < FEWEST_SEEDS:
         return None, None, None
-    chance = float(probability_of_improvement(ours, theirs))
-    return chance, *improvement_interval(chance, fewest * len(pairs))
+    chance = float(stats.probability_of_improvement(ours, theirs))
+    return chance, *stats.improvement_interval(chance, fewest * len(pairs))
 
 
 def _curves(game: str, method: str, runs: Sequence[SavedRun], lowest: float) -> list[Curve]:
@@ -186,13 +178,13 @@ def _curves(game: str, method: str, runs: Sequence[SavedRun], lowest: float) -> 
         scores = np.stack(each, axis=-1)
         band: tuple[Any, Any] = None, None
         if len(each) >= FEWEST_SEEDS:
-            band = interquartile_interval(scores, 1000), "95% over seeds"
+            band = stats.interquartile_interval(scores, 1000), "95% over seeds"
         elif len(each) > 1:
             band = np.sort(scores).T, "the two seeds"
         elif all(is_number(row.get("error")) for row in seeds[0]):
-            reach = Z95 * np.interp(x, *_column(seeds[0], axis, "error"))
+            reach = stats.Z95 * np.interp(x, *_column(seeds[0], axis, "error"))
             band = np.stack([each[0] - reach, each[0] + reach]), "95% over games"
-        curves.append(Curve(game, method, axis, x, interquartile_mean(scores), *band))
+        curves.append(Curve(game, method, axis, x, stats.interquartile_mean(scores), *band))
     return curves
 
 

@@ -117,16 +117,14 @@ def _with_named_inputs(runs: Sequence[SavedRun]) -> list[SavedRun]:
     uses = collections.Counter((key, name) for (key, _), (name, _) in names.items())
     uses.update({x for run in runs for x in run.settings.items() if x[0] not in run.inputs})
 
-    def named(key: str, digest: str) -> str:
-        name, first = names[key, digest]
-        return name if uses[key, name] == 1 else f"{name} of {first}"
+    def named(run: SavedRun) -> SavedRun:
+        settings = dict(run.settings)
+        for key, (digest, _) in run.inputs.items():
+            name, first = names[key, digest]
+            settings[key] = name if uses[key, name] == 1 else f"{name} of {first}"
+        return dataclasses.replace(run, settings=settings)
 
-    return [
-        dataclasses.replace(
-            run, settings=run.settings | {k: named(k, x.digest) for k, x in run.inputs.items()}
-        )
-        for run in runs
-    ]
+    return list(map(named, runs))
 
 
 def _game(run: SavedRun) -> Keys:
@@ -141,12 +139,11 @@ def _games(runs: Sequence[SavedRun]) -> list[Keys]:
     newest: dict[str | None, int] = collections.defaultdict(int)
     for run, version in zip(runs, versions, strict=True):
         newest[run.settings.get("env")] = max(newest[run.settings.get("env")], version or 0)
-    return [
-        _usual_options(run)
-        | _game(run)
-        | {"version": str(version or newest[run.settings.get("env")])}
-        for run, version in zip(runs, versions, strict=True)
-    ]
+    games = []
+    for run, version in zip(runs, versions, strict=True):
+        version = version or newest[run.settings.get("env")]
+        games.append(_usual_options(run) | _game(run) | {"version": str(version)})
+    return games
 
 
 def _usual_options(run: SavedRun) -> Keys:
@@ -247,10 +244,9 @@ def _labels(described: Sequence[Mapping[str, str]], first: str) -> list[str]:
     for own in described:
         for key in keys:
             values[own.get(first), key].add(own.get(key))
-    return [
-        " ".join(
-            [own.get(first, "?")]
-            + [f"{k}={own[k]}" for k in keys if k in own and len(values[own.get(first), k]) > 1]
-        )
-        for own in described
-    ]
+
+    def label(own: Mapping[str, str]) -> str:
+        varied = [key for key in keys if key in own and len(values[own.get(first), key]) > 1]
+        return " ".join([own.get(first, "?"), *(f"{key}={own[key]}" for key in varied)])
+
+    return list(map(label, described))

@@ -14,15 +14,14 @@ from .. import registry
 from .._io.identity import digest_of, digest_of_files
 from .._io.policy_file import model_files, network_code
 from ..errors import UserError
-from ..runner.config_file import read_settings
+from ..runner.config_file import VERSION_KEY, read_settings
 from ..runner.folder import CONFIG, RunFolder
-from ..runner.run import VERSION_KEY
+from ..runner.job import ALL_DIVERGED
 from ..settings import declared, spell
 
 # Runs that differ only in these keys are one method.
 INCIDENTAL = {"seed", "seeds", "at_once", "devices", "log", "out", "snapshot_every", "reports"}
 INCIDENTAL |= {"report_games", "eval_games", "checkpoint_seconds", VERSION_KEY}
-_ALL_DIVERGED = "diverged.json"
 _STEPS_ALIKE = 1.1  # The largest ratio between two numbers of steps that are one budget.
 _TIMED_STEPS_ALIKE = 1.5  # The same for seeds that had equal time: a machine's speed varies.
 
@@ -136,7 +135,7 @@ def _finals(summary: Mapping[str, Any]) -> dict[int, Any]:
 
 
 def _diverged(path: Path, summary: Mapping[str, Any]) -> list[int]:
-    if not summary and (file := path / _ALL_DIVERGED).is_file():
+    if not summary and (file := path / ALL_DIVERGED).is_file():
         try:
             return sorted(json.loads(file.read_bytes())["diverged"])
         except (ValueError, KeyError, TypeError):
@@ -164,9 +163,8 @@ def _earlier_stages(path: Path, settings: Mapping[str, Any]) -> dict[str, Input]
         if stages:
             own = {k: v for k, v in read_settings(chain / CONFIG).items() if k not in INCIDENTAL}
             own |= {k: x.digest for k, x in _inputs_of(chain, own).items()}
-            found[key] = Input(
-                digest_of([stages, own]), spell(names if items is value else names[0])
-            )
+            name = spell(names if items is value else names[0])
+            found[key] = Input(digest_of([stages, own]), name)
     return found
 
 

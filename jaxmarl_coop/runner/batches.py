@@ -4,15 +4,16 @@ import contextlib
 import functools
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from .. import registry
+from .._extras import check_extra
 from .._io.policy_file import load_model
 from ..conformance import check_shapes
 from ..errors import UserError
 from ..evaluation import made_for
-from . import hosts, inputs, logs, machine
+from . import hosts, inputs, machine
 from .checkpoint import Checkpoint
 from .display import Display, short
 from .evaluators import Evaluators
@@ -25,6 +26,7 @@ from .stopping import deferred_signals
 from .timing import steps_until
 
 _HEADROOM = 0.85  # What is free changes while a run trains.
+_LEAST = " That is the least: compiling and evaluating take the time."
 
 
 class Traced(NamedTuple):
@@ -49,7 +51,8 @@ def trace(run: Run, fresh: bool = True, saved: Checkpoint | None = None) -> Trac
 
     `fresh` says that no update has been made yet, and `saved` is a checkpoint to go on from.
     """
-    logs.check(run.settings.log)
+    for service in run.settings.log:
+        check_extra(service, service, f"log={service}")
     devices, digests = machine.start_backend(run.settings.devices), _digests(run) if fresh else ""
     if fresh:
         check_shapes(run.env)
@@ -92,7 +95,7 @@ def train_together(
             f"{program.devices} x {hardware['device']}, into {into}. Compiling..."
         )
         stop = functools.partial(hosts.stop_if_signalled, signals, command, "with nothing lost")
-        while waiting := [job for job in jobs if not job.done]:
+        while waiting := [job for job in jobs if job.seeds_left]:
             stop()
             parts = _next_batch(waiting, most)
             seeds = [seed for part in parts for seed in part.seeds]
@@ -109,10 +112,16 @@ def train_together(
                 most = max(1, int(len(seeds) * error.share * _HEADROOM))
                 display.say(f"{len(seeds)} do not fit in memory, so {most} train at a time.")
                 continue
-            if parts[0].job.run.settings.minutes is not None:
-                _fit_to_minutes(waiting, program, evaluators, len(seeds), display, started, stop)
-            steps = short(parts[0].job.run.config.steps)
-            display.say(f"{steps} steps; arrays need {machine.format_bytes(needed)}.")
+            if minutes := waiting[0].run.settings.minutes:
+                batches = math.ceil(sum(len(job.run.seeds) for job in waiting) / len(seeds))
+                deadline = started + 60 * minutes
+                steps, enough = steps_until(deadline, program, evaluators, batches, stop)
+                display.say(f"minutes={minutes:g} gives steps={steps}.{'' if enough else _LEAST}")
+                for job in waiting:
+                    job.change(steps=steps, minutes=None)
+                    job.minutes = minutes
+            length = short(waiting[0].run.config.steps)
+            display.say(f"{length} steps; arrays need {machine.format_bytes(needed)}.")
             later = sum(job.seeds_left for job in waiting) / len(seeds) - 1
             Loop(parts, program, evaluators, home, display, signals, started, later).finish()
             started = time.monotonic()
@@ -139,23 +148,3 @@ def _next_batch(jobs: Sequence[Job], most: int) -> list[Part]:
         if not batch or part.progress.updates == batch[0].progress.updates:
             batch.append(part)
     return batch
-
-
-def _fit_to_minutes(
-    jobs: Sequence[Job],
-    program: Program,
-    evaluators: Evaluators,
-    at_once: int,
-    display: Display,
-    started: float,
-    stop_if_signalled: Callable[[], None],
-) -> None:
-    run, batches = jobs[0].run, math.ceil(sum(len(job.run.seeds) for job in jobs) / at_once)
-    minutes = run.settings.minutes or 0
-    deadline, reports = started + 60 * minutes, run.settings.reports
-    steps, enough = steps_until(deadline, reports, program, evaluators, batches, stop_if_signalled)
-    least = "" if enough else " That is the least: compiling and evaluating take the time."
-    display.say(f"minutes={minutes:g} gives steps={steps}.{least}")
-    for job in jobs:
-        job.change(steps=steps, minutes=None)
-        job.minutes = minutes

@@ -76,7 +76,7 @@ class Chain:
                 summaries.append(own)
             folder.rewind(-1)
             for seed, own in zip(run.seeds, summaries, strict=True):
-                folder.append_metrics(_joined_metrics(run, _home(run, folder.path, seed), own))
+                folder.append_metrics(_joined_metrics(run, run.seed_folder(folder.path, seed), own))
             folder.write_curve(run)
             folder.write_summary(summary := _summarize(run, folder, summaries))
         scores = "  ".join(f"{stage['stage']} {stage['score']:z.2f}" for stage in summary["stages"])
@@ -124,13 +124,9 @@ def _joined_metrics(run: Run, home: Path, stages: list[dict[str, Any]]) -> list[
     return rows
 
 
-def _home(run: Run, path: Path, seed: int) -> Path:
-    return path / f"seed-{seed}" if len(run.seeds) > 1 else path
-
-
 def _stages(run: Run, path: Path, seed: int) -> list[tuple[str, dict[str, Any]]]:
     """Return the learner and the keys of each stage of one seed."""
-    home, ours, settings = _home(run, path, seed).resolve(), run.values(), run.settings
+    home, ours, settings = run.seed_folder(path, seed).resolve(), run.values(), run.settings
     stages, planned = run.config.stages(home), []
     for stage in stages:
         algorithm, values = stage.algorithm or run.algorithm, dict(ours)

@@ -71,8 +71,8 @@ class Checkpoint:
     def progress(self) -> Progress:
         """The progress in the file's header, or a fresh one. `write` saves it as it then is."""
         header = hosts.from_leader(lambda: self._header if self.exists() else {})
-        try:
-            return Progress(**migrations.stored_progress(header))
+        try:  # Before version 3 the entry had another name.
+            return Progress(**header.get("progress", header.get("ledger", {})))
         except TypeError:
             raise UserError(f"{self.file} is damaged: its progress cannot be read.") from None
 

@@ -13,18 +13,8 @@ SWEEP = "sweep."
 VERSION_KEY = "format_version"
 VERSION = 2  # Of config.yaml. Version 1 has no such entry, and sets keys without an effect too.
 # The config.yaml of a run has these keys, whichever release wrote it.
-IN_EVERY_RECORD = frozenset(
-    (
-        "preset",
-        "seed",
-        "seeds",
-        "minutes",
-        "init",
-        "reports",
-        "snapshot_every",
-        "checkpoint_seconds",
-    )
-)
+IN_EVERY_RECORD = {"preset", "seed", "seeds", "minutes", "init"}
+IN_EVERY_RECORD |= {"reports", "snapshot_every", "checkpoint_seconds"}
 _MAX_DEPTH = 4
 
 

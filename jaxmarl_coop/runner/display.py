@@ -41,14 +41,9 @@ class Display:
     ) -> None:
         """Show the state of training. What is None is not known yet.
 
-        Args:
-            step: the steps trained so far.
-            steps: those of the whole run.
-            score: the latest one; in a sweep, the lowest and the highest of its runs'.
-            speed: in steps a second.
-            new: whether `score` has just been measured.
-            other_seconds: the time to go that these steps do not account for.
-            diverged: how many seeds have been lost, and so are not in `score`.
+        `score` is the latest one, or in a sweep the lowest and the highest, and leaves out the
+        `diverged` seeds. It is `new` if it has just been measured. `other_seconds` is the time to
+        go that these steps, at `speed` steps a second, do not account for.
         """
         line = f"step {short(step)}/{short(steps)}  "
         if isinstance(score, tuple):

@@ -49,17 +49,21 @@ class Evaluators:
     selection: Evaluator  # of the kept policy; ranks the runs of a sweep
     final: Evaluator  # of the kept policy; gives the run's score
     keeps_best: bool
+    reports: int  # how many the run asks for
 
     @classmethod
     def of(cls, run: Run, learner: Learner[Any]) -> "Evaluators":
         """Return the evaluators of `run`, which `learner` trains."""
-        settings, chooser = run.settings, _chooser(run, learner)
+        settings, chooser = run.settings, learner
+        if isinstance(run.env, HeldOut) and (env := run.env.for_selection()) != run.env.standard():
+            chooser = registry.learner_module(run.algorithm).build(env, run.config, AXIS)
+        chooser = chooser.for_selection()  # It is `learner` itself, if nothing is held out.
         few, games = settings.report_games, settings.eval_games
         report = Evaluator(f"last in {few}", chooser, REPORTS, few)
         selection = final = Evaluator(f"final of {settings.keep} in {games}", learner, FINAL, games)
         if chooser is not learner:
             selection = Evaluator(f"selection of {settings.keep} in {games}", chooser, FINAL, games)
-        return cls(report, selection, final, keeps_best=settings.keep == "best")
+        return cls(report, selection, final, settings.keep == "best", settings.reports)
 
     @property
     def of_kept(self) -> list[Evaluator]:
@@ -72,13 +76,6 @@ class Evaluators:
         It cannot with `keep=best`: the games that choose a policy must not be those that score it.
         """
         return self.selection if end and not self.keeps_best else self.report
-
-
-def _chooser(run: Run, learner: Learner[Any]) -> Learner[Any]:
-    """Return the learner that chooses among policies: `learner` itself, if nothing is held out."""
-    if isinstance(run.env, HeldOut) and (env := run.env.for_selection()) != run.env.standard():
-        learner = registry.learner_module(run.algorithm).build(env, run.config, AXIS)
-    return learner.for_selection()
 
 
 def over_seeds(scores: Sequence[float | None], errors: Sequence[float | None]) -> dict[str, Any]:

@@ -15,12 +15,10 @@ from typing import Any
 import filelock
 
 from .._display.plots import learning_curve
-from .._io.policy_file import load_model, save_model
 from .._io.tensor_file import leftovers, write_atomically
 from .._io.text_file import read_text
 from ..capabilities import ReadsFiles
 from ..errors import UserError
-from ..policy import Policy
 from ..settings import trust, user_path
 from . import hosts, inputs
 from .checkpoint import Checkpoint
@@ -43,12 +41,6 @@ class RunFolder:
         self.checkpoint = Checkpoint(path / "checkpoint.safetensors")
         self.summary = path / "summary.json"
         self._metrics = path / "metrics.jsonl"
-
-    @classmethod
-    def unused(cls, run: Run) -> "RunFolder":
-        """Return the folder for a new run, without creating it."""
-        game = str(run.settings.env).rpartition(":")[2]
-        return cls.new(run.settings.out, f"{run.algorithm}-{game}")
 
     @classmethod
     def new(cls, out: str | None, stem: str) -> "RunFolder":
@@ -192,19 +184,6 @@ class RunFolder:
             file.unlink(missing_ok=True)
         for name in (inputs.FOLDER, "tensorboard", "wandb"):
             shutil.rmtree(self.path / name, ignore_errors=True)
-
-    @hosts.leader_only
-    def write_policy(self, run: Run, seed: int, name: str, policy: Policy, kind: str) -> None:
-        """Save `<name>.safetensors`, in the seed's own folder if there are several seeds."""
-        save_model(policy, self._policy_file(run, seed, name), kind)
-
-    def read_policy(self, run: Run, seed: int, name: str, kind: str) -> Policy:
-        """Return the policy that `write_policy` saved under `name`."""
-        return load_model(self._policy_file(run, seed, name), kind)
-
-    def _policy_file(self, run: Run, seed: int, name: str) -> Path:
-        home = self.path / f"seed-{seed}" if len(run.seeds) > 1 else self.path
-        return home / f"{name}.safetensors"
 
     @hosts.leader_only
     def append_metrics(self, rows: Sequence[Mapping[str, Any]]) -> None:

@@ -4,11 +4,13 @@ import dataclasses
 import json
 import math
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
+from .._io.policy_file import load_model, save_model
 from ..evaluation import Evaluation, NotFinite
 from ..learner import Learner
 from ..policy import Policy
@@ -40,11 +42,6 @@ class Job:
         return len(self.run.seeds) - sum(len(part.seeds) for part in self.ended)
 
     @property
-    def done(self) -> bool:
-        """Whether all of its seeds have ended."""
-        return not self.seeds_left
-
-    @property
     def next_seeds(self) -> range:
         """The seeds that train next, as one part."""
         return self.run.seeds[len(self.run.seeds) - self.seeds_left :][: self.run.at_once]
@@ -57,7 +54,7 @@ class Job:
     def end(self, part: "Part", evaluators: Evaluators) -> None:
         """Take a part's results, and after the last one write the summary."""
         self.ended.append(part)
-        if not self.done:
+        if self.seeds_left:
             return
         if any(part.alive for part in self.ended):
             self.summary = hosts.from_leader(lambda: self._summarize(evaluators))
@@ -220,11 +217,14 @@ class Part:
             self._write(learner, seed, learner.product_kind, self._best(learner, seed))
 
     def _best(self, learner: Learner[Any], seed: int) -> Policy:
-        saved = self.folder.read_policy(self.job.run, seed, "best", learner.product_kind)
-        return jax.device_get(saved)
+        return jax.device_get(load_model(self._file(seed, "best"), learner.product_kind))
 
+    @hosts.leader_only
     def _write(self, learner: Learner[Any], seed: int, name: str, policy: Policy) -> None:
-        self.folder.write_policy(self.job.run, seed, name, policy, learner.product_kind)
+        save_model(policy, self._file(seed, name), learner.product_kind)
+
+    def _file(self, seed: int, name: str) -> Path:
+        return self.job.run.seed_folder(self.folder.path, seed) / f"{name}.safetensors"
 
 
 def _error(result: Evaluation) -> float | None:

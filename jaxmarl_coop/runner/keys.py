@@ -98,26 +98,16 @@ class Keys:
     """A Keys holds what the user asked for, before any preset or default is applied.
 
     Reading them imports no game and no learner, as those may start JAX before its devices are set.
-
-    Attributes:
-        algorithm: the learner's name.
-        given: the keys of the command line or the Python call.
-        game: the game, if it was given as an object. `given["env"]` then holds its name.
-        file: the file that `config=` names.
-        from_file: that file's entries, apart from its sweeps.
-        recorded: whether a run or a sweep wrote that file, and not the user.
-        axes: the values of each key that is swept. A single run has none.
-        listed: the axes that came from the file.
     """
 
-    algorithm: str
-    given: dict[str, Any]
-    game: Any
-    file: Path | None
-    from_file: dict[str, Any]
-    recorded: bool
-    axes: dict[str, Any]
-    listed: dict[str, Any]
+    algorithm: str  # the learner's name
+    given: dict[str, Any]  # the keys of the command line or the Python call
+    game: Any  # the game, if it was given as an object; `given["env"]` then holds its name
+    file: Path | None  # the file that `config=` names
+    from_file: dict[str, Any]  # that file's entries, apart from its sweeps
+    recorded: bool  # whether a run or a sweep wrote that file, and not the user
+    axes: dict[str, Any]  # the values of each key that is swept; a single run has none
+    listed: dict[str, Any]  # the axes that came from the file
 
     @classmethod
     def read(cls, algorithm: Any, values: Mapping[str, Any]) -> Self:
@@ -134,10 +124,8 @@ class Keys:
         if algorithm is None:
             algorithm = str(from_file.get("algorithm"))
             trust.check([algorithm, from_file.get("env")], str(file))
-        learner, recorded = (
-            registry.name_of_learner(algorithm),
-            bool(file and is_record(file, entries)),
-        )
+        learner = registry.name_of_learner(algorithm)
+        recorded = bool(file and is_record(file, entries))
         keys = cls(learner, given, game, file, from_file, recorded, listed, listed)
         keys._check_file()
         return keys
@@ -172,9 +160,8 @@ class Keys:
         """Trust the modules that the user typed for these keys, and refuse others in the file."""
         trust.grant(self.given.get(name) for name in names if name not in self.listed)
         fixed = [self.from_file.get(name) for name in names if name not in self.given]
-        trust.check(
-            itertools.chain(fixed, *(self.listed.get(x, ()) for x in names)), str(self.file)
-        )
+        swept = [value for name in names for value in self.listed.get(name, ())]
+        trust.check(fixed + swept, str(self.file))
 
     def _check_file(self) -> None:
         file, entries, given = self.file, self.from_file, self.given

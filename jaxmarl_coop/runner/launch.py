@@ -98,7 +98,8 @@ def _new_plan(keys: Keys) -> Plan:
     if keys.axes:
         return Sweep.new(keys)
     refuse_unused([run := Run.of(keys)])
-    folder = RunFolder.unused(run)
+    game = str(run.settings.env).rpartition(":")[2]
+    folder = RunFolder.new(run.settings.out, f"{run.algorithm}-{game}")
     return Chain.new(run, folder) if run.config.stages(folder.path) else Single(trace(run), folder)
 
 

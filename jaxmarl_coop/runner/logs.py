@@ -7,7 +7,6 @@ import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from .._extras import check_extra
 from ..errors import UserError
 from . import hosts
 from .folder import RunFolder
@@ -15,12 +14,6 @@ from .run import Run
 
 Row = Mapping[str, Any]
 Sink = Callable[[Sequence[Row]], None]  # Takes the rows of one report.
-
-
-def check(names: Sequence[str]) -> None:
-    """Refuse a service whose package is missing."""
-    for name in names:
-        check_extra(name, name, f"log={name}")
 
 
 def opened(run: Run, folder: RunFolder, stack: contextlib.ExitStack) -> list[Sink]:

@@ -67,7 +67,7 @@ class Loop:
         self._origins = [started - part.progress.seconds for part in parts]
         wait = self.settings.checkpoint_seconds
         self._save_due = time.monotonic() + wait if self.progress.updates else 0
-        self._forecast = Forecast(evaluators, self.settings.reports, self.total, later_batches)
+        self._forecast = Forecast(evaluators, self.total, later_batches)
         self._score: float | tuple[float, float] | None = None
         self._pace = 1  # The updates that the next call should hold.
         self._state: Any = None

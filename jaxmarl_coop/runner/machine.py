@@ -20,7 +20,7 @@ from . import hosts, slurm
 CGROUPS, CGROUP_MOUNT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # By controller: the file with the limit, and the entry of memory.stat for what cannot be given
 # back. Cached files count towards a group's use too, but they make way. Version 2 has no name.
-_FILES = {"": ("memory.max", "anon"), "memory": ("memory.limit_in_bytes", "total_rss")}
+_CGROUP_FILES = {"": ("memory.max", "anon"), "memory": ("memory.limit_in_bytes", "total_rss")}
 
 
 class DoesNotFit(UserError):
@@ -162,10 +162,10 @@ def _free_in_cgroups() -> Iterator[int]:
     with contextlib.suppress(OSError):  # Other systems have no such file.
         for line in CGROUPS.read_text().splitlines():
             _, controllers, path = line.split(":", 2)
-            for controller in _FILES.keys() & controllers.split(","):
+            for controller in _CGROUP_FILES.keys() & controllers.split(","):
                 own = PurePosixPath(path.lstrip("/"))
                 for group in (own, *own.parents):
-                    yield from _left(CGROUP_MOUNT / controllers / group, *_FILES[controller])
+                    yield from _left(CGROUP_MOUNT / controllers / group, *_CGROUP_FILES[controller])
 
 
 def _left(group: Path, limit_file: str, used_entry: str) -> Iterator[int]:

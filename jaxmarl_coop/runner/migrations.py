@@ -30,11 +30,6 @@ _ADAM_SQUARES_DECAY = 0.999
 _MUON_DECAY = 0.95
 
 
-def stored_progress(header: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the progress in a checkpoint's header. Before version 3 it had another name."""
-    return header.get("progress", header.get("ledger", {}))
-
-
 def current_names(names: Collection[str], version: int) -> dict[str, str]:
     """Map each of the array `names` in a checkpoint of format `version` to its name today.
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 from .. import registry
 from ..errors import UserError, unknown
 from ..settings import (
+    LearnerConfig,
     conditions,
     declared,
     each,
@@ -25,7 +26,6 @@ from ..settings import (
     values_of,
     with_absolute_paths,
 )
-from ..settings.learner_config import LearnerConfig
 from . import config_file
 from .config_file import IN_EVERY_RECORD, VERSION, VERSION_KEY, normal_key
 from .keys import Keys, RunSettings
@@ -87,6 +87,10 @@ class Run:
         options = {f"env.{name}": x for name, x in conditions.unused(self.env, {}).items()}
         others = values_of(self.settings) | {"env": self.env}
         return conditions.unused(self.config, others) | options
+
+    def seed_folder(self, path: Path, seed: int) -> Path:
+        """Return where one seed's policies lie, if the run's folder is `path`."""
+        return path / f"seed-{seed}" if len(self.seeds) > 1 else path
 
     def change(self, **values: Any) -> Self:
         """Return this run with other values for some keys of the runner or the learner."""

@@ -55,20 +55,24 @@ class _Signals(list[int]):
 _received = contextvars.ContextVar[_Signals | None]("received", default=None)
 
 
-def stop_signals() -> list[int]:
-    """Return the signals that ask a command to stop, or none outside the main thread.
+@contextlib.contextmanager
+def signals_handled(handler: Callable[..., None], but: int | None = None) -> Iterator[None]:
+    """Give `handler` the signals that ask a command to stop, if this is the main thread.
 
     A hangup is among them unless it is being ignored, as it is under `nohup`.
     """
-    if threading.current_thread() is not threading.main_thread():
-        return []
     hangs_up = hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
-    return [signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if hangs_up else [])]
+    numbers = [signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if hangs_up else [])]
+    with contextlib.ExitStack() as stack:
+        for number in numbers if threading.current_thread() is threading.main_thread() else ():
+            if number != but:
+                stack.callback(signal.signal, number, signal.signal(number, handler))
+        yield
 
 
 @contextlib.contextmanager
 def deferred_signals() -> Iterator[list[int]]:
-    """Collect the `stop_signals` in a list, for the loop to act on when it is safe to save.
+    """Collect the signals that ask for a stop, for the loop to act on when it is safe to save.
 
     Repeats are collected too: schedulers and process groups often deliver one signal twice. Within
     another such block it shares that one's list, so that no signal is lost between the two.
@@ -77,13 +81,11 @@ def deferred_signals() -> Iterator[list[int]]:
         yield outer
         return
     token = _received.set(received := _Signals())
-    previous = {number: signal.signal(number, received.note) for number in stop_signals()}
     try:
-        yield received
+        with signals_handled(received.note):
+            yield received
     finally:
         _received.reset(token)
-        for number, handler in previous.items():
-            signal.signal(number, handler)
 
 
 def unless_signalled(work: Callable[[], T]) -> T | None:

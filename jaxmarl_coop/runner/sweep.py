@@ -115,9 +115,8 @@ class Sweep:
         """Return a file that repeats the sweep. An object is written as `first` records it."""
         keys = self.keys
         values = {"algorithm": keys.algorithm} | chosen_values(keys.at(self.points[0].values))
-        objects = [
-            x for x in marked(first.config, "imports") if not isinstance(values.get(x), str | None)
-        ]
+        imported = marked(first.config, "imports")
+        objects = [key for key in imported if not isinstance(values.get(key), str | None)]
         values |= {k: x for k, x in first.values().items() if k.partition(".")[0] in objects}
         fixed = {k: x for k, x in values.items() if k not in (*keys.axes, *NEVER_SWEPT)}
         return settings_text(fixed | {SWEEP + key: items for key, items in keys.axes.items()})
@@ -143,10 +142,9 @@ class Sweep:
         summary |= {"seconds": seconds, "out": str(home.path), "best": rows[0]["out"]}
         summary |= {"sweep": axes, "runs": rows}
         home.write_summary(summary)
-        if max(steps := [own["steps"] for own in summaries]) > _STEPS_ALIKE * min(steps):
-            display.say(
-                f"The budgets differ: these runs had {min(steps):,} to {max(steps):,} steps."
-            )
+        steps = sorted(own["steps"] for own in summaries)
+        if steps[-1] > _STEPS_ALIKE * steps[0]:
+            display.say(f"The budgets differ: these runs had {steps[0]:,} to {steps[-1]:,} steps.")
         display.say(
             f"Ranked {len(rows)} runs{' by selection, not on the held-out data,' * held_out} in "
             f"{clock(seconds)}; see {home.path / 'sweep.csv'}. "

@@ -24,11 +24,9 @@ class Forecast:
     The run has `total` updates, and `later_batches` batches of seeds wait for this one to end.
     """
 
-    def __init__(
-        self, evaluators: Evaluators, reports: int, total: int, later_batches: float
-    ) -> None:
-        self._evaluators, self._reports, self._total = evaluators, min(reports, total), total
-        self._later_batches = later_batches
+    def __init__(self, evaluators: Evaluators, total: int, later_batches: float) -> None:
+        self._evaluators, self._total, self._later_batches = evaluators, total, later_batches
+        self._reports = min(evaluators.reports, total)
         self._learning, self._updates, self._training_seconds = False, 0, 0.0
         self._compiled: set[int] = set()
         self._rounds, self._evaluating_seconds = 0, 0.0
@@ -74,15 +72,15 @@ class Forecast:
 
 def steps_until(
     deadline: float,
-    reports: int,
     program: Program,
     evaluators: Evaluators,
     batches: int,
-    stop_if_signalled: Callable[[], None],
+    stop: Callable[[], None],
 ) -> tuple[int, bool]:
     """Return the steps with which `batches` of seeds end by `deadline`, and whether any do.
 
     It times a state that is then thrown away, so that the recorded `steps` repeats the run.
+    It calls `stop` wherever a signal may end it.
     """
     state, _ = program.advance(program.init(program.learner.steady_hyper), 1)
     policies, one_round = program.policies(state), dataclasses.replace(evaluators.report, games=1)
@@ -90,7 +88,7 @@ def steps_until(
         began = time.monotonic()
         with contextlib.suppress(NotFinite):  # The run itself will give up such a seed.
             unless_signalled(lambda: one_round.score(policies[0], 0, 0))
-        stop_if_signalled()
+        stop()
     batch = (time.monotonic() - began) * len(policies)
     report = batch * evaluators.report.rounds
     final = batch * sum(x.rounds for x in evaluators.of_kept)
@@ -100,10 +98,10 @@ def steps_until(
     while not timed or hosts.gathered(time.monotonic() < until).all():
         state, _ = program.advance(state, more := 1 + timed // 4)
         timed += more
-        stop_if_signalled()
+        stop()
     update = (time.monotonic() - began) / timed
     left = _USED * (deadline - time.monotonic()) / batches - final - _CLOSING_SECONDS
     # An update is reported once at most, so a short run has fewer reports.
-    updates = int(max((left - reports * report) / update, left / (update + report)))
+    updates = int(max((left - evaluators.reports * report) / update, left / (update + report)))
     updates = hosts.from_leader(lambda: updates)
     return min(max(updates, 1), MAX_UPDATES) * program.learner.steps_per_update, updates > 0

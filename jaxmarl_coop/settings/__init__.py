@@ -1,9 +1,10 @@
 """Declared settings: dataclass fields with a meaning and limits, read from text and checked once.
 
 Games, learners and the runner all declare their keys this way, so one parser, one set of error
-messages and one `--help` serve them all.
+messages and one `--help` serve them all. This imports no JAX, so `--help` answers at once.
 """
 
+import contextlib
 import copy
 import dataclasses
 import functools
@@ -15,7 +16,7 @@ import typing
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 from ..errors import UserError, unknown
 
@@ -61,9 +62,9 @@ def setting(
             `<prefix>.<name>=`. The values are left as they came.
     """
     facts = {"meaning": meaning, "low": low, "high": high, "choices": choices, "traced": traced}
-    more = {"path": path, "applies": applies, "common": common, "plain_default": default}
-    more |= {"imports": imports, "prefix": prefix}
-    return dataclasses.field(default=default, metadata={**facts, **more})
+    more = {"path": path, "applies": applies, "common": common, "imports": imports}
+    metadata = {**facts, **more, "prefix": prefix, "plain_default": default}
+    return dataclasses.field(default=default, metadata=metadata)
 
 
 def with_defaults(**defaults: Any) -> Callable[[type[T]], type[T]]:
@@ -227,10 +228,8 @@ def _convert(name: str, value: Any, kind: Any) -> Any:
             return None
         *earlier, last = (option for option in options if option is not type(None))
         for option in earlier:
-            try:
+            with contextlib.suppress(UserError):
                 return _convert(name, value, option)
-            except UserError:
-                continue
         return _convert(name, value, last)
     if typing.get_origin(kind) is tuple:
         item_kind = typing.get_args(kind)[0]
@@ -291,3 +290,45 @@ def _check_limits(name: str, value: Any, low: float | None, high: float | None) 
         raise UserError(f"{name} must be at least {low}, not {value}.")
     if high is not None and value > high:
         raise UserError(f"{name} must be at most {high}, not {value}.")
+
+
+class Stage(NamedTuple):
+    """A Stage is one run in a chain of runs.
+
+    Another learner's stage starts from its own preset, and one of the same learner from all the
+    settings of the chain. `values` are keys as on the command line, and win over those.
+    """
+
+    name: str  # of its folder
+    values: Mapping[str, Any]
+    algorithm: str | None = None
+    time_share: float = 1.0  # against the other stages', where `minutes` sets the length
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class LearnerConfig:
+    """Every learner's `Config` derives from this class. Its sizes are totals over all devices.
+
+    Attributes:
+        presets_of: the name of another learner whose presets this one takes, such as "r2d2".
+        fixed: the keys whose defaults this learner's name stands for. Those win over its presets,
+            and a run that asks for other values is refused.
+    """
+
+    presets_of: ClassVar[str] = ""
+    fixed: ClassVar[tuple[str, ...]] = ()
+
+    steps: int = setting(
+        1_000_000,
+        "Game steps to train for, rounded up to whole updates; schedules span them",
+        low=1,
+        traced=True,
+        common=True,
+    )
+
+    def __post_init__(self) -> None:
+        check_settings(self)
+
+    def stages(self, home: Path) -> list[Stage]:
+        """Return the chain of runs in `home` that these settings ask for, or [] for one run."""
+        return []

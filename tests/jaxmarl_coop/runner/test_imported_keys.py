@@ -11,8 +11,7 @@ import yaml
 from jaxmarl_coop import Learner, UserError, registry, train
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.runner.run import resolve
-from jaxmarl_coop.settings import setting, trust
-from jaxmarl_coop.settings.learner_config import LearnerConfig
+from jaxmarl_coop.settings import LearnerConfig, setting, trust
 
 OWN = f"{__name__}:Own"
 

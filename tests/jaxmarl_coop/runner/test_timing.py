@@ -41,7 +41,7 @@ def fitted(monkeypatch, seconds, batches=1):
     monkeypatch.setattr(timing, "time", SimpleNamespace(monotonic=lambda: machine.now))
     settings = RunSettings(reports=10, report_games=games_at_once(), eval_games=4 * games_at_once())
     evaluators = Evaluators.of(SimpleNamespace(settings=settings, env=None), machine)
-    steps, enough = timing.steps_until(seconds, 10, machine, evaluators, batches, lambda: None)
+    steps, enough = timing.steps_until(seconds, machine, evaluators, batches, lambda: None)
     one = steps / STEPS_PER_UPDATE * UPDATE_SECONDS + (10 + 4) * SCORE_SECONDS
     return steps, enough, machine.now + batches * one
 
