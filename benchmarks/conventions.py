@@ -129,9 +129,8 @@ def _test(name: str, run: Path, out: Path, keys: dict[str, Any], arguments: Argu
         if out.exists():
             names = (out.with_name(f"{out.name}-old-{number}") for number in itertools.count(1))
             aside = out.rename(next(path for path in names if not path.exists()))
-            print(
-                f"{out} is no test of {run} as it is, and moves to {aside}.", file=arguments.stream
-            )
+            notice = f"{out} is no test of {run} as it is, and moves to {aside}."
+            print(notice, file=arguments.stream)
         given = arguments._replace(words=[str(run)], values=keys | {"out": str(out)})
         result = registry.load(registry.COMMANDS[name][0])(given)
     write_atomically(record, tested.encode())
@@ -155,9 +154,8 @@ def table(rows: Sequence[Mapping[str, Any]]) -> str:
     names = {"Training": "train", "Distance": "distance"}
     text = lines(names | {"Start": "start", "Curve": "curve", "End": "end"}, rows)
     if moved := [row for row in rows if "zero_shot" in row]:
-        text += "\n" + lines(
-            {"Before": "before", "Retrained": "retrained", "Zero-shot": "zero_shot"}, moved
-        )
+        names = {"Before": "before", "Retrained": "retrained", "Zero-shot": "zero_shot"}
+        text += "\n" + lines(names, moved)
     return text
 
 

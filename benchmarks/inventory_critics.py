@@ -64,28 +64,18 @@ def command(config: Config, arguments: Arguments) -> dict[str, Any]:
 def _row(network: int, critic: str, planned: Planned, arguments: Arguments) -> dict[str, Any]:
     summary, reports = planned.finish(arguments.stream), planned.folder.read_metrics()
     last = [row["explained_variance"] for row in reports if row["step"] == reports[-1]["step"]]
-    return summary | {
-        "network": network,
-        "critic": critic,
-        "interval": score_interval(summary),
-        "explained_variance": float(np.mean(last)),
-    }
+    figures = {"interval": score_interval(summary), "explained_variance": float(np.mean(last))}
+    return summary | {"network": network, "critic": critic} | figures
 
 
 def table(rows: Sequence[Mapping[str, Any]]) -> str:
     """Return Markdown. The explained variance is that of the lambda-returns in the last report."""
     lines = [["Nodes", "Critic", "Profit", "95% over seeds", "Explained variance", "Steps", "Time"]]
     for row in rows:
-        cells = [
-            str(row["network"]),
-            f"`{row['critic']}`",
-            score_text(row, 0) if row["score"] is None else f"{row['score']:,.0f}",
-            "{:,.0f} to {:,.0f}".format(*row["interval"]) if row["interval"] else "",
-            f"{row['explained_variance']:.3f}",
-            short(row["steps"]),
-            clock(row["seconds"]),
-        ]
-        lines.append(cells)
+        profit = score_text(row, 0) if row["score"] is None else f"{row['score']:,.0f}"
+        interval = "{:,.0f} to {:,.0f}".format(*row["interval"]) if row["interval"] else ""
+        figures = f"{row['explained_variance']:.3f}", short(row["steps"]), clock(row["seconds"])
+        lines.append([str(row["network"]), f"`{row['critic']}`", profit, interval, *figures])
     return as_markdown(lines, left=2, markup=True) + "\n"
 
 

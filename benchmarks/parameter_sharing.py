@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import jaxmarl_coop
-from jaxmarl_coop._display.plots import as_png
+from jaxmarl_coop._display.plots import as_png, new_figure
 from jaxmarl_coop._display.tables import as_markdown
 from jaxmarl_coop.cli import run_command
 from jaxmarl_coop.cli.arguments import Arguments
@@ -81,12 +81,10 @@ def command(config: Config, arguments: Arguments) -> dict[str, Any]:
     plans = [plan(*entry) for entry in where_they_apply(runs).values()]
     results = [_result(planned, arguments) for planned in plans]
     save_results(out, table(results), arguments.stream, figure(results))
-    return {
-        "runs": [
-            {**r.summary, "sharing": r.sharing, "study": r.study and r.study._asdict()}
-            for r in results
-        ]
-    }
+    rows = [
+        {**r.summary, "sharing": r.sharing, "study": r.study and r.study._asdict()} for r in results
+    ]
+    return {"runs": rows}
 
 
 def _result(planned: Planned, arguments: Arguments) -> Result:
@@ -100,30 +98,22 @@ def table(results: Sequence[Result]) -> str:
     """Return Markdown. Our returns are of fresh games; the study's best is a noisy curve's peak."""
     ours_by_name = ["Learner", "Parameters", "Return", "Captures", "Steps", "Time"]
     rows = [[*ours_by_name, "Study: best", "final", "hours"]]
-    for result in results:
-        ours = result.summary
-        cells = [
-            f"`{result.learner}`",
-            result.sharing,
-            score_text(ours, 0),
-            f"{ours['metrics']['captures']:.1f}",
-            short(ours["steps"]),
-            clock(ours["seconds"]),
-            *([f"{x:g}" for x in result.study] if result.study else [""] * 3),
-        ]
-        rows.append(cells)
+    for learner, sharing, ours, _, study in results:
+        scores = score_text(ours, 0), f"{ours['metrics']['captures']:.1f}"
+        length = short(ours["steps"]), clock(ours["seconds"])
+        theirs = [f"{x:g}" for x in study] if study else [""] * 3
+        rows.append([f"`{learner}`", sharing, *scores, *length, *theirs])
     return as_markdown(rows, left=2, markup=True) + "\n"
 
 
 def figure(results: Sequence[Result]) -> bytes:
     """Return a PNG with each learner's curves, and the study's best returns as dotted lines."""
-    from matplotlib.figure import Figure
     from matplotlib.ticker import EngFormatter
 
     learners = list(dict.fromkeys(result.learner for result in results))
     columns = min(len(learners), 3)
     rows = -(-len(learners) // columns)
-    drawing = Figure(figsize=(3.4 * columns, 2.6 * rows + 0.5), layout="constrained")
+    drawing = new_figure(3.4 * columns, 2.6 * rows + 0.5)
     panels = drawing.subplots(rows, columns, sharey=True, squeeze=False).ravel()
     legend = {}
     for result in results:
@@ -134,9 +124,8 @@ def figure(results: Sequence[Result]) -> bytes:
         if result.study:
             level = axes.axhline(result.study.best, color=colour, linestyle=":")
             legend[f"the study's best, {result.sharing}"] = level
-        axes.set(
-            title=result.learner, xlabel="steps", xlim=(0, 1.03 * max(steps[-1], axes.dataLim.x1))
-        )
+        right = 1.03 * max(steps[-1], axes.dataLim.x1)
+        axes.set(title=result.learner, xlabel="steps", xlim=(0, right))
         axes.xaxis.set_major_formatter(EngFormatter())
         axes.grid(alpha=0.3)
     for axes in panels[::columns]:

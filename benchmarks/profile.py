@@ -13,7 +13,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from jaxmarl_coop._display.tables import as_columns
 from jaxmarl_coop.cli import run_command
@@ -92,12 +91,11 @@ def _account(program: Program, events: dict[str, list[float]], updates: int) -> 
     ran = {k: x for k, x in operations.items() if k in events and x.kind not in _CONTAINERS}
     times = dict.fromkeys((*hlo.STAGES, hlo.EXCHANGE, hlo.OTHER), 0.0)
     for name, operation in ran.items():
-        times[operation.stage or hlo.OTHER] += float(np.sum(events[name]))
+        times[operation.stage or hlo.OTHER] += sum(events[name])
     replay = getattr(program.shapes, "replay", None)
-    stored = [math.prod(x.shape[1:]) for x in jax.tree.leaves(replay and replay.items)]
-    copies = [
-        k for k, x in ran.items() if "copy" in k and math.prod(x.shape) == max(stored or [-1])
-    ]
+    stored = jax.tree.leaves(replay and replay.items)
+    largest = max((math.prod(x.shape[1:]) for x in stored), default=-1)
+    copies = [k for k, x in ran.items() if "copy" in k and math.prod(x.shape) == largest]
     each = updates * program.devices
     return {
         "shares": {stage: own / sum(times.values()) for stage, own in times.items()},

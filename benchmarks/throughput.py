@@ -25,7 +25,7 @@ from jaxmarl_coop.exploration import into_box
 from jaxmarl_coop.policy import random_legal
 from jaxmarl_coop.runner.machine import hardware
 from jaxmarl_coop.runner.run import env_options, game_name
-from jaxmarl_coop.settings import check_settings, from_values, setting, values_of
+from jaxmarl_coop.settings import from_values, setting, values_of
 
 from .peers import PettingZooPursuit, peer_of
 
@@ -41,11 +41,6 @@ class Config:
     steps: int = setting(100, "Steps of each game in one compiled call", low=1, high=10**6)
     seconds: float = setting(2.0, "How long each row is timed", low=0, high=3600)
     peer: bool = setting(True, "Also time the peer, if it is installed")
-
-    def __post_init__(self) -> None:
-        check_settings(self)
-        if not self.batch:
-            raise UserError("batch needs at least one size, as in batch=[64,1024].")
 
 
 class Workload(NamedTuple):
@@ -163,6 +158,8 @@ def command(given: arguments.Arguments) -> dict[str, Any] | None:
     arguments.refuse_extra(given.words)
     own = {key: value for key, value in given.values.items() if not key.startswith("env.")}
     config = from_values(Config, own)
+    if not config.batch:
+        raise UserError("batch needs at least one size, as in batch=[64,1024].")
     game = game_name(config.env)
     env = registry.make(game, **env_options(game, given.values))
     if given.help:
@@ -193,11 +190,8 @@ def _rates(play: Callable[[], None], steps_a_call: int, seconds: float) -> dict[
         play()
         steps += steps_a_call
     wall, cpu = time.perf_counter() - began, time.process_time() - cpu_began
-    return {
-        "steps": steps,
-        "steps_per_second": steps / wall,
-        "steps_per_cpu_second": steps / max(cpu, 1e-9),
-    }
+    rates = {"steps_per_second": steps / wall, "steps_per_cpu_second": steps / max(cpu, 1e-9)}
+    return {"steps": steps, **rates}
 
 
 def _spell(row: dict[str, Any]) -> str:

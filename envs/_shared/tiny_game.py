@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Sequence
-from typing import Protocol, TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -11,20 +11,8 @@ from jax.typing import ArrayLike
 
 from jaxmarl_coop.env import Draws, Env, Outcome, select
 
-
-class Staged(Protocol):
-    """Every tiny game's state has these fields."""
-
-    @property
-    def stage(self) -> Array:
-        """Return the int32[] stage, which counts from 0 and is `max_steps` at the end."""
-
-    @property
-    def score(self) -> Array:
-        """Return the f32[] sum of the rewards so far."""
-
-
-State = TypeVar("State", bound=Staged)
+# A state has an int32[] `stage`, which counts from 0 to `max_steps`, and the f32[] `score` so far.
+State = TypeVar("State", bound=Any)
 
 
 class TinyGame(Env[State]):

@@ -36,8 +36,6 @@ _NOT_HUMAN = one_of("human", False)  # The study's game has contexts of its own.
 
 
 class ArmsState(NamedTuple):
-    """This is the state of one game of Arms."""
-
     context: Array  # int32[]
     pulled: Array  # int32[2], or -1
     stage: Array  # int32[], 1 at the end

@@ -193,6 +193,5 @@ class Blocks(TableGame[BlocksState], Sketched):
     def _hide(self, key: Array, visible: str) -> Array:
         if visible == "half":
             return jax.random.permutation(key, self.cells) < self.cells // 2
-        return jnp.full(
-            self.cells, jax.random.bernoulli(key) if visible == "either" else visible == "none"
-        )
+        hidden = jax.random.bernoulli(key) if visible == "either" else visible == "none"
+        return jnp.full(self.cells, hidden)

@@ -23,8 +23,6 @@ _MOVES = np.array([np.arange(WAIT) <= BAIL, np.arange(WAIT) >= BAIL])  # Alice's
 
 
 class CatOrDogState(NamedTuple):
-    """This is the state of one game of cat or dog."""
-
     pet: Array  # int32[], 0 for the cat and 1 for the dog
     first_move: Array  # int32[], Alice's action, or -1
     stage: Array  # int32[], 0 on Alice's turn, 1 on Bob's, 2 at the end

@@ -285,10 +285,10 @@ class Hanabi(
     def read_records(
         self, paths: Sequence[Path], skip_invalid: bool = False
     ) -> tuple[Records, list[str]]:
-        return record_files.read_records(self, list(map(Path, paths)), skip_invalid)
+        return record_files.read_records(self, paths, skip_invalid)
 
     def record_files(self, paths: Sequence[Path]) -> list[Path]:
-        return record_files.files_of(list(map(Path, paths)))
+        return record_files.files_of(paths)
 
     def cards_drawn(self, state: State) -> Array:
         return self.undealt - state.cards_left

@@ -59,7 +59,7 @@ def resolve(game: Options, state: State, action: Array) -> tuple[Array, Array]:
     plays = (action >= game.slots) & (action < game.first_colour_hint)
 
     slots, cards = np.arange(game.slots), state.hands[0] & FACE
-    scores = plays & (_card_bit(game, cards) & playable(game, state.stacks) != 0)
+    scores = plays & (bit(card_id(game, cards)) & playable(game, state.stacks) != 0)
     completes = scores & (rank_of(cards) == game.ranks - 1)
     moves = cards | bit(slots + SLOTS_AT) | jnp.where(plays, word(PLAY), word(DISCARD))
     moves |= keep(scores, SCORED) | keep(completes & spent_token, GAINED_TOKEN)
@@ -80,7 +80,7 @@ def apply(game: Options, state: State, move: Array, next_card: Array) -> State:
         hands=hands,
         deck=deck.remove(game, state.deck, keep(draws, next_card)),
         pile=deck.add(game, state.pile, keep(~hints & ~scores, move)),
-        stacks=state.stacks | keep(scores, _card_bit(game, move)),
+        stacks=state.stacks | keep(scores, bit(card_id(game, move))),
         cards_left=state.cards_left - draws,
         tokens=jnp.minimum(tokens, game.max_information_tokens),
         lives=state.lives - (plays & ~scores),
@@ -155,10 +155,6 @@ def _refill(hand: Array, move: Array, new_slot: Array) -> Array:
 def _unhinted(game: Options, cards: Array) -> Array:
     anything = ((1 << game.colors) - 1) | (((1 << game.ranks) - 1) << RANKS_AT)
     return cards | (anything << POSSIBLE_AT)
-
-
-def _card_bit(game: Options, card: Array) -> Array:
-    return bit(card_id(game, card))
 
 
 def card_id(game: Options, card: Array) -> Array:

@@ -2,5 +2,3 @@
 
 from .game import Inventory as Inventory
 from .rules import State as State
-
-__all__ = ["Inventory", "State"]

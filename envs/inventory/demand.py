@@ -132,26 +132,16 @@ class Sampler:
         self.sources = list({column.source: column for column in self._columns}.values())
         kinds = [isinstance(demand, History) for demand in demands]
         self._places = np.argsort(np.argsort(kinds, kind="stable"))
-        sizes = (
-            sum(high - low + 1 for low, high in (d.span for d in set(self._drawn))),
-            sum(len(column.values) for column in self._columns if not column.digest),
-        )
-        if max(sizes) > MAX_VALUES:
+        self.words = len(self._drawn) + len(self.sources)  # the random uint32s that `draw` takes
+        recorded = [column.values for column in self._columns if not column.digest]
+        peaks = [int(values.max()) for values in recorded] + [d.span[1] for d in self._drawn]
+        self.most = sum(peaks)  # the largest total demand of a period
+        possible = sum(high - low + 1 for low, high in (d.span for d in set(self._drawn)))
+        if (size := max(possible, sum(map(len, recorded)))) > MAX_VALUES:
             raise UserError(
-                f"the demands have {max(sizes):,} possible or recorded values in all, and the "
+                f"the demands have {size:,} possible or recorded values in all, and the "
                 f"limit is {MAX_VALUES:,}. Count in larger units, or use fewer rows."
             )
-
-    @property
-    def most(self) -> int:
-        """The largest total demand of a period."""
-        recorded = sum(int(column.values.max()) for column in self._columns if not column.digest)
-        return recorded + sum(demand.span[1] for demand in self._drawn)
-
-    @property
-    def words(self) -> int:
-        """The number of random 32-bit words that `draw` takes."""
-        return len(self._drawn) + len(self.sources)
 
     def start(self, key: Array, held_out: bool) -> Array:
         """Draw the row at which each history's window begins, as int32[sources]."""

@@ -20,9 +20,8 @@ from jaxmarl_coop.settings.conditions import Condition, one_of
 
 from . import search
 from .accounting import as_actions
-from .calibrate import calibration
 from .files import sources
-from .flows import margins
+from .flows import calibration, margins
 from .groups import pick
 from .network import OUTSIDE, Network
 from .reference import Reference
@@ -168,7 +167,7 @@ class Inventory(
         if self.net_of_demand:
             # No action changes demand, so this changes no ranking of policies. It is most of the
             # noise in a return.
-            margin = jnp.sum(np.float32(self._margins) * demand) / self.num_agents
+            margin = jnp.sum(np.float32(margins(self.supply)) * demand) / self.num_agents
             reward -= jnp.where(over, 0, margin)
         return reached, Outcome(
             reward=reward,
@@ -213,9 +212,7 @@ class Inventory(
         return calibration(self.supply, self.model == "reference")
 
     def self_contained(self) -> Self:
-        if self.source.public:
-            return self
-        return self._with(source=sources.inline(self.source.network.without_sales()))
+        return self._with(source=self.source.self_contained())
 
     def with_data(self, folder: Path) -> Self | None:
         source = sources.with_sales(self.source.network, folder)
@@ -245,16 +242,9 @@ class Inventory(
         columns = {"s": levels[:, 0].tolist(), "S": levels[:, 1].tolist()}
         return can.Fixed(np.asarray(self.actions_for(levels)), columns)
 
-    @functools.cached_property
-    def _margins(self) -> np.ndarray:
-        return margins(self.supply)
-
     def _with(self, **options: Any) -> Self:
         """Return a copy with other options, without reading the network again."""
         changed = object.__new__(type(self))
-        if "source" in options:
-            options["network"] = options["source"].name
-        for field in dataclasses.fields(self):
-            value = options.get(field.name, getattr(self, field.name))
-            object.__setattr__(changed, field.name, value)
+        kept = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        vars(changed).update(kept | options, network=options.get("source", self.source).name)
         return changed

@@ -149,9 +149,8 @@ class Network:
         seen = set()
         for link in self.links:
             if (ends := (link.supplier, link.receiver)) in seen:
-                raise UserError(
-                    "the edge from {!r} to {!r} is given twice.".format(*map(self.name, ends))
-                )
+                start, end = map(self.name, ends)
+                raise UserError(f"the edge from {start!r} to {end!r} is given twice.")
             seen.add(ends)
         _ = self.downstream_first
         suppliers, receivers = ({ends[side] for ends in seen} for side in (0, 1))

@@ -78,11 +78,8 @@ class Reference:
         asked = pick(ordered, self._children)
         demand = pick(jnp.minimum(demand, _CAPACITY), self._customers) + jnp.sum(asked, axis=1)
 
-        due, late = (
-            state.pipeline[:, 0] + state.postponed,
-            late & (state.time < network.horizon - 1),
-        )
-        arrived = jnp.where(late, 0, due)
+        due = state.pipeline[:, 0] + state.postponed
+        arrived = jnp.where(late & (state.time < network.horizon - 1), 0, due)
         shipped = jnp.minimum(state.backlog + demand, state.on_hand + arrived)
         parts, ledger = _divide(shipped, demand, state.backlog, asked, state.ledger)
         parts = jnp.where(self._count[:, None] == 1, shipped[:, None], parts)

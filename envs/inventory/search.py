@@ -76,11 +76,8 @@ def _profits(env: "Inventory", levels: Array, key: Array, episodes: int) -> Arra
 
     def play(actions: Array, key: Array) -> Array:
         keys = jax.random.split(key, env.max_steps + 1)
-        final, _ = jax.lax.scan(
-            lambda state, key: (env.step(key, state, actions)[0], None),
-            env.reset(keys[0]),
-            keys[1:],
-        )
+        first = env.reset(keys[0])
+        final, _ = jax.lax.scan(lambda state, key: env.step(key, state, actions), first, keys[1:])
         return final.totals.profit
 
     every = jax.vmap(jax.vmap(play, (None, 0)), (0, None))

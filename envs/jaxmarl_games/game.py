@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import inspect
 import math
-from typing import Any, ClassVar, NamedTuple, cast
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -178,25 +178,21 @@ def game_class(name: str) -> type[JaxMarlGame]:
     if name not in known:
         raise unknown("game of JaxMARL", name, known)
     game = _build(full := f"jaxmarl:{name}")
-    kinds: dict[str, type] = {}
+    kinds: dict[str, Any] = {}
     for base in type(game).__mro__[:-2]:
         for option, parameter in inspect.signature(base).parameters.items():
             own = base is type(game) or option != "num_agents"  # Else the subclass fixes it.
             if own and isinstance(parameter.default, bool | int | float | str | None):
-                kinds.setdefault(_RENAMED.get(option, option), type(parameter.default))
+                kind = int | float | str if parameter.default is None else type(parameter.default)
+                kinds.setdefault(_RENAMED.get(option, option), kind)
     fields = [
-        (option, _annotation(kind), setting(None, "as in JaxMARL; none: its default"))
+        (option, kind | None, setting(None, "as in JaxMARL; none: its default"))
         for option, kind in kinds.items()
         if option == "num_agents" or not hasattr(JaxMarlGame, option)
     ]
-    made = dataclasses.make_dataclass(
+    return dataclasses.make_dataclass(
         name, fields, bases=(JaxMarlGame,), namespace={"registered_name": full}, frozen=True
     )
-    return cast(type[JaxMarlGame], made)
-
-
-def _annotation(kind: type) -> Any:
-    return int | float | str | None if kind is type(None) else kind | None
 
 
 @functools.cache

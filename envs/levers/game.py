@@ -18,8 +18,6 @@ ODD_LEVER = LEVERS - 1
 
 
 class LeversState(NamedTuple):
-    """This is the state of one lever game."""
-
     pulled: Array  # int32[2], each seat's lever, or -1
     stage: Array  # int32[], 1 at the end
     score: Array  # f32[]

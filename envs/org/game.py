@@ -131,4 +131,4 @@ class Org(Env[State], Solved):
         )
 
     def optimum(self) -> float:
-        return solver.solve(self.agents, self.many).score
+        return solver.solve(self.agents, self.many)[0]

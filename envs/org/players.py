@@ -36,6 +36,7 @@ class Optimal(AlwaysBalance):
     def act(
         self, key: Array, memory: Any, obs: Array, legal: Array, acting: ArrayLike, seat: ArrayLike
     ) -> tuple[Array, Array]:
-        ends = jnp.asarray(solver.solve(self.env.agents, self.env.many).plan.cumsum(axis=1))
+        _, plan = solver.solve(self.env.agents, self.env.many)
+        ends = jnp.asarray(plan.cumsum(axis=1))
         own = jnp.sum(ends[jnp.minimum(memory, rules.STEPS - 1)] <= seat, dtype=jnp.int32)
         return memory + 1, own

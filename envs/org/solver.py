@@ -1,32 +1,22 @@
 """Find the best return of Org by backward induction over the step and the health."""
 
 import functools
-from typing import NamedTuple
 
 import numpy as np
 
 from . import rules
 
 
-class Solution(NamedTuple):
-    """A solution holds the best score and a fixed plan that earns it, since Org has no chance."""
-
-    score: float
-    plan: np.ndarray  # int[steps, 3], how many agents take each action
-
-
 @functools.cache
-def solve(agents: int, many: bool) -> Solution:
-    """Return the best plan, trying every count of the three actions on every step."""
+def solve(agents: int, many: bool) -> tuple[float, np.ndarray]:
+    """Return the best score, and a plan that earns it: int[steps, 3] agents for each action."""
     selfish, rest = np.triu_indices(agents + 1)
     counts = np.stack([selfish, rest - selfish, agents - rest], axis=1)
-    change, payoff = (
-        f(counts[:, 0], counts[:, 2], agents, many) for f in (rules.change, rules.payoff)
-    )
+    change = rules.change(selfish, agents - rest, agents, many)
+    payoff = rules.payoff(selfish, agents - rest, agents, many)
     health = np.clip(np.arange(rules.HEALTHS)[:, None] + change, 0, rules.HEALTHS - 1)
-    base = (
-        np.where(health == 0, rules.COLLAPSE, payoff) + many * (counts @ rules.OWN_BONUS) / agents
-    )
+    bonus = many * (counts @ rules.OWN_BONUS) / agents
+    base = np.where(health == 0, rules.COLLAPSE, payoff) + bonus
 
     value, best = np.zeros(rules.HEALTHS), []
     for left in range(1, rules.STEPS + 1):
@@ -40,4 +30,4 @@ def solve(agents: int, many: bool) -> Solution:
     for choices in reversed(best):
         plan.append(counts[choices[now]])
         now = health[now, choices[now]]
-    return Solution(float(value[rules.FIRST_HEALTH]), np.array(plan))
+    return float(value[rules.FIRST_HEALTH]), np.array(plan)

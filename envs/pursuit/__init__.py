@@ -1,4 +1,4 @@
 """In Pursuit, pursuers on a grid surround evaders that move at random."""
 
 from .game import Pursuit as Pursuit
-from .state import State as State
+from .rules import State as State

@@ -46,8 +46,8 @@ class Board:
     def is_free(self, cells: np.ndarray) -> np.ndarray:
         """Return bool[...], true for cells on the map and outside the building."""
         x, y = coordinates(cells)
-        xs, ys = _between(0.3, 0.7, self.width), _between(0.2, 0.8, self.height)
-        building = (x >= xs.start) & (x < xs.stop) & (y >= ys.start) & (y < ys.stop)
+        across, down = x / self.width, y / self.height  # Fractions, to round as the originals do.
+        building = (across > 0.3) & (across < 0.7) & (down > 0.2) & (down < 0.8)
         return (x >= 0) & (x < self.width) & (y < self.height) & ~building
 
     def borders(self, cells: Array) -> Array:
@@ -80,9 +80,3 @@ def look_up(table: np.ndarray, index: Array) -> Array:
     """Return `table[index]` as int32[...], for indices that are known to be in range."""
     entries = jnp.asarray(table, jnp.int32)
     return entries.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
-
-
-def _between(low: float, high: float, size: int) -> range:
-    """Return the coordinates strictly between two fractions of a side, as the originals round."""
-    inside = [i for i in range(size) if low < i / size < high]
-    return range(inside[0], inside[-1] + 1)

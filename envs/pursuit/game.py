@@ -3,9 +3,11 @@
 import collections
 import dataclasses
 import functools
-from typing import ClassVar
+from typing import Any, ClassVar
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -13,10 +15,10 @@ from jaxmarl_coop.capabilities import FeatureGroups, GlobalState, Grouped, Sketc
 from jaxmarl_coop.env import Box, Discrete, Draws, Env, Outcome, check_draws, select, shaped
 from jaxmarl_coop.errors import UserError, unknown
 
-from . import chance, inputs, rules, text, views
-from .board import GONE, STAY, coordinates
-from .options import Options
-from .state import State
+from . import chance, rules, views
+from .board import GONE, STAY, cell_at, coordinates
+from .options import MAX_TEAM, Options
+from .rules import State
 
 
 # The option `max_steps` is also the contract's property, and is an integer once the game is built.
@@ -57,8 +59,6 @@ class Pursuit(Options, Env[State], GlobalState, Grouped, Sketched):  # type: ign
     def observation_spec(self) -> Box:
         return self.view_spec()
 
-    # Playing
-
     def reset(self, key: Array) -> State:
         return rules.start(self, *chance.spawn(self, key))
 
@@ -68,11 +68,10 @@ class Pursuit(Options, Env[State], GlobalState, Grouped, Sketched):  # type: ign
 
     def reset_with(self, draws: Draws) -> State:
         check_draws(draws, ("pursuers", "evaders"), ("memory",))
-        pursuers = inputs.cells(self, "pursuers", draws["pursuers"], self.n_pursuers)
-        evaders = inputs.cells(self, "evaders", draws["evaders"], self.n_evaders)
-        if draws.get("memory") is None:
-            return rules.start(self, pursuers, evaders)
-        earlier = views.remembered(self, inputs.memory(self, draws["memory"]))
+        pursuers = _cells(self, "pursuers", draws["pursuers"], self.n_pursuers)
+        evaders = _cells(self, "evaders", draws["evaders"], self.n_evaders)
+        memory = draws.get("memory")
+        earlier = None if memory is None else views.remembered(self, _memory(self, memory))
         return rules.start(self, pursuers, evaders, earlier)
 
     def step(self, key: Array, state: State, actions: ArrayLike) -> tuple[State, Outcome]:
@@ -107,20 +106,34 @@ class Pursuit(Options, Env[State], GlobalState, Grouped, Sketched):  # type: ign
         return pursuers, jnp.where(state.evaders[..., None] == GONE, -1, evaders)
 
     def render(self, state: State) -> str:
-        return text.render(self, state)
-
-    # Observing
+        """Draw the map, y downwards: `#` building, `P` pursuers, `e` evaders, `*` both."""
+        state = jax.device_get(state)
+        living = state.evaders[state.evaders != GONE]
+        counts = np.zeros((2, self.width, self.height), int)
+        for team, cells in zip(counts, (state.pursuers, living), strict=True):
+            np.add.at(team, coordinates(cells), 1)
+        signs = np.vectorize(_sign)(self.board.free, *counts)
+        width = max(2, *map(len, signs.flat))
+        heading = (
+            f"step {state.time} of {self.max_steps} | evaders {len(living)} of {self.n_evaders} | "
+            f"score {rules.score(self, state):.2f}{' | over' if rules.is_over(self, state) else ''}"
+        )
+        rows = (" ".join(sign.ljust(width) for sign in row).rstrip() for row in signs.T)
+        return "\n".join([heading, *rows])
 
     def view_spec(self, view: str | None = None) -> Box:
+        side = self.obs_range
+        if not _is_window(view):
+            return Box((2,), 0.0, max(self.width, self.height) - 1.0)
         if view == views.TURNED:
-            row, rest = views.turned_sizes(self)
-            return Box((STAY * row + rest,), 0.0, float(max(self.n_pursuers, self.n_evaders)))
-        if view == views.PICTURE:
-            side, most = self.obs_range, float(max(self.n_pursuers, self.n_evaders))
-            return Box((side, side, 3), 0.0, most)
-        if _is_window(view):
-            return views.window_spec(self)
-        return Box((2,), 0.0, max(self.width, self.height) - 1.0)
+            return Box((STAY * 3 * side**2 + 1,), 0.0, self._most)
+        if view == views.PICTURE or not self.sisl:
+            return Box((side, side, 3), 0.0, self._most)
+        return Box((3 * side**2 + 1,), 0.0, max(1.0, self._most / 10))
+
+    @property
+    def _most(self) -> float:
+        return float(max(self.n_pursuers, self.n_evaders))  # A whole team can stand on one cell.
 
     def observation_scale(self, view: str | None = None) -> float:
         return 10.0 if self.sisl and view in (None, views.WINDOW) else 1.0
@@ -138,23 +151,21 @@ class Pursuit(Options, Env[State], GlobalState, Grouped, Sketched):  # type: ign
     def unpack(self, packed: Array, view: str | None = None) -> Array:
         if view == views.TURNED:
             return views.unpack_turned(self, packed)
-        if view == views.PICTURE:
-            return views.unpack_picture(self, packed)
-        return views.unpack(self, packed) if _is_window(view) else packed.astype(jnp.float32)
+        if not _is_window(view):
+            return packed.astype(jnp.float32)
+        return views.unpack(self, packed, picture=view == views.PICTURE)
 
     def _packed(self, state: State, view: str | None) -> Array:
         if _is_window(view):
             return views.pack(self, state.windows)
         return self.positions(state)[0].astype(jnp.uint8)
 
-    # Capabilities
-
     def feature_groups(self, view: str | None = None) -> FeatureGroups:
         """Give each of the four moves a row, so that a catch is learned once for all of them."""
         if not _is_window(view):
             raise UserError(f"the view {view!r} has no grouping. Use {views.WINDOW!r}.")
         moves = tuple((move,) for move in range(STAY))
-        return FeatureGroups(views.TURNED, STAY, *views.turned_sizes(self), moves)
+        return FeatureGroups(views.TURNED, STAY, 3 * self.obs_range**2, 1, moves)
 
     def sketch(self, state: State) -> Sketch:
         pieces = []
@@ -167,7 +178,7 @@ class Pursuit(Options, Env[State], GlobalState, Grouped, Sketched):  # type: ign
 
     @property
     def global_state_spec(self) -> Box:
-        return Box((self.height, self.width, 3), 0.0, float(max(self.n_pursuers, self.n_evaders)))
+        return Box((self.height, self.width, 3), 0.0, self._most)
 
     def global_state(self, state: State) -> Array:
         """Return f32[height, width, 3]: the building, and the counts of pursuers and evaders."""
@@ -186,3 +197,35 @@ def _is_window(view: str | None) -> bool:
     if view is not None and view not in views.VIEWS:
         raise unknown("view of Pursuit", view, views.VIEWS)
     return view != views.POSITION
+
+
+def _sign(free: bool, pursuers: int, evaders: int) -> str:
+    if not pursuers + evaders:
+        return "." if free else "#"
+    letter = "*" if pursuers and evaders else "P" if pursuers else "e"
+    return letter if pursuers + evaders == 1 else f"{letter}{pursuers + evaders}"
+
+
+def _cells(game: Options, name: str, value: Any, count: int) -> Array:
+    """Return the int32[count] cells at int[count, 2] coordinates, which must be free."""
+    places, free = shaped(name, value, jnp.int32, (count, 2)), game.board.free
+    for x, y in _known(value).reshape(-1, 2):
+        if not (0 <= x < game.width and 0 <= y < game.height and free[x, y]):
+            raise UserError(f"{name} has ({x}, {y}), which is off the map or in the building.")
+    return cell_at(places[:, 0], places[:, 1])
+
+
+def _memory(game: Options, value: Any) -> Array:
+    """Return the counts that cells off the map start with, as uint8[N, 2, R, R]."""
+    shape = game.n_pursuers, 2, game.obs_range, game.obs_range
+    counts = shaped("memory", value, jnp.int32, shape)
+    known = _known(value)
+    if np.any((known < 0) | (known > MAX_TEAM)):
+        raise UserError(f"memory holds counts, which must be from 0 to {MAX_TEAM}.")
+    return counts.astype(jnp.uint8)
+
+
+def _known(value: Any) -> np.ndarray:
+    """Return the entries of `value`, or an empty array if it is traced and cannot be checked."""
+    traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
+    return np.asarray([] if traced else value, int)

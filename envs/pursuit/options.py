@@ -11,14 +11,12 @@ from .board import MAX_SIDE, Board
 
 MAX_TEAM = 254  # A cell's count is one byte, and 255 marks a cell off the map.
 _reward = functools.partial(setting, low=-(10**6), high=10**6)
-_DEFAULTS = {
-    "sisl": {"urgency_reward": 0.0, "shared_reward": False, "max_steps": 501, "stale_cells": True},
-    "pettingzoo": {
-        "urgency_reward": -0.1,
-        "shared_reward": True,
-        "max_steps": 500,
-        "stale_cells": False,
-    },
+_VARIANTS = ("sisl", "pettingzoo")
+_DEFAULTS = {  # for each of the variants
+    "urgency_reward": (0.0, -0.1),
+    "shared_reward": (False, True),
+    "max_steps": (501, 500),
+    "stale_cells": (True, False),
 }
 
 
@@ -27,7 +25,7 @@ class Options:
     """These are Pursuit's options. Each one left as None takes the variant's default."""
 
     variant: str = setting(
-        "sisl", "whose rules: the parameter-sharing study's, or PettingZoo's", choices=(*_DEFAULTS,)
+        "sisl", "whose rules: the parameter-sharing study's, or PettingZoo's", choices=_VARIANTS
     )
     width: int = setting(16, "cells along x", low=2, high=MAX_SIDE)
     height: int = setting(16, "cells along y", low=2, high=MAX_SIDE)
@@ -61,9 +59,9 @@ class Options:
 
     def __post_init__(self) -> None:
         check_settings(self)
-        for name, default in _DEFAULTS[self.variant].items():
+        for name, defaults in _DEFAULTS.items():
             if getattr(self, name) is None:
-                object.__setattr__(self, name, default)
+                object.__setattr__(self, name, defaults[_VARIANTS.index(self.variant)])
         if self.obs_range % 2 == 0:
             raise UserError(
                 f"obs_range must be odd, so that a pursuer is in the middle of its window: "

@@ -1,5 +1,7 @@
 """State the rules of Pursuit, for N pursuers and E evaders. All chance comes in as arguments."""
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,7 +10,18 @@ from jax import Array
 from . import views
 from .board import ALONG_X, ALONG_Y, GONE, SIDES
 from .options import Options
-from .state import State
+
+
+class State(NamedTuple):
+    """A state numbers cells as `board` does. `Pursuit.positions` gives their coordinates."""
+
+    pursuers: Array  # int32[N], cells
+    evaders: Array  # int32[E], cells; `GONE` once caught
+    windows: Array  # uint8[N, 3 * R * R] for side R: the counts on show, and the stale memory
+    time: Array  # int32[], steps made
+    # The score is worked out from these two and the time: a running sum of rewards would drift.
+    tags: Array  # f32[], tag rewards earned by the team
+    catches: Array  # int32[], catch rewards earned by the team
 
 
 def start(game: Options, pursuers: Array, evaders: Array, earlier: Array | None = None) -> State:

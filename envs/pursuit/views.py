@@ -9,22 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmarl_coop.env import Box
-
 from .board import GONE, coordinates
 from .options import MAX_TEAM, Options
 
 WINDOW, POSITION, TURNED, PICTURE = VIEWS = ("window", "position", "turned", "picture")
 _QUARTER_TURNS = (0, 2, 1, 3)  # These bring the cell of each move to where that of move 0 is.
 _STALE = MAX_TEAM + 1  # In place of a count: show what this entry showed before.
-
-
-def window_spec(game: Options) -> Box:
-    """Return the spec of one pursuer's window. A whole team can stand on one cell."""
-    side, most = game.obs_range, float(max(game.n_pursuers, game.n_evaders))
-    if game.sisl:
-        return Box((3 * side**2 + 1,), 0.0, max(1.0, most / 10))
-    return Box((side, side, 3), 0.0, most)
 
 
 def windows(game: Options, pursuers: Array, evaders: Array, earlier: Array | None) -> Array:
@@ -59,26 +49,15 @@ def pack(game: Options, windows: Array) -> Array:
     return jnp.concatenate([windows, jnp.arange(game.n_pursuers, dtype=jnp.uint8)[:, None]], axis=1)
 
 
-def unpack(game: Options, packed: Array) -> Array:
-    """Turn uint8[..., size] packed observations into f32[..., *window_spec.shape]."""
-    counts = packed.astype(jnp.float32)
+def unpack(game: Options, packed: Array, picture: bool) -> Array:
+    """Turn uint8[..., size] packed observations into windows, or f32[..., y, x, 3] raw counts."""
+    counts, batch, side = packed.astype(jnp.float32), packed.shape[:-1], game.obs_range
     if not game.sisl:
-        return counts.reshape(*packed.shape[:-1], *window_spec(game).shape)
-    divisors = np.append(np.full(3 * game.obs_range**2, 10), game.n_pursuers)
+        return counts.reshape(*batch, side, side, 3)
+    if picture:
+        return jnp.swapaxes(counts[..., :-1].reshape(*batch, 3, side, side), -1, -3)
+    divisors = np.append(np.full(3 * side**2, 10), game.n_pursuers)
     return counts * (1 / divisors).astype(np.float32)
-
-
-def unpack_picture(game: Options, packed: Array) -> Array:
-    """Turn uint8[..., size] packed observations into f32[..., y, x, channel] raw counts."""
-    if not game.sisl:
-        return unpack(game, packed)
-    planes = packed[..., :-1].reshape(*packed.shape[:-1], 3, game.obs_range, game.obs_range)
-    return jnp.swapaxes(planes, -1, -3).astype(jnp.float32)
-
-
-def turned_sizes(game: Options) -> tuple[int, int]:
-    """Return the size of each row of the `turned` view, and of what follows the rows."""
-    return 3 * game.obs_range**2, 1
 
 
 def unpack_turned(game: Options, packed: Array) -> Array:

@@ -32,8 +32,6 @@ _VIEW_SIZES = {"plain": 10, "sad": 10 + MOVES}
 
 
 class TinyHanabiState(NamedTuple):
-    """This is the state of one game of Tiny Hanabi."""
-
     cards: Array  # int32[2]
     first_move: Array  # int32[], seat 0's action, or -1
     shown_move: Array  # int32[], the unplayed move shown beside it, or -1

@@ -17,8 +17,6 @@ PAYOFFS_IN_B = np.array([[0, 1], [1, 8]], np.float32)  # [seat 0's action, seat 
 
 
 class TwoStepState(NamedTuple):
-    """This is the state of one two-step game."""
-
     branch: Array  # int32[], A or B, or -1 before the choice
     stage: Array  # int32[], the steps played
     score: Array  # f32[]

@@ -11,8 +11,8 @@ from jax.typing import ArrayLike
 
 from jaxmarl_coop.env.bits import unpack_bits
 
-from ..._shared.bits import bit
-from .. import rules
+from ..._shared.bits import bit, field
+from .. import deck, rules
 from ..faces import HINTED_AT, POSSIBLE_AT, RANKS_AT
 from ..options import Options
 from ..state import State, hands_from
@@ -22,25 +22,64 @@ from .layout import Layout
 def grouped_v0(game: Options, layout: Layout, rows: Array) -> Array:
     """Return the f32[..., C, row_size] colour rows with V0 in place of the possible cards."""
     span, held = layout.row_span("possible"), game.players * game.slots
-    weights = rows[..., span] * copies_left(game, layout, rows, held)
+    weights = rows[..., span] * _copies_left(game, layout, rows, held)
     same_slot = np.kron(np.eye(held), np.ones((game.ranks, game.ranks))).astype(np.float32)
     belief = weights * reciprocal(weights.sum(-2) @ same_slot)[..., None, :]
     return jnp.concatenate([rows[..., : span.start], belief, rows[..., span.stop :]], -1)
 
 
-def copies_left(game: Options, layout: Layout, rows: Array, times: int = 1) -> Array:
+def odds_size(game: Options) -> int:
+    """Return the number of odds: three kinds for each slot, as holder and observer see it."""
+    return 3 * 2 * game.players * game.slots
+
+
+def odds(game: Options, layout: Layout, rows: Array) -> Array:
+    """Return `+odds`, f32[..., odds_size], from the f32[..., C, row_size] bits of the colour rows.
+
+    These are each held card's chances of being playable, dead or a last copy, which spare a network
+    from learning the same sums over the colours for every slot. The first half of a kind's entries
+    rests on hints and public counts. In the second, the observer's own slots also count the cards
+    that it sees, and the others' show the truth.
+    """
+    batch, ranks, held = rows.shape[:-2], game.ranks, game.players * game.slots
+    rows = rows.reshape(-1, rows.shape[-1])
+    top, cards, possible = (rows[:, layout.row_span(x)] for x in ("stacks", "cards", "possible"))
+    left, lower = _copies_left(game, layout, rows), np.tri(ranks, k=-1, dtype=np.float32)
+    played = top @ np.tri(ranks, dtype=np.float32)
+    playable = jnp.concatenate([1 - played[:, :1], top[:, :-1]], axis=-1)
+    dead = jnp.minimum(played + ((left == 0) * (1 - played)) @ lower.T, 1)
+    critical = (left == 1) * (1 - dead)
+
+    def tiled(times: int) -> np.ndarray:
+        return np.tile(np.eye(ranks, dtype=np.float32), times)
+
+    unseen = (left - cards @ tiled(held - game.slots).T) @ tiled(game.slots)
+    own = possible[:, : game.slots * ranks] * unseen
+    weights = jnp.concatenate([possible * (left @ tiled(held)), own, cards], axis=-1)
+    by_slot = np.repeat(np.eye(2 * held, dtype=np.float32), ranks, axis=0)
+
+    def total(of_rows: Array) -> Array:
+        return of_rows.reshape(-1, game.colors, of_rows.shape[-1]).sum(axis=1) @ by_slot
+
+    scale = reciprocal(total(weights))
+    shares = [total(weights * (x @ tiled(2 * held))) * scale for x in (playable, dead, critical)]
+    return jnp.concatenate(shares, axis=-1).reshape(*batch, -1)
+
+
+def _copies_left(game: Options, layout: Layout, rows: Array, times: int = 1) -> Array:
     """Return f32[..., times·R], `public_counts` of each colour row's cards, repeated `times`."""
     board = slice(layout.row_span("stacks").start, layout.row_span("pile").stop)
     copies = np.tile(np.array(game.copies, np.float32), times)
-    return jnp.asarray(copies) - rows[..., board] @ np.tile(np.vstack(_ranks_gone(game)), times)
+    by_pile = np.repeat(np.eye(game.ranks), game.copies, axis=0)
+    gone = np.vstack([np.tri(game.ranks), by_pile], dtype=np.float32)  # by each bit of the board
+    return jnp.asarray(copies) - rows[..., board] @ np.tile(gone, times)
 
 
 def public_counts(game: Options, state: State) -> Array:
-    """Count the f32[K] copies of each card that are neither played nor discarded."""
-    _, by_pile = _ranks_gone(game)
-    discarded = (unpack_bits(state.pile[:, None], game.suit_size) @ by_pile).ravel()
-    played = unpack_bits(state.stacks[None], game.max_score)
-    return jnp.array(game.copies * game.colors, jnp.float32) - discarded - played
+    """Count the int32[K] copies of each card that are neither played nor discarded."""
+    played = field(state.stacks, np.arange(game.max_score, dtype=np.uint32), 1)
+    gone = deck.copies_in(game, state.pile).ravel() + played
+    return jnp.array(game.copies * game.colors, jnp.int32) - gone.astype(jnp.int32)
 
 
 def private_v0(game: Options, state: State, seat: ArrayLike, autoregressive: bool) -> Array:
@@ -84,12 +123,6 @@ def _card_sets(game: Options, faces: Array) -> Array:
     """Return f32[..., K], with 1 for the card ids that fit each of the uint32[...] `faces`."""
     colours, ranks = _face_sets(game, faces)
     return (colours[..., :, None] * ranks[..., None, :]).reshape(*faces.shape, -1)
-
-
-def _ranks_gone(game: Options) -> tuple[np.ndarray, np.ndarray]:
-    """Return matrices from a colour's stack, f32[R, R], and pile, f32[suit_size, R], to copies."""
-    is_copy = np.repeat(np.eye(game.ranks, dtype=np.float32), game.copies, axis=0)
-    return np.tri(game.ranks, dtype=np.float32), is_copy
 
 
 def reciprocal(total: Array) -> Array:

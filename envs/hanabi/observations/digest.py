@@ -19,12 +19,13 @@ from jax.typing import ArrayLike
 from jaxmarl_coop.env.bits import unpack_bits
 
 from ..._shared.bits import as_set, bit, count, field, keep, union, word
-from .. import deck, rules
+from .. import rules
 from ..faces import COLOURS, FACE, HINTED_AT, POSSIBLE_AT, RANKS, RANKS_AT
 from ..moves import COLOUR_HINT, KIND_AT, RANK_HINT, RESULT_AT, SLOTS_AT, TARGET_AT
 from ..options import Options, View
 from ..state import State, places_after_mover, rotate
-from .words import Piece, join_words, word_count
+from .beliefs import public_counts
+from .words import join_words, word_count
 
 _LAST_CARDS = 8  # Below this, the size of the deck is told card by card.
 _BYTES = np.arange(0, 32, 8, dtype=np.uint32)
@@ -39,17 +40,6 @@ class _Sets(NamedTuple):
     critical: Array  # the last copy of a card that is still needed
 
 
-class _Part(NamedTuple):
-    """A part of the view has `items` items of `width` bits, and each item starts a new word."""
-
-    items: int
-    width: int
-
-    @property
-    def words(self) -> int:
-        return self.items * word_count(self.width)
-
-
 def hint_rows(game: Options) -> tuple[int, int]:
     """Return the number of rows, one for each hint in the order of actions, and a row's size."""
     return game.no_op - game.first_colour_hint, 5 * game.slots + game.ranks + game.players - 1
@@ -57,13 +47,14 @@ def hint_rows(game: Options) -> tuple[int, int]:
 
 def size(game: Options, view: View) -> int:
     """Return the number of entries in an observation."""
-    return sum(part.items * part.width for part in _parts(game, view)) + 4 * _share_words(game)
+    share_words = (game.players + 1) * game.slots + 2
+    return sum(items * width for items, width in _parts(game, view)) + 4 * share_words
 
 
 def observe_packed(game: Options, state: State, seat: ArrayLike, view: View) -> Array:
     """Return one seat's view as uint32[words]: the parts in turn, then fractions as bytes."""
     places = places_after_mover(state, seat)
-    hands, left = rotate(state.hands, places), _copies_left(game, state)
+    hands, left = rotate(state.hands, places), public_counts(game, state)
     sets = _sets(game, state, left)
     # Without the barrier, XLA recomputes each of these for every feature that reads it.
     hands, left, sets = jax.lax.optimization_barrier((hands, left, sets))
@@ -83,10 +74,11 @@ def observe_packed(game: Options, state: State, seat: ArrayLike, view: View) -> 
 def unpack(game: Options, packed: Array, view: View) -> Array:
     """Unpack uint32[..., words] into f32[..., size] observations."""
     parts, flat = _parts(game, view), packed.reshape(-1, packed.shape[-1])
-    *words, shares = jnp.split(flat, np.cumsum([part.words for part in parts]), axis=-1)
+    ends = np.cumsum([items * word_count(width) for items, width in parts])
+    *words, shares = jnp.split(flat, ends, axis=-1)
     rows, *rest = (
-        unpack_bits(own.reshape(len(flat), part.items, -1), part.width).reshape(len(flat), -1)
-        for part, own in zip(parts, words, strict=True)
+        unpack_bits(own.reshape(len(flat), items, -1), width).reshape(len(flat), -1)
+        for (items, width), own in zip(parts, words, strict=True)
     )
     shares = field(shares[..., None], _BYTES, 8).reshape(len(flat), -1).astype(jnp.int32) / 255
     # Joined in two steps, so that a network's own split of rows from rest costs no copy.
@@ -94,19 +86,16 @@ def unpack(game: Options, packed: Array, view: View) -> Array:
     return jnp.concatenate([rows, rest], axis=-1).reshape(*packed.shape[:-1], -1)
 
 
-def _parts(game: Options, view: View) -> list[_Part]:
+def _parts(game: Options, view: View) -> list[tuple[int, int]]:
+    """Return each part's number of items, and the bits in an item. Each item starts a new word."""
     held = game.players * game.slots
     return [
-        _Part(*hint_rows(game)),
-        _Part(held, 2 * game.ranks + 2),
-        _Part(held - game.slots, game.ranks + 5),
-        _Part(1 + view.sad, 8 + 2 * (game.players + game.slots + game.ranks)),
-        _Part(1, sum(_gauges(game)) + game.players),
+        hint_rows(game),
+        (held, 2 * game.ranks + 2),
+        (held - game.slots, game.ranks + 5),
+        (1 + view.sad, 8 + 2 * (game.players + game.slots + game.ranks)),
+        (1, sum(_gauges(game)) + game.players),
     ]
-
-
-def _share_words(game: Options) -> int:
-    return (game.players + 1) * game.slots + 2
 
 
 def _gauges(game: Options) -> tuple[int, int, int]:
@@ -119,13 +108,6 @@ def _ids(game: Options, faces: Array) -> Array:
     colours = np.arange(game.colors, dtype=np.uint32)
     lowest = sum((faces >> colour & 1) << (colour * game.ranks) for colour in colours)
     return lowest * field(faces, RANKS_AT, game.ranks)
-
-
-def _copies_left(game: Options, state: State) -> Array:
-    """Count the int32[K] copies of each card that are neither played nor discarded."""
-    played = field(state.stacks, np.arange(game.max_score, dtype=np.uint32), 1)
-    gone = deck.copies_in(game, state.pile).ravel() + played
-    return jnp.array(game.copies * game.colors, jnp.int32) - gone.astype(jnp.int32)
 
 
 def _sets(game: Options, state: State, left: Array) -> _Sets:
@@ -157,7 +139,7 @@ def _join(fields: Fields) -> Array:
     values = jnp.broadcast_arrays(*(word(bits) for bits, _ in fields))
     widths = [width for _, width in fields]
     starts = (np.cumsum(widths) - widths).tolist()
-    pieces = [Piece(*piece) for piece in zip(values, starts, widths, strict=True) if piece[2]]
+    pieces = [piece for piece in zip(values, starts, widths, strict=True) if piece[2]]
     return join_words(pieces, sum(widths))
 
 
@@ -260,9 +242,8 @@ def _shares(
         def weigh(ids: Array) -> Array:
             return (count(ids & ones) + 2 * count(ids & twos)).astype(jnp.float32)
 
-        return (
-            weigh(possible[:, None] & jnp.stack(kinds)) / jnp.maximum(weigh(possible), 1)[:, None]
-        )
+        by_kind = weigh(possible[:, None] & jnp.stack(kinds))
+        return by_kind / jnp.maximum(weigh(possible), 1)[:, None]
 
     ids = np.arange(game.max_score, dtype=np.uint32)
     unseen = left - jnp.sum(field(cards[:, None], ids, 1), axis=0, dtype=jnp.int32)

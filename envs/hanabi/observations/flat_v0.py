@@ -15,7 +15,7 @@ from ..deck import copies_in
 from ..options import Options
 from .beliefs import reciprocal
 from .layout import Layout
-from .words import Piece, join_words, read_pieces
+from .words import join_words, read_pieces
 
 _SHIFTS = np.arange(32, dtype=np.uint32)
 
@@ -24,7 +24,9 @@ def unpack_v0(game: Options, layout: Layout, packed: Array) -> Array:
     """Unpack uint32[..., words] into f32[..., size], with V0 in place of the possible cards."""
     tops = read_pieces(packed, layout.flat["stacks"][0, :, 0], game.ranks)
     piles = read_pieces(packed, layout.flat["pile"][0, :, 0], game.suit_size)
-    counts = _unplayed(game, tops, piles).reshape(*packed.shape[:-1], game.max_score)
+    gone = copies_in(game, piles) + (tops[..., None] >> _SHIFTS[: game.ranks] != 0)
+    left = jnp.subtract(np.array(game.copies, np.uint32), gone)
+    counts = left.reshape(*packed.shape[:-1], game.max_score)
     low, high, totals, slot_of = _weigh(packed, layout.flat["possible"][:, 0, 0], counts)
 
     # A word overlaps few slots, so each bit selects its scale from those, with no gather.
@@ -44,13 +46,6 @@ def unpack_v0(game: Options, layout: Layout, packed: Array) -> Array:
     return values.reshape(*packed.shape[:-1], slot_of.size)[..., : layout.size]
 
 
-def _unplayed(game: Options, top: Array, pile: Array) -> Array:
-    """Count a colour's uint32[..., ranks] copies that are on neither its stack nor its pile."""
-    copies, ranks = np.array(game.copies, np.uint32), np.arange(game.ranks, dtype=np.uint32)
-    gone = copies_in(game, pile) + (top[..., None] >> ranks != 0)
-    return jnp.subtract(copies, gone)
-
-
 def _weigh(
     packed: Array, starts: np.ndarray, counts: Array
 ) -> tuple[Array, Array, Array, np.ndarray]:
@@ -66,9 +61,7 @@ def _weigh(
         slot_of.flat[start : start + cards] = slot
 
     ones, twos = (union((counts >> digit & 1) << _SHIFTS[:cards]) for digit in range(2))
-    low, high = (
-        join_words([Piece(x, int(at), cards) for at in starts], size) for x in (ones, twos)
-    )
+    low, high = (join_words([(x, int(at), cards) for at in starts], size) for x in (ones, twos))
     others = np.sum((slot_of < 0) << _SHIFTS, axis=1, dtype=np.uint32)
     held = read_pieces(packed, starts, cards)
     totals = population_count(held & ones[..., None]) + 2 * population_count(held & twos[..., None])

@@ -1,6 +1,5 @@
 """Say where each feature lies in an observation. This is plain NumPy, settled before tracing."""
 
-import dataclasses
 import functools
 from typing import NamedTuple
 
@@ -18,48 +17,27 @@ class Feature(NamedTuple):
     coloured: bool = False
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
 class Layout:
     """A layout places a view's features in two orders, the flat and the grouped.
 
-    The flat order is the reference engine's. The grouped order has one row for each colour, with
-    that colour's part of every coloured feature, and then the other features.
+    The flat order is the reference engine's. The grouped order has one row of `row_size` entries
+    for each colour, with that colour's part of the `coloured` features, and then the `plain` ones.
     """
 
-    colors: int
-    features: tuple[Feature, ...]
-    flat: dict[str, np.ndarray]  # int[items, colors or 1, width], the index of every bit
-
-    @functools.cached_property
-    def coloured(self) -> tuple[Feature, ...]:
-        """Return the features that make up each colour's row."""
-        return tuple(feature for feature in self.features if feature.coloured)
-
-    @functools.cached_property
-    def plain(self) -> tuple[Feature, ...]:
-        """Return the features that follow the rows."""
-        return tuple(feature for feature in self.features if not feature.coloured)
-
-    @property
-    def row_size(self) -> int:
-        """Return the number of entries in each colour's row."""
-        return sum(feature.items * feature.width for feature in self.coloured)
-
-    @property
-    def rest_size(self) -> int:
-        """Return the number of entries that belong to no colour."""
-        return sum(feature.items * feature.width for feature in self.plain)
-
-    @property
-    def size(self) -> int:
-        """Return the length of an observation, which is the same in both orders."""
-        return self.colors * self.row_size + self.rest_size
-
-    @functools.cached_property
-    def grouping(self) -> np.ndarray:
-        """Return the int[size] indices that put a flat observation into the grouped order."""
+    def __init__(self, game: Options, view: View) -> None:
+        self.colors = game.colors
+        self.features: list[Feature] = []
+        self.flat: dict[str, np.ndarray] = {}  # int[items, colors or 1, width], every bit's index
+        self.size = 0
+        for record in _records(game, view):
+            self._append(record)
+        self.coloured = [feature for feature in self.features if feature.coloured]
+        self.plain = [feature for feature in self.features if not feature.coloured]
+        self.row_size = sum(feature.items * feature.width for feature in self.coloured)
+        self.rest_size = self.size - self.colors * self.row_size
         rows = [self.flat[f.name][:, c].ravel() for c in range(self.colors) for f in self.coloured]
-        return np.concatenate(rows + [self.flat[f.name].ravel() for f in self.plain])
+        # These int[size] indices put a flat observation into the grouped order.
+        self.grouping = np.concatenate(rows + [self.flat[f.name].ravel() for f in self.plain])
 
     def span(self, name: str) -> slice:
         """Return the slice from a feature's first bit to its last, in the flat order."""
@@ -70,21 +48,17 @@ class Layout:
         inside = np.flatnonzero(np.isin(self.grouping[: self.row_size], self.flat[name]))
         return slice(int(inside[0]), int(inside[-1]) + 1)
 
-
-@functools.cache
-def layout_of(game: Options, view: View) -> Layout:
-    """Return the layout of `view`."""
-    features: list[Feature] = []
-    flat, start = {}, 0
-    for record in _records(game, view):
-        sizes = [f.width * (game.colors if f.coloured else 1) for f in record]
-        indices = start + np.arange(record[0].items * sum(sizes)).reshape(record[0].items, -1)
+    def _append(self, record: list[Feature]) -> None:
+        sizes = [f.width * (self.colors if f.coloured else 1) for f in record]
+        indices = self.size + np.arange(record[0].items * sum(sizes)).reshape(record[0].items, -1)
         for feature, part in zip(record, np.split(indices, np.cumsum(sizes)[:-1], 1), strict=True):
             if part.size:
-                features.append(feature)
-                flat[feature.name] = part.reshape(feature.items, -1, feature.width)
-        start += indices.size
-    return Layout(game.colors, tuple(features), flat)
+                self.features.append(feature)
+                self.flat[feature.name] = part.reshape(feature.items, -1, feature.width)
+        self.size += indices.size
+
+
+layout_of = functools.cache(Layout)
 
 
 def _records(game: Options, view: View) -> list[list[Feature]]:

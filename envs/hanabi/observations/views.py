@@ -10,7 +10,7 @@ from jax.typing import ArrayLike
 
 from jaxmarl_coop.env.bits import pack_bits, unpack_bits
 
-from ..._shared.bits import bit, field, keep, union, word
+from ..._shared.bits import as_set, bit, field, keep, union, word
 from ..faces import HINTED_AT, POSSIBLE_AT, RANKS_AT
 from ..moves import COLOUR_HINT, KIND_AT, RANK_HINT, RESULT_AT, SLOTS_AT, TARGET_AT
 from ..options import Options, View
@@ -18,8 +18,6 @@ from ..state import State, places_after_mover, rotate
 from . import beliefs, digest
 from .flat_v0 import unpack_v0
 from .layout import Feature, Layout, layout_of
-from .odds import odds, odds_size
-from .read_back import state_of
 from .words import Piece, join_words, word_count
 
 
@@ -27,7 +25,7 @@ def size(game: Options, view: View) -> int:
     """Return the number of entries in an observation."""
     if view.base == "digest":
         return digest.size(game, view)
-    return layout_of(game, view).size + view.odds * odds_size(game)
+    return layout_of(game, view).size + view.odds * beliefs.odds_size(game)
 
 
 def observe_packed(game: Options, state: State, seat: ArrayLike, view: View) -> Array:
@@ -53,7 +51,7 @@ def unpack(game: Options, packed: Array, view: View) -> Array:
         return unpack_bits(packed, layout.size) if plain else unpack_v0(game, layout, packed)
     batch, split = packed.shape[:-1], game.colors * word_count(layout.row_size)
     rows = unpack_bits(packed[..., :split].reshape(*batch, game.colors, -1), layout.row_size)
-    added = [odds(game, layout, rows)] if view.odds else []
+    added = [beliefs.odds(game, layout, rows)] if view.odds else []
     if not plain:
         rows = beliefs.grouped_v0(game, layout, rows)
     rest = unpack_bits(packed[..., split:], layout.rest_size)
@@ -64,7 +62,7 @@ def from_engine(game: Options, bits: Array, view: View) -> Array:
     """Turn the reference engine's f32 bits into `view`. The second move repeats the last one."""
     if view.base == "digest":
         places = layout_of(game, View("canonical")).flat
-        state = state_of(game, {name: word(bits[at]) for name, at in places.items()})
+        state = _state_of(game, {name: word(bits[at]) for name, at in places.items()})
         return unpack(game, digest.observe_packed(game, state, 0, view), view)
     layout = layout_of(game, view)
     last_move = slice(layout.span("last_actor").start, layout.span("last_result").stop)
@@ -76,7 +74,45 @@ def from_engine(game: Options, bits: Array, view: View) -> Array:
     if view.base == "v0":
         bits = unpack_v0(game, layout, pack_bits(bits > 0))
     bits = bits[layout.grouping] if view.grouped else bits
-    return jnp.append(bits, odds(game, layout, rows)) if view.odds else bits
+    return jnp.append(bits, beliefs.odds(game, layout, rows)) if view.odds else bits
+
+
+def _state_of(game: Options, features: dict[str, Array]) -> State:
+    """Return a state that shows seat 0 the canonical `features`, each int[items, colours, width].
+
+    Seat 0's own cards are unknown, so they stand there as every card at once.
+    """
+
+    def number(name: str) -> Array:
+        return jnp.sum(features[name], dtype=jnp.int32) if name in features else jnp.int32(0)
+
+    def bits(name: str) -> Array:
+        return as_set(features[name][:, 0])
+
+    def colours(name: str) -> Array:
+        return as_set(features[name].max(axis=-1))
+
+    def faces(name: str) -> Array:
+        return colours(name) | as_set(features[name].max(axis=1)) << RANKS_AT
+
+    def place(name: str) -> Array:
+        return jnp.argmax(features[name]).astype(jnp.int32)
+
+    possible = faces("possible")
+    cards = jnp.concatenate([possible[: game.slots], faces("cards")])
+    hinted = colours("hinted_colour") | bits("hinted_rank") << RANKS_AT
+    hands = (cards | possible << POSSIBLE_AT | hinted << HINTED_AT).reshape(game.players, -1)
+    move = colours("last_colour") | bits("last_rank") << RANKS_AT | faces("last_card")
+    move |= bits("last_kind") << KIND_AT | bits("last_result") << RESULT_AT
+    move |= (bits("last_touched") | bits("last_slot")) << SLOTS_AT
+    ahead = (place("last_target") - place("last_actor")) % game.players
+    move = (move | keep(number("last_target"), ahead << TARGET_AT))[0]
+    mover = jnp.where(move != 0, (place("last_actor") + 1) % game.players, 0)
+    heights = as_set(features["stacks"][0])
+    played = keep(heights != 0, 2 * heights - 1) << word(np.arange(game.colors) * game.ranks)
+    pile, zero = as_set(features["pile"][0]), jnp.int32(0)
+    counts = number("deck"), number("tokens"), number("lives"), zero, zero
+    return State(rotate(hands, mover), pile, pile, union(played), *counts, mover, move, move)
 
 
 def _features(game: Options, state: State, seat: ArrayLike, view: View) -> dict[str, Array]:
@@ -162,4 +198,4 @@ def _pieces(items: Array, starts: Sequence[int], width: int) -> list[Piece]:
     """Split the last axis of `items` into pieces. An item wider than a word becomes several."""
     spans = [(start + at, min(width - at, 32)) for start in starts for at in range(0, width, 32)]
     parts = jnp.unstack(items, axis=-1)
-    return [Piece(part, *span) for part, span in zip(parts, spans, strict=True)]
+    return [(part, *span) for part, span in zip(parts, spans, strict=True)]

@@ -3,18 +3,11 @@
 import functools
 import operator
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
-
-class Piece(NamedTuple):
-    """A piece is a run of at most 32 bits, with the index at which it starts."""
-
-    bits: Array
-    start: int
-    width: int
+Piece = tuple[Array, int, int]  # a run of at most 32 bits, the index of its first, and their number
 
 
 def join_words(pieces: Sequence[Piece], size: int) -> Array:
@@ -25,7 +18,7 @@ def join_words(pieces: Sequence[Piece], size: int) -> Array:
         words[index].append(bits << shift)
         if shift + width > 32:
             words[index + 1].append(bits >> (32 - shift))
-    empty = [jnp.zeros_like(pieces[0].bits)]
+    empty = [jnp.zeros_like(pieces[0][0])]
     return jnp.stack([functools.reduce(operator.or_, parts or empty) for parts in words], axis=-1)
 
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.policy import Policy, as_pytree, from_pytree
@@ -71,7 +70,8 @@ class Match:
         if self.given_up:
             raise UserError("the game is already over")
         self.referee.move(action)
-        self._add_turn(_step(self.env, self.turns[-1].state, action, self.referee.drawn[-1]))
+        draws = {"card": self.referee.drawn[-1]}
+        self._add_turn(_step(self.env, draws, self.turns[-1].state, action))
 
     def play_on(self, until: int | None = None) -> None:
         """Let the policies move until the end, or the turn of the seat `until`."""
@@ -88,14 +88,8 @@ class Match:
         self.turns.append(Turn(state, moves, int(choices[mover]), values[mover]))
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _start(env: Hanabi, hands: Array) -> State:
-    return env.reset_with({"hands": hands})
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _step(env: Hanabi, state: State, action: int, card: int) -> State:
-    return env.step_with({"card": card}, state, action)[0]
+_start = jax.jit(lambda env, hands: env.reset_with({"hands": hands}), static_argnums=0)
+_step = jax.jit(lambda env, *args: env.step_with(*args)[0], static_argnums=0)
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -10,7 +10,7 @@ from jaxmarl_coop.errors import UserError
 from ..game import Hanabi
 from ..records import hanab_live
 from ..records.files import MAX_GAMES, fault_at, placed_games
-from ..records.formats import RULES, follow, player_names, stated_rules
+from ..records.formats import RULES, as_record, follow, player_names, stated_rules
 from ..records.referee import Referee
 from .match import Record
 
@@ -24,13 +24,12 @@ def read_record(path: Path, number: int = 1, env: Hanabi | None = None) -> Recor
         raise UserError(f"{path} holds {len(found)} games, so there is no game {number}.")
     place, value = found[-1]
     try:
-        if isinstance(value, UserError):
-            raise value
-        names = [" ".join(name.split())[:_LONGEST_NAME] for name in player_names(value)]
+        record = as_record(value)
+        names = [" ".join(name.split())[:_LONGEST_NAME] for name in player_names(record)]
         players = len(names) if 2 <= len(names) <= 5 else 2
-        rules: dict[str, Any] = stated_rules(value)
+        rules: dict[str, Any] = stated_rules(record)
         env = env or Hanabi(players=players, **rules)
-        referee = follow(env, value)
+        referee = follow(env, record)
     except UserError as error:
         raise UserError(fault_at(place, error)) from None
     names = [name or f"Player {i + 1}" for i, name in enumerate(names or [""] * env.players)]
@@ -44,9 +43,7 @@ def exports(record: Record) -> dict[str, bytes]:
         referee.move(move)
     ours = {"players": record.names, "deck": record.deck, "moves": record.moves}
     usual = Hanabi(players=env.players)
-    rules = {
-        name: getattr(env, name) for name in RULES if getattr(env, name) != getattr(usual, name)
-    }
+    rules = {name: x for name in RULES if (x := getattr(env, name)) != getattr(usual, name)}
     games = {".jsonl": ours | {"score": referee.score} | ({"rules": rules} if rules else {})}
     if not rules:
         versions = hanab_live.written(record.names, referee)

@@ -98,12 +98,8 @@ def _position(env: Options, turn: Turn, hidden: int | None) -> dict[str, Any]:
 def _slot(slot: int, shown: bool) -> dict[str, Any]:
     colours, ranks = _members(slot >> POSSIBLE_AT)
     told = [bool(slot >> HINTED_AT & kind) for kind in (COLOURS, RANKS)]
-    return {
-        "card": _card(slot) if shown else None,
-        "colours": colours,
-        "ranks": ranks,
-        "told": told,
-    }
+    card = _card(slot) if shown else None
+    return {"card": card, "colours": colours, "ranks": ranks, "told": told}
 
 
 def _members(face: int) -> tuple[list[int], list[int]]:
@@ -124,7 +120,8 @@ def _narrate(match: Match, number: int) -> tuple[dict[str, Any], list[list[int]]
     places = f"card{'s' * (len(slots) > 1)} {', '.join(str(slot + 1) for slot in slots)}"
     if "seat" in move:
         name = match.names[move["seat"]]
-        text = f"hinted {_named(move)} to {'you' if name == 'You' else name}: {places}"
+        named = COLOUR_WORDS[move["value"]] if move["kind"] == "colour" else move["value"] + 1
+        text = f"hinted {named} to {'you' if name == 'You' else name}: {places}"
         return {"by": mover, "text": text, "to": move["seat"], "slots": slots}, []
     colour, rank = card = _card(word)
     verb = "discarded" if move["kind"] == "discard" else "played" if word & SCORED else "misplayed"
@@ -142,7 +139,3 @@ def _advice(env: Options, turn: Turn, scale: ValueScale) -> list[dict[str, Any]]
     pairs = zip(values, moves, strict=True)
     ranked = sorted(pairs, key=lambda pair: (-pair[0], pair[1]["move"] != turn.choice))
     return [move | {"worth": round(value, 4)} for value, move in ranked]
-
-
-def _named(hint: dict[str, Any]) -> str:
-    return COLOUR_WORDS[hint["value"]] if hint["kind"] == "colour" else str(hint["value"] + 1)

@@ -13,15 +13,10 @@ _RUNS_POLICIES = ("policy.safetensors", "best.safetensors")
 
 
 class ValueScale(NamedTuple):
-    """A ValueScale says how to show a network's outputs to a person.
+    """A ValueScale says how to show a network's outputs: Q-values, logits, or an unknown kind."""
 
-    Attributes:
-        unit: "points" for Q-values, "probability" for logits, and "raw" where neither is known.
-        reward_scale: the Q-value of one point.
-    """
-
-    unit: Literal["points", "probability", "raw"] = "raw"
-    reward_scale: float = 1.0
+    unit: Literal["points", "probability", "raw"] = "raw"  # for those three, in turn
+    reward_scale: float = 1.0  # the Q-value of one point
 
     def convert(self, outputs: np.ndarray) -> np.ndarray:
         """Return the legal moves' probabilities, or else how far each one lies below the best."""

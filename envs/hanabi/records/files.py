@@ -12,9 +12,8 @@ from jaxmarl_coop.errors import UserError
 
 from ..options import Options
 from .fields import BadMove
-from .formats import follow
+from .formats import as_record, follow
 from .json_text import json_games
-from .referee import Referee
 
 MAX_BYTES = 2**28
 MAX_GAMES = 500_000
@@ -27,12 +26,14 @@ def read_records(
     """Return the distinct valid games in `paths`, and the fault of each game that was skipped."""
     dealt, longest = game.players * game.slots, game.longest_game
     rows, lengths, skipped = bytearray(), [], []
-    for place, result in _games(game, paths):
-        if isinstance(result, UserError):
-            fault = fault_at(place, result)
+    for place, value in placed_games(paths):
+        try:
+            result = follow(game, as_record(value))
+        except UserError as error:
+            skipped.append(fault_at(place, error))
             if not skip_invalid:
-                raise UserError(f"{fault} To go on without such games, set skip_invalid=true.")
-            skipped.append(fault)
+                advice = "To go on without such games, set skip_invalid=true."
+                raise UserError(f"{skipped[0]} {advice}") from None
         else:
             rows += bytes(result.deck[:dealt])
             rows += b"".join(bytes(x).ljust(longest, b"\0") for x in (result.drawn, result.moves))
@@ -51,7 +52,7 @@ def read_records(
 
 def files_of(paths: Sequence[Path]) -> list[Path]:
     """Return the files that `read_records` reads for `paths`."""
-    return [file for path in paths for file in _files(path)]
+    return [file for path in map(Path, paths) for file in _files(path)]
 
 
 def fault_at(place: str, error: UserError) -> str:
@@ -65,14 +66,6 @@ def placed_games(paths: Sequence[Path]) -> Iterator[tuple[str, Any]]:
         text = read_text(file, MAX_BYTES, "a file of games")
         for number, (line, value) in enumerate(json_games(text), 1):
             yield f"{file}, game {number}" + (f" (line {line})" if line else ""), value
-
-
-def _games(game: Options, paths: Sequence[Path]) -> Iterator[tuple[str, Referee | UserError]]:
-    for place, value in placed_games(paths):
-        try:
-            yield place, value if isinstance(value, UserError) else follow(game, value)
-        except UserError as error:
-            yield place, error
 
 
 def _files(path: Path) -> list[Path]:

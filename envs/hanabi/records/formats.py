@@ -13,9 +13,15 @@ from .referee import Referee
 RULES = ("colors", "ranks", "hand_size", "max_information_tokens", "max_life_tokens")
 
 
-def follow(game: Options, value: Any) -> Referee:
-    """Return the referee after the last move of the game in the JSON `value`, if it is valid."""
-    record = Fields(value, "it")
+def as_record(value: Any) -> Fields:
+    """Return the fields of a value from `json_games`, or raise the error that it stands for."""
+    if isinstance(value, UserError):
+        raise value
+    return Fields(value, "it")
+
+
+def follow(game: Options, record: Fields) -> Referee:
+    """Return the referee after the last move of a game, if it is valid."""
     if _is_live(record):
         hanab_live.check_base_game(record)
         _check_players(game, len(record.items("players", "playerNames")))
@@ -27,12 +33,11 @@ def follow(game: Options, value: Any) -> Referee:
     return referee
 
 
-def player_names(value: Any) -> list[str]:
-    """Return the names of the players in the JSON `value`, from the one who begins.
+def player_names(record: Fields) -> list[str]:
+    """Return the names of a game's players, from the one who begins.
 
     They are blank if it gives only their number, and the list is empty if it does not give that.
     """
-    record = Fields(value, "it")
     players = record.get("players", "playerNames") or []
     if not isinstance(players, list):
         return [""] * min(whole(players, "'players'"), 6)
@@ -40,12 +45,8 @@ def player_names(value: Any) -> list[str]:
     return [str(name) for name in players[first:] + players[:first]]
 
 
-def stated_rules(value: Any) -> dict[str, int]:
-    """Return the options that the game in the JSON `value` gives under `rules`."""
-    return _rules(Fields(value, "it"))
-
-
-def _rules(record: Fields) -> dict[str, int]:
+def stated_rules(record: Fields) -> dict[str, int]:
+    """Return the options that a game gives under `rules`."""
     rules = Fields(record.get("rules") or {}, "'rules'")
     given = {name: x for name in RULES if (x := rules.get(plain_key(name))) is not None}
     if len(given) < len(rules):
@@ -61,7 +62,7 @@ def _follow_ours(game: Options, record: Fields) -> Referee:
     if (players := record.get("players")) is not None:
         count = len(players) if isinstance(players, list) else whole(players, "'players'")
         _check_players(game, count)
-    rules = _rules(record).items()
+    rules = stated_rules(record).items()
     if other := [f"env.{name}={size}" for name, size in rules if size != getattr(game, name)]:
         raise UserError(f"it was played under other rules; it needs {' '.join(other)}")
     referee = Referee(game, [whole(card, "a card") for card in record.items("deck")])

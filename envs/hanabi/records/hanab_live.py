@@ -17,10 +17,7 @@ from .referee import Referee
 
 # The kinds of action by their numbers in version 3, where 5 is an ending by vote.
 _KINDS = ("play", "discard", "color", "rank", "gameover", "gameover")
-_NAMED_KINDS = {kind: kind for kind in ("play", "discard", "gameover")} | {
-    "colorclue": "color",
-    "rankclue": "rank",
-}
+_KIND_NAMES = ("play", "discard", "colorclue", "rankclue", "gameover")
 _OTHER_RULES = {
     "allOrNothing": "changes how the game ends",
     "detrimentalCharacters": "gives each player rules of their own",
@@ -73,9 +70,8 @@ class _Reader:
         self._first, self._options = first_player(record, game.players), _options(record)
         self._dealt, self._ended = game.players * game.slots, False
         passed = self._first * game.slots  # The site deals from its player 0, whoever begins.
-        self.referee = Referee(
-            game, deck[passed : self._dealt] + deck[:passed] + deck[self._dealt :]
-        )
+        deck[: self._dealt] = deck[passed : self._dealt] + deck[:passed]
+        self.referee = Referee(game, deck)
 
     def act(self, value: Any) -> None:
         action = Fields(value, "it")
@@ -133,8 +129,8 @@ def _kind(action: Fields) -> tuple[str, Fields]:
     given = action.need("type")
     if not isinstance(given, str) or given.strip().isdigit():
         return _KINDS[action.number("type", high=len(_KINDS) - 1)], action
-    if (name := _plain(given)) in _NAMED_KINDS:
-        return _NAMED_KINDS[name], action
+    if (name := _plain(given)) in _KIND_NAMES:
+        return name.removesuffix("clue"), action
     if name != "clue":
         raise UserError(f"its type {reprlib.repr(given)} is not play, discard, clue or gameOver")
     clue = Fields(action.need("clue"), "its clue")

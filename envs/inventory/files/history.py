@@ -1,12 +1,14 @@
-"""Columns of demand from a CSV file, as a spreadsheet saves it."""
+"""Columns of demand from a CSV file, as the spreadsheets of different countries save it."""
 
+import contextlib
 import csv
 import datetime
 import io
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +16,12 @@ import numpy as np
 from jaxmarl_coop._io.text_file import read_text
 from jaxmarl_coop.errors import UserError, unknown
 
-from .quantities import decimal_mark, quantity
+from ..demand import MAX_QUANTITY
 
 MAX_BYTES, MAX_ROWS = 2**24, 100_000
 _HEADER_ROWS = 50  # How far down the header may stand.
 _DELIMITERS = ";\t|,"  # A single column takes the first, so that "12,0" stays one cell.
+_MARKS = {"point": (".", ","), "comma": (",", ".")}  # the decimal mark, and that of thousands
 _TOTAL = re.compile(r"(grand |sub ?)?(totals?|sum|summe|gesamt|average|mean)\b.*")
 _DATES = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y-%m", "%d.%m.%Y", "%d.%m.%y", "%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y"),
@@ -39,13 +42,13 @@ def read_columns(path: Path, names: Sequence[str], decimal: str | None) -> dict[
         raise UserError(f"{path} is not valid CSV: {error}.") from None
     places = {name: header.index(plain_name(name)) for name in names}
     rows = _periods(path, header, rows, set(places.values()))
-    mark = decimal or decimal_mark(cells[at] for _, cells in rows for at in places.values())
+    mark = decimal or _decimal_mark(cells[at] for _, cells in rows for at in places.values())
     columns = {}
     for name, at in places.items():
         columns[name] = np.zeros(len(rows), np.int32)
         for period, (number, cells) in enumerate(rows):
             try:
-                columns[name][period] = quantity(cells[at], mark)
+                columns[name][period] = _quantity(cells[at], mark)
             except UserError as error:
                 raise UserError(f"{path}, row {number}, column {name!r}: {error}") from None
     return columns
@@ -131,10 +134,8 @@ def _dates(cells: list[str]) -> list[list[datetime.datetime]]:
     """Return every way to read all the cells as dates. For instance, 01/02/2024 has two."""
     readings = []
     for form, time in itertools.product(_DATES, ("", " %H:%M", " %H:%M:%S", "T%H:%M:%S")):
-        try:
+        with contextlib.suppress(ValueError):
             readings.append([datetime.datetime.strptime(cell, form + time) for cell in cells])
-        except ValueError:
-            continue
     return readings
 
 
@@ -151,3 +152,47 @@ def _oldest_first(
         f"{path}, row {periods[fault + 1][0]}, column {column!r}: the date repeats or is out of "
         "order. Give one row for each period, sorted by date."
     )
+
+
+def _quantity(cell: str, decimal: str | None) -> int:
+    """Return the number in `cell`, whose `decimal` mark is "point", "comma" or unknown."""
+    if not cell:
+        raise UserError("the demand is blank. Write 0 for a period without any.")
+    if cell.isascii() and cell.isdigit() and len(cell) < len(str(MAX_QUANTITY)):
+        return int(cell)
+    readings = _readings(cell)
+    values = {value for mark, value in readings.items() if decimal in (None, mark)}
+    if not values:
+        raise UserError(
+            f"{cell[:40]!r} is not a number{f' with a decimal {decimal}' * bool(readings)}."
+        )
+    if len(values) > 1:
+        raise UserError(
+            f"{cell!r} may be {min(values).normalize():f} or {max(values):f}. Save it without a "
+            "thousands separator, or add 'decimal: point' or 'decimal: comma' beside 'csv'."
+        )
+    value = values.pop()
+    if not 0 <= value <= MAX_QUANTITY:
+        raise UserError(f"a demand must be from 0 to {MAX_QUANTITY:,}, not {cell[:40]}.")
+    if value != value.to_integral_value():
+        raise UserError(f"a demand must be a whole number, not {cell[:40]}.")
+    return int(value)
+
+
+def _decimal_mark(cells: Iterable[str]) -> str | None:
+    """Return the mark that some cells need and none rules out, as "12,0" needs the comma."""
+    readings = (_readings(cell) for cell in cells if not cell.isdigit())
+    needed = {next(iter(own)) for own in readings if len(own) == 1}
+    return needed.pop() if len(needed) == 1 else None
+
+
+def _readings(cell: str) -> dict[str, Decimal]:
+    """Return the cell's value under each decimal mark for which it is well formed."""
+    text, readings = unicodedata.normalize("NFKC", cell).replace("\u2212", "-"), {}
+    for name, (point, group) in _MARKS.items():
+        whole = rf"[1-9]\d{{0,2}}(?:[{group} '\u2019]\d{{3}})+|\d+"
+        if found := re.fullmatch(rf"([+-]?)({whole})(?:[{point}](\d*))?([eE][+-]?\d\d?)?", text):
+            sign, digits, fraction, exponent = found.groups("")
+            digits = re.sub(r"\D", "", digits)
+            readings[name] = Decimal(f"{sign}{digits}.{fraction}{exponent}")
+    return readings

@@ -69,12 +69,12 @@ def from_data(data: Any, folder: Path | None) -> tuple[Network, dict[str, Path]]
         raise UserError("edges must be a list, with a '-' before each edge.")
     check_size(len(top["nodes"]), len(top["edges"]))
     horizon = read_setting(Network, "horizon", top["horizon"])
-    with _place("defaults"):
+    with located("defaults"):
         defaults = _fields(top.get("defaults", {}), _NODE_KEYS)
 
     numbers, nodes = {"outside": OUTSIDE}, list[Node]()
     for name, given in top["nodes"].items():
-        with _place(f"node {name!r}"):
+        with located(f"node {name!r}"):
             if not name.strip() or not name.isprintable():
                 raise UserError("a name must be printable, and not blank.")
             if numbers.setdefault(_plain(name), len(nodes)) != len(nodes):
@@ -82,7 +82,7 @@ def from_data(data: Any, folder: Path | None) -> tuple[Network, dict[str, Path]]
             nodes.append(_node(name, defaults, given))
     links = []
     for number, given in enumerate(top["edges"], 1):
-        with _place(f"edge {number}"):
+        with located(f"edge {number}"):
             links.append(_link(given, numbers))
     nodes, files = _with_histories(nodes, horizon, folder)
     return Network(tuple(nodes), tuple(links), horizon), files
@@ -114,11 +114,10 @@ def _node(name: str, defaults: dict[str, Any], given: Any) -> Node:
     demand = values.pop("demand", "none")
     if not (isinstance(demand, str) and _plain(demand) in ("none", "null", "~")):
         _need(values, "backlog_cost")
-        with _place("demand"):
+        with located("demand"):
             values["demand"] = _demand(demand, name)
-    return from_values(
-        Node, values | {"name": name, "max_order": values.get("max_order", values["capacity"])}
-    )
+    values.setdefault("max_order", values["capacity"])
+    return from_values(Node, values | {"name": name})
 
 
 def _demand(given: Any, node: str) -> Distribution | _Column:
@@ -240,7 +239,8 @@ def _plain(name: str) -> str:
 
 
 @contextlib.contextmanager
-def _place(where: str) -> Iterator[None]:
+def located(where: str) -> Iterator[None]:
+    """Put `where` in front of the message of any `UserError`."""
     try:
         yield
     except UserError as error:

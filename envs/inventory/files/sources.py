@@ -14,7 +14,7 @@ from jaxmarl_coop.settings import user_path
 from ..built_in import CHILDREN, built_in
 from ..flows import shortages
 from ..network import Network
-from .network_file import as_data, from_data
+from .network_file import as_data, from_data, located
 
 COPY = Path("network.yaml")
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -34,15 +34,12 @@ class Source:
         """Whether the name is the network itself, as JSON."""
         return str(self.name).startswith("{")
 
-    @property
-    def public(self) -> bool:
-        """Whether it comes with the package, so that its name finds it anywhere."""
-        return not self.inline and not Path(str(self.name)).is_absolute()
-
-
-def inline(network: Network) -> Source:
-    """Return a source whose name is the network itself, as JSON."""
-    return Source(network, json.dumps(as_data(network), separators=(",", ":")))
+    def self_contained(self) -> "Source":
+        """Return this source if the package has it, and else its network as JSON, without sales."""
+        if not self.inline and not Path(str(self.name)).is_absolute():
+            return self
+        network = self.network.without_sales()
+        return Source(network, json.dumps(as_data(network), separators=(",", ":")))
 
 
 def with_sales(network: Network, folder: Path) -> Source | None:
@@ -85,19 +82,16 @@ def _with_copy(network: Network, name: str) -> Source:
         files[Path(file)] = as_csv([header, *zip(*(x.pop("values") for x in own), strict=True)])
         for demand, column in zip(own, header, strict=True):
             demand |= {"csv": file, "column": column}
-    return Source(
-        network, name, files | {COPY: json.dumps(data, indent=1, ensure_ascii=False).encode()}
-    )
+    files[COPY] = json.dumps(data, indent=1, ensure_ascii=False).encode()
+    return Source(network, name, files)
 
 
 def _read(path: Path, name: str) -> Source:
     from jaxmarl_coop._io import yaml_file  # Not above: importing a game loads only JAX and NumPy.
 
     data = yaml_file.read_yaml(path, _DEPTH, "a network file")
-    try:
+    with located(str(path)):
         network, histories = from_data(data, path.parent)
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from None
     for warning in [] if network.lacks_sales else shortages(network)[:_MOST_WARNINGS]:
         warnings.warn(f"{path.name}: {warning}", stacklevel=2)
 
