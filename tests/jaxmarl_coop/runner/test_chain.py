@@ -129,6 +129,6 @@ def test_a_chain_of_format_1_opens():
         run = resolve(name, {"config": str(home / stage / "config.yaml"), **values})
         learner = jaxmarl_coop.registry.learner_module(name).build(run.env, run.config, "devices")
         state = RunFolder(home / stage).checkpoint.take(Program(learner, run.seeds, 1).shapes)
-    held = jax.tree.map(lambda x: x[0, 0], state.belief.model.params)
+    held = jax.tree.map(lambda x: x[0, 0], state.collector.model.params)
     assert_same(held, load_belief(home / "belief-1").params)
     assert_same(load_policy(home).params, jax.tree.map(lambda x: x[0, 0], state.model.params))

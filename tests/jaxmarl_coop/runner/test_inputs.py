@@ -88,11 +88,11 @@ def test_a_partner_that_is_saved_as_the_run_starts_is_read_again(monkeypatch):
         planned = real(run)
         if not seen:
             retrain("mine/run-v1")
-        seen.append(planned[1].learner.partners[0])
+        seen.append(planned[1].learner.spec.partners.partners[0])
         return planned
 
     def stop(jobs, program, *_):
-        assert program.learner.partners[0] is seen[-1]
+        assert program.learner.spec.partners.partners[0] is seen[-1]
         raise KeyboardInterrupt
 
     seen, real = [], batches.trace

@@ -77,7 +77,7 @@ def test_keeping_the_best_report_scores_its_policy_on_other_games(tmp_path, monk
         seen.append((policy, raw(key).tobytes(), games))
         return Evaluation(next(scores), 0.0, games, {})
 
-    monkeypatch.setattr("jaxmarl_coop.learner.evaluate", evaluate)
+    monkeypatch.setattr("algorithms.core.spec.evaluate", evaluate)
     assert run(tmp_path, keep="best")["score"] == 0.5
     policies, keys, games = zip(*seen, strict=True)
     assert (games, len(set(keys))) == ((250,) * 5 + (1000,), 6)
@@ -235,8 +235,8 @@ def test_scratch_space_that_cannot_fit_leaves_the_folder_free(tmp_path, monkeypa
 
 @slow
 def test_init_starts_both_networks_from_a_saved_policy(original):
-    model = planned(init=str(original), seed=5).init({}).model
-    for params in (model.params, model.target_params):
+    state = planned(init=str(original), seed=5).init({})
+    for params in (state.model.params, state.target.network):
         assert_same(jax.tree.map(lambda x: x[0, 0], params), load_policy(original).params)
     with pytest.raises(UserError, match="has width=8, but this run has width=9"):
         planned(init=str(original), width=9)
