@@ -32,16 +32,15 @@ class ValueNorm(NamedTuple):
         return ValueNorm(self.mean + rate * shift, variance)
 
 
-def standardized(x: Array, counted: Array, axis: DeviceAxis, as_torch: bool = False) -> Array:
-    """Give the counted entries mean 0 and deviation 1.
-
-    With `as_torch` the variance divides by n - 1, and the smallest deviation is 1e-8, not 1e-4.
-    """
+def standardized(
+    x: Array, counted: Array, axis: DeviceAxis, ddof: int = 0, least: float = 1e-4
+) -> Array:
+    """Give the counted entries mean 0, and divide by their deviation or at the `least` by that."""
     mean, variance = _moments(x, counted, axis)
-    if as_torch:
-        count = jnp.maximum(axis.mean(jnp.sum(counted, dtype=jnp.float32)) * axis.size, 2)
-        variance *= count / (count - 1)
-    return (x - mean) / jnp.maximum(jnp.sqrt(variance), 1e-8 if as_torch else 1e-4)
+    if ddof:
+        count = jnp.maximum(axis.mean(jnp.sum(counted, dtype=jnp.float32)) * axis.size, ddof + 1)
+        variance *= count / (count - ddof)
+    return (x - mean) / jnp.maximum(jnp.sqrt(variance), least)
 
 
 def _moments(x: Array, counted: Array, axis: DeviceAxis) -> tuple[Array, Array]:

@@ -37,6 +37,7 @@ class ModularConfig(ActorCriticConfig):
     """These settings train PPO in one seat, beside frozen partners whose number it knows."""
 
     family = "modular"
+    scored_by = ("partners", "seat")
 
     net: Any = setting(  # noqa: RUF009
         "mlp",

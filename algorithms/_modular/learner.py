@@ -66,15 +66,15 @@ class ModularLearner(CoreLearner[ModularState]):
         self.pool = Pool(partners, (0, 1) if config.seat is None else (config.seat,))
         spec = make_spec(
             env,
-            config,
+            dataclasses.replace(config, games=config.games * len(partners)),
             axis_name,
             SamplePolicy(),
             partners=self.pool,
             make_network=functools.partial(make_modular, len(partners)),
             team_reward=config.team_reward,
-            game_sets=len(partners),
         )
         super().__init__(spec, config.greedy)
+        self.config = config
         self.ppo = PolicyGradient(spec, Critic(), Gae(spec, standardize=False))
 
     @property
@@ -82,6 +82,7 @@ class ModularLearner(CoreLearner[ModularState]):
         return super().steps_per_update * (2 if self.config.variant == "maml" else 1)
 
     def init(self, key: Array, hyper: Hyper | None = None) -> ModularState:
+        self.spec.axis.share("games", self.config.games)  # Each partner's games must divide.
         return unshared(ModularState(*self.start(key, hyper)[0], jnp.ones(())))
 
     def score(self, product: NetworkPolicy, key: Array, games: int) -> Evaluation:
@@ -96,7 +97,7 @@ class ModularLearner(CoreLearner[ModularState]):
         self, state: ModularState, key: Array, shifts: Any = None
     ) -> tuple[ModularState, Trajectory]:
         """Play each partner's games with its own modules, plus any `shifts` of them."""
-        numbers = jnp.arange(self.spec.game_sets)
+        numbers = jnp.arange(len(self.pool.partners))
         each = jax.vmap(functools.partial(modules_of, state.model.params))(numbers)
         each = each if shifts is None else jax.tree.map(jnp.add, each, shifts)
         schedule = self.schedule(state)
@@ -107,7 +108,7 @@ class ModularLearner(CoreLearner[ModularState]):
         self, state: ModularState, trajectory: Trajectory, key: Array
     ) -> tuple[ModularState, Metrics]:
         (key, play_key), shifts = jax.random.split(key), None
-        numbers, schedule = jnp.arange(self.spec.game_sets), self.schedule(state)
+        numbers, schedule = jnp.arange(len(self.pool.partners)), self.schedule(state)
         if self.config.variant == "maml":
             # First order: the gradient is taken at the adapted weights, and applied to the common.
             inner_step = jax.vmap(functools.partial(self._inner_step, state))
@@ -146,7 +147,7 @@ class ModularLearner(CoreLearner[ModularState]):
 
     def _split(self, tree: Any) -> Any:
         """Turn [T, games, ...] arrays into [partners, T, their games, ...]."""
-        count = self.spec.game_sets
+        count = len(self.pool.partners)
 
         def split(x: Array) -> Array:
             return jnp.moveaxis(x.reshape(len(x), x.shape[1] // count, count, *x.shape[2:]), 2, 0)

@@ -42,7 +42,7 @@ class PartnerLoss:
         if self.shift is not None:
             own = jax.tree.map(jnp.add, own, self.shift)
         if config.standardize:  # The original program does this for each minibatch.
-            advantage = standardized(samples.advantage, counted, spec.axis, as_torch=True)
+            advantage = standardized(samples.advantage, counted, spec.axis, ddof=1, least=1e-8)
             samples = samples._replace(advantage=advantage)
         total, metrics = self.ppo(objective, samples, memory, ActorCritic(own))
         if config.variant != "modular":

@@ -75,7 +75,7 @@ class OffBeliefConfig(MinibatchConfig, LevelsConfig):
         None, "Steps of each belief in a chain", low=1, applies=_COUNTED
     )
     belief_config: str | None = setting(
-        None, "A YAML file of settings for a chain's beliefs", path=True, applies=CHAIN
+        None, "A YAML file of settings for a chain's beliefs", path="settings", applies=CHAIN
     )
 
     def __post_init__(self) -> None:

@@ -30,6 +30,7 @@ class ResponseConfig(LevelsConfig):
     """These are the settings of Q-learning in one seat, beside frozen partners."""
 
     family = "best_response"
+    scored_by = ("partners", "seat", "levels", "hierarchy")
 
     partners: tuple[str, ...] = setting(
         ("random",),
@@ -47,6 +48,10 @@ class ResponseConfig(LevelsConfig):
         choices=("k-level", "cognitive"),
         applies=CHAIN,
     )
+
+    @property
+    def reread(self) -> tuple[str, ...]:
+        return ("partners",) if self.refresh else ()
 
     def stages(self, home: Path) -> list[Stage]:
         """Return a run for each level. Level 1 answers `partners`, which are level 0."""

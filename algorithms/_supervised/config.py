@@ -26,7 +26,7 @@ class SupervisedConfig(MinibatchConfig, CoreConfig):
     """These settings belong to every learner that fits moves that others chose."""
 
     records: tuple[str, ...] = setting(
-        (), "Files or folders of recorded games", path=True, common=True
+        (), "Files or folders of recorded games", path="records", common=True
     )
     skip_invalid: bool = setting(False, "Count damaged or illegal games, and go on without them")
     held_out: float = setting(0.1, "Share of the records kept from training", low=0, high=0.9)
@@ -57,6 +57,10 @@ class BeliefConfig(SupervisedConfig):
     """These settings train a model of what a seat cannot see, given how its partners play."""
 
     family = "belief"
+    scored_by = (
+        *("policy", "records", "held_out", "epsilon", "epsilon_alpha", "rungs", "epsilons"),
+        *("temperature", "stepping"),
+    )
 
     net: str = setting(
         "lstm",

@@ -34,7 +34,6 @@ def make_spec(
     joint: bool = False,
     every_seat: bool = False,
     team_reward: bool = False,
-    game_sets: int = 1,
 ) -> LearnerSpec[C]:
     """Return the spec of a learner on `env`, or refuse a setting that the game cannot meet.
 
@@ -52,7 +51,6 @@ def make_spec(
         joint: whether the seats stay side by side, so that their values can be mixed.
         every_seat: whether all seats run the network on every step, even in a turn-based game.
         team_reward: whether every seat learns from the team's reward.
-        game_sets: how many times `config.games` games are played side by side.
     """
     partners, calibration = partners or SelfPlay(), calibration or Calibration()
     _check_game(env, config)
@@ -83,7 +81,6 @@ def make_spec(
         joint=joint,
         team_reward=team_reward or joint,
         mover_only=env.turn_based and not every_seat,
-        game_sets=game_sets,
     )
     check_terms(spec)
     return spec

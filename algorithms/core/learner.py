@@ -53,8 +53,7 @@ class CoreLearner(Learner[State]):
 
     @property
     def steps_per_update(self) -> int:
-        spec = self.spec
-        return spec.config.games * spec.game_sets * spec.config.rollout_length * spec.moves_per_turn
+        return self.spec.config.games * self.spec.config.rollout_length * self.spec.moves_per_turn
 
     def start(self, key: Array, hyper: Hyper | None = None) -> tuple[CoreState, Array]:
         """Return a new network and new games, with which `init` begins, and a key to spare."""

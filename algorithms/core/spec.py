@@ -126,12 +126,11 @@ class LearnerSpec(Generic[C_co]):
     joint: bool  # whether the seats' values are learned as one
     team_reward: bool  # whether every seat learns from the team's reward, in place of its own
     mover_only: bool  # whether only the seat on turn runs the network
-    game_sets: int  # how many times `config.games` games are played side by side
 
     @property
     def games(self) -> int:
         """Return the number of games on this device."""
-        return self.axis.share("games", self.config.games) * self.game_sets
+        return self.axis.share("games", self.config.games)
 
     @property
     def one_seat(self) -> bool:

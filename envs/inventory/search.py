@@ -1,7 +1,7 @@
 """The classical baseline: a search for the best static (s, S) levels, wholly on the device."""
 
 import functools
-from typing import TYPE_CHECKING
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,15 +10,12 @@ from jax import Array
 
 from .flows import first_levels, flows
 
-if TYPE_CHECKING:
-    from .game import Inventory
-
 _CANDIDATES, _EPISODES, _FINAL_EPISODES = 48, 8, 512
 _STARTS, _SCOUTING = 4, 0.1  # Each start gets this share of the rounds; the best one goes on.
 _LEAST_SPREAD = 0.15  # of a node's first spread; under half a unit, rounding would hide a change
 
 
-def best_levels(env: "Inventory", key: Array, rounds: int) -> np.ndarray:
+def best_levels(env: Any, key: Array, rounds: int) -> np.ndarray:
     """Return the best int[nodes, 2] levels (s, S) of about `rounds` rounds of evolution strategy.
 
     The candidates of a round all meet the same demand, so a few episodes rank them. Every round
@@ -49,7 +46,7 @@ def best_levels(env: "Inventory", key: Array, rounds: int) -> np.ndarray:
 
 @functools.partial(jax.jit, static_argnums=0)
 def _evolve(
-    env: "Inventory", mean: Array, sd: Array, least: Array, key: Array, rounds: int
+    env: Any, mean: Array, sd: Array, least: Array, key: Array, rounds: int
 ) -> tuple[Array, Array, Array]:
     """Return the mean and the spread after `rounds` rounds, and a running average of the mean."""
     capacity = env.supply.of_nodes("capacity", np.float32)[:, None]
@@ -71,7 +68,7 @@ def _evolve(
 
 
 @functools.partial(jax.jit, static_argnums=(0, 3))
-def _profits(env: "Inventory", levels: Array, key: Array, episodes: int) -> Array:
+def _profits(env: Any, levels: Array, key: Array, episodes: int) -> Array:
     """Return the f32[candidates] mean profit of [candidates, nodes, 2] levels, on equal demand."""
 
     def play(actions: Array, key: Array) -> Array:

@@ -17,14 +17,6 @@ from .saved import INCIDENTAL, SavedRun, read_run
 MAX_RUNS = 4096
 # These options change how a game is trained, but not what its score means.
 _TRAINING_AIDS = {"env.observation", "env.bomb", "env.max_len", "env.net_of_demand"}
-# The learners that are not scored in self-play, and the keys that decide what their scores mean.
-_WITH_PARTNERS = ("partners", "seat", "levels", "hierarchy")
-_OF_PLAY = ("policy", "records", "held_out", "epsilon", "epsilon_alpha", "rungs", "epsilons")
-_SCORED_BY = {
-    "best_response": _WITH_PARTNERS,
-    "modular": _WITH_PARTNERS,
-    "belief": (*_OF_PLAY, "temperature", "stepping"),
-}
 
 Keys = dict[str, str]
 # Runs by game, and then by method. Another kind of score counts as another game.
@@ -159,18 +151,20 @@ def _usual_options(run: SavedRun) -> Keys:
 def _kind(run: SavedRun) -> Keys:
     """Return what a run is scored on, if not on self-play."""
     algorithm = run.settings.get("algorithm", "")
-    if algorithm not in _SCORED_BY and "partners" not in run.settings:
+    # A user's learner is not imported here, so only its key `partners` can tell.
+    kind = registry.learner_module(algorithm).Config if algorithm in registry.LEARNERS else None
+    keys = kind.scored_by if kind else ("partners", "seat") * ("partners" in run.settings)
+    if not keys:
         return {"score": ""}
-    fields = declared(registry.learner_module(algorithm).Config) if algorithm in _SCORED_BY else []
-    settings = {field.name: spell(field.default) for field in fields} | run.settings
-    own = {key: settings.get(key, "none") for key in _SCORED_BY.get(algorithm, _WITH_PARTNERS)}
-    if algorithm == "belief":
+    settings = {field.name: spell(field.default) for field in declared(kind)} | run.settings
+    own = {key: settings.get(key, "none") for key in keys}
+    if "partners" not in own:
         sources = [own.pop(key).replace("[", "").replace("]", "") for key in ("policy", "records")]
         about = next((x for x in sources if x not in ("none", "")), "random")
         return {"score": f"beliefs about {about}", **own}
     partners = own.pop("partners").replace("[", "").replace("]", "")
     partners = "its default partners" if partners in ("none", "") else partners
-    if own["levels"] in ("none", "1"):
+    if own.get("levels", "1") == "1":
         return {"score": f"with {partners}", "seat": own["seat"]}
     return {"score": f"with its own lower levels, built on {partners}", **own}
 

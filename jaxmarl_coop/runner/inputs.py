@@ -14,7 +14,7 @@ from .. import registry
 from .._io.identity import digest_of, digest_of_files
 from .._io.policy_file import model_files
 from ..capabilities import ReadsFiles, Recorded
-from ..settings import each, marked
+from ..settings import declared, each, marked
 from .config_file import read_settings
 from .run import Run
 
@@ -95,10 +95,9 @@ def digests(run: Run) -> dict[str, Any]:
 
 
 def _named(run: Run, live: bool = False) -> dict[str, Any]:
-    """Return the keys that name inputs. Partners that are read again count only if `live`."""
-    values = {key: getattr(run.config, key) for key in marked(run.config, "path")}
-    if getattr(run.config, "refresh", False) and not live:
-        values.pop("partners", None)
+    """Return the keys that name inputs. Those that are read again count only if `live`."""
+    keys = (key for key in marked(run.config, "path") if live or key not in run.config.reread)
+    values = {key: getattr(run.config, key) for key in keys}
     return {key: value for key, value in (values | {"init": run.settings.init}).items() if value}
 
 
@@ -113,13 +112,14 @@ def _found(key: str, name: str) -> Path | None:
 
 def _files(run: Run, key: str, path: Path) -> Iterator[Path]:
     """Yield the files that are read of `path`: of another run, only its policies or beliefs."""
+    kind = next((x.metadata["path"] for x in declared(run.config) if x.name == key), None)
     if not path.is_dir():
         yield path
         # A file of settings may start from a run that lies beside it.
-        if key.endswith("_config") and isinstance(init := read_settings(path).get("init"), str):
+        if kind == "settings" and isinstance(init := read_settings(path).get("init"), str):
             beside = Path(os.path.abspath(path.parent / init))  # noqa: PTH100
             yield from model_files(beside) if beside.is_relative_to(path.parent) else ()
-    elif key == "records" and isinstance(run.env, Recorded):
+    elif kind == "records" and isinstance(run.env, Recorded):
         yield from run.env.record_files([path])
     else:
         yield from model_files(path) or filter(Path.is_file, sorted(path.rglob("*")))

@@ -119,6 +119,11 @@ class Sweep:
         objects = [key for key in imported if not isinstance(values.get(key), str | None)]
         values |= {k: x for k, x in first.values().items() if k.partition(".")[0] in objects}
         fixed = {k: x for k, x in values.items() if k not in (*keys.axes, *NEVER_SWEPT)}
+        # A file's `net.<field>` belong to the file's `net`, at whichever point that is.
+        owners = {key.partition(".")[0] for key in keys.from_file if "." in key} & {*imported}
+        owners &= keys.axes.keys()
+        own = {k: x for k, x in keys.from_file.items() if k.partition(".")[0] in owners}
+        fixed = {k: x for k, x in own.items() if k not in keys.given} | fixed
         return settings_text(fixed | {SWEEP + key: items for key, items in keys.axes.items()})
 
     def _rank(self, jobs: Sequence[Job], display: Display, seconds: float) -> dict[str, Any]:

@@ -16,12 +16,9 @@ import typing
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from ..errors import UserError, unknown
-
-if TYPE_CHECKING:
-    from .conditions import Condition
 
 T = TypeVar("T")
 
@@ -38,8 +35,8 @@ def setting(
     high: float | None = None,
     choices: Sequence[str] = (),
     traced: bool = False,
-    path: bool = False,
-    applies: "Condition | Sequence[Condition]" = (),
+    path: bool | str = False,
+    applies: Any = (),
     common: bool = False,
     imports: bool = False,
     prefix: str = "",
@@ -54,7 +51,8 @@ def setting(
         choices: the words allowed, in lower case.
         traced: whether the value fixes no shape, so that one compiled program serves any value.
         path: whether the value may name files, which a run folder then keeps copies of.
-        applies: what the key needs in order to have an effect.
+            "records" says that they hold recorded games, and "settings" that it is a file of keys.
+        applies: the `Condition`, or several, that the key needs in order to have an effect.
         common: whether `--help` shows the key among the first.
         imports: whether the value may be `package.module:Name`, or from Python the object itself.
             A file that names such a module needs `trust=`.
@@ -313,10 +311,12 @@ class LearnerConfig:
         presets_of: the name of another learner whose presets this one takes, such as "r2d2".
         fixed: the keys whose defaults this learner's name stands for. Those win over its presets,
             and a run that asks for other values is refused.
+        scored_by: the keys that decide what its score means, if that is not one of self-play.
     """
 
     presets_of: ClassVar[str] = ""
     fixed: ClassVar[tuple[str, ...]] = ()
+    scored_by: ClassVar[tuple[str, ...]] = ()
 
     steps: int = setting(
         1_000_000,
@@ -328,6 +328,11 @@ class LearnerConfig:
 
     def __post_init__(self) -> None:
         check_settings(self)
+
+    @property
+    def reread(self) -> tuple[str, ...]:
+        """The keys whose files are read again during the run, so that it keeps no copy of them."""
+        return ()
 
     def stages(self, home: Path) -> list[Stage]:
         """Return the chain of runs in `home` that these settings ask for, or [] for one run."""

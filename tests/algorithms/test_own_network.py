@@ -20,6 +20,8 @@ from jaxmarl_coop.cli import main
 from jaxmarl_coop.env.records import Records
 from jaxmarl_coop.networks import describe_network
 from jaxmarl_coop.report.runs import group, read_folders
+from jaxmarl_coop.runner.keys import Keys
+from jaxmarl_coop.runner.run import Run
 from tests import toy_networks
 from tests.helpers import ROOT, SEEDS, assert_same, python, train_each, words
 from tests.toy_networks import Everything, Eyes, Flash, Leaky, Plain
@@ -214,6 +216,17 @@ def test_a_network_is_swept_resumed_warm_started_and_seated(tmp_path, capsys):
     assert "has net.width=6, but this run has net.width=4" in capsys.readouterr().err
     table = [load_policy(narrow), warm]
     assert 0 < jaxmarl_coop.evaluate(warm.env, table, KEY, 200).score < 1
+
+
+@pytest.mark.slow
+def test_a_sweep_of_networks_records_the_fields_that_its_file_gave(tmp_path):
+    own = "tests.toy_networks:Plain"
+    (tmp_path / "keys.yaml").write_text(f"net: {own}\nnet.width: 9\n")
+    keys = {"config": tmp_path / "keys.yaml", "net": f"mlp,{own}", "out": tmp_path / "sweep"}
+    jaxmarl_coop.train("ppo", {k: x for k, x in RUN.items() if not k.startswith("net")} | keys)
+    again = Keys.read("ppo", {"config": tmp_path / "sweep" / "config.yaml"})
+    configs = [Run.of(again.at(point)).config for point in again.points()]
+    assert [(x.net, dict(x.net_fields).get("width")) for x in configs] == [("mlp", None), (own, 9)]
 
 
 SCRIPT = f"""
