@@ -12,7 +12,7 @@ import optax
 from jax import Array
 
 from algorithms import core
-from jaxmarl_coop import Env, UserError, exploration, losses, replay
+from jaxmarl_coop import Env, exploration, losses, replay
 from jaxmarl_coop.settings import setting
 
 
@@ -46,8 +46,6 @@ class Munchausen(core.CoreLearner[State]):
         batch_size: int = setting(64, "Sequences in a batch", low=1)
 
     def __init__(self, env: Env[Any], config: Config, axis_name: str | None = None) -> None:
-        if config.independent:
-            raise UserError("this learner has one network for all seats: set sharing=shared.")
         super().__init__(core.make_spec(env, config, axis_name, EpsilonGreedy()))
 
     def init(self, key: Array, hyper: Any = None) -> State:

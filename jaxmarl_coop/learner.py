@@ -88,6 +88,10 @@ class Learner(In32Bits, abc.ABC, Generic[State]):
         """Return more entries for a run's summary."""
         return {}
 
+    def code_digests(self) -> dict[str, str]:
+        """Return a digest of the user's code behind each key that names some, such as `net`."""
+        return {}
+
     def resolve_hyper(self, hyper: Hyper | None = None) -> dict[str, Array]:
         """Return the configuration's traced settings as f32[] arrays, overridden by `hyper`."""
         values: dict[str, Any] = {k: float(v) for k, v in traced_values(self.config).items()}

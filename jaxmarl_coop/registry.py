@@ -88,10 +88,10 @@ COMMANDS = {
     "watch": ("jaxmarl_coop.cli.watch:run", "Show a game that policies play, or a recorded one"),
     "play": ("envs.hanabi.commands.play:run", "Play Hanabi with an agent"),
     "baseline": ("envs.inventory.commands.baseline:run", "Search for the best fixed actions"),
-    "adapt": ("jaxmarl_coop.cli.modular:adapt", "Adapt a modular run to new partners"),
-    "transfer": ("jaxmarl_coop.cli.modular:transfer", "Move a modular run to the inverted task"),
+    "adapt": ("jaxmarl_coop.cli.adapt:run", "Adapt a modular run to new partners"),
+    "transfer": ("jaxmarl_coop.cli.transfer:run", "Move a modular run to the inverted task"),
     "distance": (
-        "jaxmarl_coop.cli.modular:distance",
+        "jaxmarl_coop.cli.distance:run",
         "Compare a modular run with the true marginal",
     ),
     "import-obl": ("envs.hanabi.commands.import_obl:run", "Convert a released OBL checkpoint"),

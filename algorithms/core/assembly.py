@@ -12,7 +12,7 @@ from jaxmarl_coop.parallel import DeviceAxis
 
 from . import networks
 from .config import CoreConfig
-from .loss_terms import check_terms, configured_terms, label_shape, record_labels
+from .loss_terms import configured_terms, label_shape, record_labels
 from .partners import SelfPlay
 from .spec import Exploration, LearnerSpec, Partners, Recorder
 
@@ -67,7 +67,7 @@ def make_spec(
         heads = {"actions": discrete_actions(env, "this learner"), **heads}
     heads = {"label_shape": label_shape(env, config), **heads}
     every_seat = every_seat or joint or config.independent or config.stepping == "all"
-    spec = LearnerSpec(
+    return LearnerSpec(
         env=env,
         config=config,
         axis=DeviceAxis(axis_name),
@@ -82,8 +82,6 @@ def make_spec(
         team_reward=team_reward or joint,
         mover_only=env.turn_based and not every_seat,
     )
-    check_terms(spec)
-    return spec
 
 
 def discrete_actions(env: Env[Any], asker: str) -> int:

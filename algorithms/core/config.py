@@ -24,6 +24,7 @@ GLOBAL_STATE = dataclasses.replace(
     capability("GlobalState", "a global state"), harmless=("auto", "observations")
 )
 MINIBATCHES = above("minibatch_size")
+_ONE_FOR_ALL = "this learner has one network for all seats"
 _LABELS = capability("Labelled", "labels for an auxiliary loss")
 _PENALTY = capability("PhasedPenalty", "a penalty to phase in")
 
@@ -183,11 +184,17 @@ class CoreConfig(NetworkConfig):
 @with_conditions(
     **ONE_NETWORK,
     state=never("this learner has no central critic and no mixer"),
-    sizes_per_seat=never("this learner has one size for each seat"),
+    sharing=never(_ONE_FOR_ALL, harmless=("shared",)),
+    sizes_per_seat=never(_ONE_FOR_ALL),
 )
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SingleNetworkConfig(CoreConfig):
-    """Subclass these settings for a learner of your own, whose only network is the one of `net`."""
+    """Subclass these settings for a learner of your own, whose seats share its only network."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.independent:
+            raise UserError(f"{_ONE_FOR_ALL}, so it needs sharing=shared.")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -16,10 +16,12 @@ from jaxmarl_coop.learner import Hyper, Learner, Metrics
 from jaxmarl_coop.losses import masked_mean
 from jaxmarl_coop.network_policy import NetworkPolicy
 from jaxmarl_coop.networks import describe_network
+from jaxmarl_coop.networks.checks import TRACED_BY, code_digest
 from jaxmarl_coop.optimizers import ramp
 from jaxmarl_coop.policy import Policy
 
 from .gradient import Model, new_model
+from .loss_terms import extra_digest
 from .rollout import by_learner, collect, init_actors
 from .schedule import Schedule
 from .spec import LearnerSpec, Stored
@@ -50,6 +52,7 @@ class CoreLearner(Learner[State]):
     def __init__(self, spec: LearnerSpec[Any], greedy: bool = True) -> None:
         self.env, self.config, self.spec, self.greedy = spec.env, spec.config, spec, greedy
         self.refreshes = spec.partners.refreshes
+        self._code = {"extra_loss": extra_digest(spec)} if spec.config.extra_loss else {}
 
     @property
     def steps_per_update(self) -> int:
@@ -82,6 +85,11 @@ class CoreLearner(Learner[State]):
         played, trajectory = self.play(state._replace(key=key), play_key)
         with jax.named_scope("sampling"):
             learned, metrics = self.learn(played, by_learner(self.spec, trajectory), learn_key)
+        for term in (x.name for x in self.spec.loss_terms if x.name not in metrics):
+            raise UserError(
+                f"{type(self).__name__} leaves {term} out of its loss. In `learn`, add the losses "
+                "of `core.added_losses`, and return its metrics."
+            )
         steps = trajectory.steps
         metrics["reward"] = masked_mean(steps.reward, steps.observation.valid)
         metrics = self.spec.axis.mean(jax.tree.map(jnp.mean, metrics))
@@ -122,6 +130,11 @@ class CoreLearner(Learner[State]):
 
     def score(self, product: Any, key: Array, games: int) -> Evaluation:
         return self.spec.partners.score(self.env.standard(), product, key, games)
+
+    def code_digests(self) -> dict[str, str]:
+        own_net = ":" in self.spec.config.net
+        code = self._code | ({"net": code_digest(self.spec.network)} if own_net else {})
+        return code and code | {"traced_by": TRACED_BY}
 
     def refresh(self, state: State) -> State:
         partners = self.spec.partners.refresh(state.actors.partners)

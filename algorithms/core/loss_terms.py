@@ -1,7 +1,6 @@
 """The terms that can be added to any learner's loss: the game's labels, and a user's own."""
 
 import functools
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, cast
 
@@ -15,6 +14,8 @@ from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.learner import Metrics
 from jaxmarl_coop.losses import masked_mean, slot_cross_entropy
 from jaxmarl_coop.networks import Outputs
+from jaxmarl_coop.networks.checks import explained, program_digest
+from jaxmarl_coop.settings import import_name
 
 from .config import CoreConfig
 from .inputs import flat_observations, forward, legal_actions
@@ -68,12 +69,10 @@ def configured_terms(config: CoreConfig) -> tuple[LossTerm, ...]:
     return tuple(terms)
 
 
-def check_terms(spec: LearnerSpec[Any]) -> None:
-    """Trace a user's loss on a small batch, so that a faulty one is refused before any training."""
-    if not (function := spec.config.extra_function):
-        return
+def extra_digest(spec: LearnerSpec[Any]) -> str:
+    """Trace the user's loss on a small batch, which refuses a faulty one, and digest its code."""
 
-    def trace(key: Array) -> Array:
+    def small_batch(key: Array) -> tuple[Outputs, Transition]:
         env, seat = spec.env, jnp.int32(0)
         obs, no = env.observe_packed(env.reset(key), seat, spec.view), jnp.bool_(False)
         words = -(-getattr(env.action_spec, "n", 0) // 32)
@@ -85,10 +84,10 @@ def check_terms(spec: LearnerSpec[Any]) -> None:
         if spec.joint and spec.config.independent:
             params = jax.tree.map(lambda x: jnp.stack([x] * env.num_agents), params)
         memory = jnp.zeros((3, spec.joint_seats, spec.network.memory_size))
-        outputs = forward(spec, params, memory, seen)[1]
-        return _extra_loss(function, spec, outputs, bootstrap_transition(spec, seen))
+        return forward(spec, params, memory, seen)[1], bootstrap_transition(spec, seen)
 
-    jax.eval_shape(lambda: trace(jax.random.key(0)))
+    shapes = jax.eval_shape(lambda: small_batch(jax.random.key(0)))
+    return program_digest(lambda *x: _extra_loss(spec.config.extra_function, spec, *x), *shapes)
 
 
 def label_shape(env: Env[Any], config: CoreConfig) -> tuple[int, int]:
@@ -122,15 +121,12 @@ def _extra_loss(
     seen, leading = steps.observation, steps.observation.seat.shape
     obs = flat_observations(spec, seen).reshape(*leading, *spec.env.view_spec(spec.view).shape)
     known = steps.action, steps.reward, steps.terminated, seen.first, seen.valid, acted(seen)
-    name = f"extra_loss={getattr(function, '__name__', function)}"
-    try:
+    with explained(name := import_name(function), key="extra_loss"):
         loss = function(outputs, Batch(obs, legal_actions(spec, seen), *known, seen.seat))
-    except Exception as error:
-        raise UserError(f"{name} fails on (outputs, batch) with {error!r}") from error
     if not isinstance(loss, Array) or loss.shape != leading:
         found = f"the shape {loss.shape}" if isinstance(loss, Array) else type(loss).__name__
         raise UserError(
-            f"{name} must return one loss for each of the {math.prod(leading)} steps, as an array "
-            f"of the shape of batch.valid, {leading}. It returned {found}."
+            f"extra_loss={name} must return one loss for each step, in the shape of batch.valid, "
+            f"{leading}. It returned {found}."
         )
     return loss.astype(jnp.float32)

@@ -9,7 +9,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import flax
 import jax
 
 from .. import registry
@@ -19,7 +18,7 @@ from ..errors import UserError
 from ..network_policy import NetworkPolicy
 from ..networks import CNN_KEYS, NETWORKS, SIZE_KEYS, build_network, describe_network
 from ..networks.belief_model import BeliefModel
-from ..networks.checks import code_digest
+from ..networks.checks import TRACED_BY, code_digest
 from ..policy import Policy
 from ..settings.trust import check as check_trust
 from ..settings.trust import trusting
@@ -27,7 +26,6 @@ from .tensor_file import load_arrays, load_header, restore_tree, save_tree
 
 FORMAT_VERSION = 2  # In version 1, the options of a game held all the data that it had read.
 FILE_NAME = "policy.safetensors"
-_TRACED_BY = f"jax {jax.__version__}, flax {flax.__version__}"
 
 # Each kind of file: its class, and the fields that its header holds beside the game and network.
 _KINDS: dict[str, tuple[type, tuple[str, ...]]] = {
@@ -72,7 +70,7 @@ def save_model(model: Any, path: str | os.PathLike[str], kind: str) -> None:
         **{name: getattr(model, name) for name in fields},
     }
     if ":" in header["network"]["net"]:
-        header["network_code"] = {"digest": code_digest(model.network), "traced_by": _TRACED_BY}
+        header["network_code"] = {"digest": code_digest(model.network), "traced_by": TRACED_BY}
     if getattr(model, "calibration", Calibration()).per_seat:
         header["calibration"] = dataclasses.asdict(model.calibration)
     Path(path).parent.mkdir(parents=True, exist_ok=True)
@@ -95,14 +93,14 @@ def load_model(path: str | os.PathLike[str], kind: str) -> Any:
     like = jax.eval_shape(lambda: network.init_params(jax.random.key(0)))
     if header.get("independent"):
         like = jax.tree.map(lambda x: x.update(shape=(env.num_agents, *x.shape)), like)
-    params = jax.device_put(restore_tree(file, arrays, like))
     code = header.get("network_code", {})
-    if code.get("traced_by") == _TRACED_BY and code["digest"] != code_digest(network):
+    if code.get("traced_by") == TRACED_BY and code["digest"] != code_digest(network):
         warnings.warn(
             f"the code of {header['network']['net']} has changed since {file} was trained, so it "
             "may play differently.",
             stacklevel=3,
         )
+    params = jax.device_put(restore_tree(file, arrays, like))
     make, fields = _KINDS[kind]
     given = {name: header[name] for name in fields if name in header}
     if "calibration" in header:
@@ -134,19 +132,6 @@ def network_keys(path: str | os.PathLike[str], game: str) -> dict[str, Any]:
     if header.get("game") == game and "observation" in options:
         found["env.observation"] = options["observation"]
     return found
-
-
-def network_code(path: Path) -> tuple[str, str] | None:
-    """Return the description of a run's network and a digest of its code, if it is a user's.
-
-    Two digests can be compared only if their descriptions are equal.
-    """
-    for file in model_files(path)[:1]:
-        with contextlib.suppress(UserError, KeyError):
-            header = load_header(file, "policy", FORMAT_VERSION)
-            code = header["network_code"]
-            return json.dumps([header["network"], code["traced_by"]]), code["digest"]
-    return None
 
 
 def seed_folders(path: Path, kind: str = "policy") -> list[Path]:

@@ -5,7 +5,7 @@ import functools
 import hashlib
 import math
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import flax.errors
@@ -25,7 +25,7 @@ def feature_count(module: nn.Module, obs_shape: tuple[int, ...], name: str) -> i
     found = set()
     for batch in (11, 13):  # With two sizes, no other axis passes for the batch's.
         obs = jax.ShapeDtypeStruct((batch, *obs_shape), jnp.float32)
-        with _explained(name, obs.shape):
+        with explained(name, obs.shape):
             output, variables = jax.eval_shape(
                 lambda x: module.init_with_output(jax.random.key(0), x), obs
             )
@@ -52,7 +52,7 @@ def check_network(network: Network, name: str, needs_labels: bool = False) -> No
     rng, leading = np.random.default_rng(0), (2, 3, 5)  # time, games, seats
     obs, other = rng.integers(0, 2, (2, *leading, network.inputs)).astype(np.float32)
     other[:, 1, 1] = obs[:, 1, 1]
-    with _explained(name):
+    with explained(name):
         like = jax.eval_shape(lambda: network.init_params(jax.random.key(0)))
     _check_variables(like, name)
     # Fresh weights could hide a fault behind a layer that starts at zero.
@@ -70,7 +70,7 @@ def check_network(network: Network, name: str, needs_labels: bool = False) -> No
         batched = unroll(network, params, memory, obs, jnp.zeros(leading[:2], bool))[1]
         return own[1], jax.tree.map(lambda x: x[-1, 1, 1], batched)
 
-    with _explained(name), jax.default_matmul_precision("highest"):
+    with explained(name), jax.default_matmul_precision("highest"):
         program = jax.jit(run).lower(params, obs).compile()  # This also runs within a trace.
     (alone, batched), (_, among_others) = (program(params, x) for x in (obs, other))
     if not _close(batched, among_others, 1e-4):
@@ -88,16 +88,22 @@ def check_network(network: Network, name: str, needs_labels: bool = False) -> No
 @functools.cache
 @in_32_bits
 def code_digest(network: Network) -> str:
-    """Return a digest of what a network computes, whatever its weights are.
-
-    It digests the traced program, so comments do not count and the code of inner modules does.
-    Another version of JAX or flax may trace the same code differently.
-    """
+    """Return a digest of what a network computes, whatever its weights are."""
     params = jax.eval_shape(lambda: network.init_params(jax.random.key(0)))
     given = (jax.ShapeDtypeStruct((x,), jnp.float32) for x in (network.memory_size, network.inputs))
+    return program_digest(lambda *inputs: network.apply(*inputs), params, *given)
+
+
+TRACED_BY = f"jax {jax.__version__}, flax {flax.__version__}"
+
+
+def program_digest(function: Callable[..., Any], *shapes: Any) -> str:
+    """Digest a traced program, so that comments do not count and the code that it calls does.
+
+    Two digests can be compared only under one `TRACED_BY`.
+    """
     with jax.default_matmul_precision("highest"):
-        traced = jax.jit(lambda *inputs: network.apply(*inputs)).trace(params, *given)
-        program = traced.lower(lowering_platforms=("cpu",)).as_text()
+        program = jax.jit(function).trace(*shapes).lower(lowering_platforms=("cpu",)).as_text()
     return hashlib.sha256(program.encode()).hexdigest()
 
 
@@ -133,8 +139,8 @@ def _close(a: Outputs, b: Outputs, share: float) -> bool:
 
 
 @contextlib.contextmanager
-def _explained(name: str, shape: tuple[int, ...] = ()) -> Iterator[None]:
-    """Turn an error in a user's network into a refusal that points to the line."""
+def explained(name: str, shape: tuple[int, ...] = (), key: str = "net") -> Iterator[None]:
+    """Turn an error in a user's code into a refusal that points to the line."""
     try:
         yield
     except UserError:
@@ -149,4 +155,4 @@ def _explained(name: str, shape: tuple[int, ...] = ()) -> Iterator[None]:
         own = [x for x in frames if x[0].f_globals.get("__name__") == name.partition(":")[0]]
         place = f" in line {own[-1][1]} of {own[-1][0].f_code.co_filename}" if own else ""
         given = f" on a batch of observations of the shape {list(shape)}" if shape else ""
-        raise UserError(f"net={name} fails{given}{place}: {error}") from error
+        raise UserError(f"{key}={name} fails{given}{place}: {error}") from error

@@ -74,6 +74,10 @@ def build_module(name: str, fields: Mapping[str, Any], key: str = "net", **suppl
     for stray in given:
         if stray in SUPPLIED_FIELDS and issubclass(kind, Network):
             raise UserError(f"leave out {key}.{stray}: the game and the learner's keys decide it.")
+        if hasattr(kind, stray):
+            raise UserError(
+                f"{name} needs a type on {stray} to make it a field, as in `{stray}: int = 8`."
+            )
         raise unknown(f"field of {name}", stray, [field.name for field in _fields(kind)])
     try:
         return kind(**values, **supplied)

@@ -87,15 +87,20 @@ def _folders(path: Path, depth: int = 2) -> list[Path]:
 
 
 def _with_named_code(runs: Sequence[SavedRun]) -> list[SavedRun]:
-    """Return the runs, with a name of its own for each edit of a user's network."""
-    first = {run.code: run.name for run in reversed(runs) if run.code}
-    edits = collections.Counter(description for description, _ in first)
+    """Return the runs, with a name of its own for each edit of a user's network or loss."""
+
+    def same_keys(run: SavedRun) -> tuple[Any, ...]:
+        """Other keys, or another JAX, trace another program, so only these runs can be compared."""
+        keys = _departures(run) | {"steps": "", "minutes": ""}
+        return run.code.get("traced_by"), _game(run), keys
 
     def named(run: SavedRun) -> SavedRun:
-        if not run.code or edits[run.code[0]] == 1:
-            return run
-        net = f"{run.settings['net']} of {first[run.code]}"
-        return dataclasses.replace(run, settings=run.settings | {"net": net})
+        peers, names = [x for x in runs if run.code and same_keys(x) == same_keys(run)], {}
+        for key in run.code.keys() & run.settings.keys():
+            alike = [x.name for x in peers if x.code.get(key) == run.code[key]]
+            if len(alike) < len(peers):
+                names[key] = f"{run.settings[key]} of {alike[0]}"
+        return dataclasses.replace(run, settings=run.settings | names)
 
     return list(map(named, runs))
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from .. import registry
 from .._io.identity import digest_of, digest_of_files
-from .._io.policy_file import model_files, network_code
+from .._io.policy_file import model_files
 from ..errors import UserError
 from ..runner.config_file import VERSION_KEY, read_settings
 from ..runner.folder import CONFIG, RunFolder
@@ -78,7 +78,7 @@ class SavedRun:
     summary: dict[str, Any]  # empty until it has finished
     curves: dict[int, list[dict[str, Any]]]  # each seed's reports
     diverged: list[int]
-    code: tuple[str, str] | None = None  # see `network_code`
+    code: dict[str, str]  # see `RunFolder.read_code`
 
     @property
     def scores(self) -> dict[int, float]:
@@ -120,8 +120,9 @@ def read_run(path: Path, name: str) -> SavedRun:
     spelt = {key: spell(value) for key, value in settings.items()}
     inputs = _inputs_of(path, settings)
     inputs |= _earlier_stages(path, {key: settings[key] for key in inputs})
-    code = network_code(path) if ":" in spelt.get("net", "") else None
-    return SavedRun(name, spelt, inputs, summary, curves, _diverged(path, summary), code)
+    return SavedRun(
+        name, spelt, inputs, summary, curves, _diverged(path, summary), folder.read_code()
+    )
 
 
 def is_number(value: Any) -> bool:

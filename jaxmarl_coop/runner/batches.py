@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import json
 import math
 import time
 from collections.abc import Sequence
@@ -13,11 +14,12 @@ from .._io.policy_file import load_model
 from ..conformance import check_shapes
 from ..errors import UserError
 from ..evaluation import made_for
+from ..settings import import_name, marked
 from . import hosts, inputs, machine
 from .checkpoint import Checkpoint
 from .display import Display, short
 from .evaluators import Evaluators
-from .folder import RunFolder
+from .folder import CODE, RunFolder
 from .job import Job, Part
 from .loop import Loop, total_updates
 from .program import AXIS, MAX_UPDATES, Program
@@ -56,6 +58,7 @@ def trace(run: Run, fresh: bool = True, saved: Checkpoint | None = None) -> Trac
     devices, digests = machine.start_backend(run.settings.devices), _digests(run) if fresh else ""
     if fresh:
         check_shapes(run.env)
+        _check_named(run)
     learner = registry.learner_module(run.algorithm).build(run.env, run.config, AXIS)
     if saved and saved.exists():
         learner = learner.resumed(saved.stored)
@@ -87,6 +90,9 @@ def train_together(
     preset = f"preset {run.settings.preset}" if run.has_preset else "general defaults"
     evaluators, command = Evaluators.of(run, program.learner), home.resume_command
     with deferred_signals() as signals, contextlib.closing(display), hosts.watched(command):
+        for job in jobs if (code := program.learner.code_digests()) else ():
+            job.folder.check_code(code)
+            job.folder.write_file(CODE, json.dumps(code).encode())
         for note in program.learner.notes:
             display.say(note)
         into = home.path if jobs[1:] else jobs[0].folder.path
@@ -125,6 +131,20 @@ def train_together(
             later = sum(job.seeds_left for job in waiting) / len(seeds) - 1
             Loop(parts, program, evaluators, home, display, signals, started, later).finish()
             started = time.monotonic()
+
+
+def _check_named(run: Run) -> None:
+    """Refuse an object from Python that config.yaml could not name, so that no run is lost."""
+    for key in marked(run.config, "imports"):
+        if not callable(value := getattr(run.config, key)):
+            continue
+        with contextlib.suppress(UserError):
+            if registry.load_users(import_name(value), key) is value:
+                continue
+        raise UserError(
+            f"a run with {key}={import_name(value)} could not be resumed, as that name does not "
+            "lead to it. Write it with `def` at the top level of a module, script or notebook."
+        )
 
 
 def _digests(run: Run) -> str:

@@ -26,6 +26,7 @@ from .run import Run
 from .stopping import deferred_signals
 
 CONFIG = "config.yaml"
+CODE = "code.json"
 SHARED = "processes.txt"  # Marks a run that several processes have shared.
 _STARTING = "starting.partial"  # Marks inputs/ as ours until config.yaml is there to say so.
 _LOCK = ".lock"
@@ -153,6 +154,22 @@ class RunFolder:
         if hosts.count() > 1:
             self.write_file(SHARED, f"{hosts.count()}\n".encode())
 
+    def read_code(self) -> dict[str, str]:
+        """Return the digests of the user's code that the run trains with, and what traced it."""
+        with contextlib.suppress(OSError, ValueError, TypeError):
+            return dict(json.loads(read_text(self.path / CODE, _MAX_BYTES, "digests of code")))
+        return {}
+
+    def check_code(self, code: Mapping[str, str]) -> None:
+        """Refuse to go on from a checkpoint with other `code` than it was trained with."""
+        old = self.read_code() if self.checkpoint.exists() else {}
+        changed = [key for key in old if old[key] != code.get(key)]
+        if changed and "traced_by" not in changed:
+            raise UserError(
+                f"the code of {changed[0]}= has changed since {self.path} was trained. Put it "
+                "back, or start a new run with init=."
+            )
+
     def write_config(self, run: Run) -> Run:
         """Record the settings with copies of the input files, and return the run on those."""
         if not (self.path / CONFIG).exists():
@@ -182,6 +199,7 @@ class RunFolder:
         """Undo `write_config`, in a folder that was empty before it."""
         for file in (self.path / CONFIG, self.path / _STARTING, self._metrics, self.path / SHARED):
             file.unlink(missing_ok=True)
+        (self.path / CODE).unlink(missing_ok=True)
         for name in (inputs.FOLDER, "tensorboard", "wandb"):
             shutil.rmtree(self.path / name, ignore_errors=True)
 

@@ -33,6 +33,7 @@ class Single:
         folder.check_resumable()
         updates = folder.checkpoint.progress.updates
         traced = trace(run, fresh=not updates, saved=folder.checkpoint)
+        folder.check_code(traced.program.learner.code_digests())
         if updates:
             folder.checkpoint.state(traced.program.shapes)
         done = updates * traced.program.learner.steps_per_update

@@ -142,6 +142,8 @@ def read_setting(kind: type, name: str, value: Any, what: str = "key") -> Any:
             return value  # It is the object itself.
         if isinstance(value, str) and ":" in value:
             return value.strip()
+        if isinstance(value, list) or "." in str(value):
+            raise UserError(f"give {name} as one package.module:Name, with a colon, or one object.")
         hint = str | None if fields[name].default is None else str
     value = _convert(name, value, hint)
     if facts.get("choices") and value is not None:

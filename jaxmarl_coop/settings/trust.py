@@ -75,7 +75,7 @@ def check(names: Iterable[Any], file: str | os.PathLike[str]) -> None:
         # Asking a module for a name that it lacks can import more, through its `__getattr__`.
         if name.partition(":")[2] in getattr(sys.modules.get(module), "__dict__", ()):
             scope.modules.add(module)
-        else:
+        elif module != "__main__":  # No trust can supply a name that the running script lacks.
             needed.add(module)
     if needed:
         raise UserError(_refusal(file, needed, scope))

@@ -1,16 +1,22 @@
 """A user's loss term, under every learner that plays."""
 
 import dataclasses
+import functools
+import re
+import sys
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
+import jaxmarl_coop
 from algorithms import belief, ppo
 from algorithms.core import Schedule, added_losses, blank_trajectory, forward
+from examples.munchausen import Munchausen
 from jaxmarl_coop import UserError, load_policy, make, registry
 from jaxmarl_coop.cli import main
+from jaxmarl_coop.report.runs import group, read_folders
 from tests.algorithms.test_declared_conditions import PETS, REPLAY
 from tests.helpers import SMALL_RUN, raw, words
 from tests.toy_games import Counter
@@ -84,19 +90,29 @@ def test_the_term_is_logged_and_adds_its_weight_to_the_loss_and_the_gradient(nam
 
 
 @pytest.mark.slow
-def test_a_run_records_the_term_and_resumes_with_it(tmp_path):
+def test_a_run_resumes_with_its_term_and_an_edit_is_another_method(tmp_path, monkeypatch, capsys):
+    runs, tmp_path = tmp_path, tmp_path / "a"
     keys = SMALL_RUN | {"extra_loss": f"{HERE}:three", "extra_weight": 0.01, "out": tmp_path}
     assert main(["train", "r2d2", *words(keys)]) == 0
     assert main(["resume", str(tmp_path), "steps=1280"]) == 0
     assert '"extra_loss": 3' in (tmp_path / "metrics.jsonl").read_text().splitlines()[-1]
     assert load_policy(tmp_path).network.width == 8
 
+    monkeypatch.setattr(sys.modules[HERE], "three", lambda outputs, batch: outputs.value**2)
+    assert main(["resume", str(tmp_path), "steps=1920"]) == 2
+    assert "the code of extra_loss= has changed" in capsys.readouterr().err
+    for seed in (1, 2):
+        edited = keys | {"steps": 1280, "seed": seed, "out": runs / f"b{seed}"}
+        assert main(["train", "r2d2", *words(edited)]) == 0
+    (methods,) = group(read_folders([runs])).values()
+    assert sorted(map(len, methods.values())) == [1, 2]
+
 
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
         ({"extra_loss": f"{HERE}:summed"}, "must return one loss for each"),
-        ({"extra_loss": f"{HERE}:misspelt"}, "no attribute 'rewards'"),
+        ({"extra_loss": f"{HERE}:misspelt"}, "in line .* no attribute 'rewards'"),
         ({"extra_loss": f"{HERE}:HERE"}, "is not a function"),
         ({"extra_loss": f"{HERE}:missing"}, "cannot load"),
         ({"extra_loss": "three"}, "package.module"),
@@ -105,10 +121,27 @@ def test_a_run_records_the_term_and_resumes_with_it(tmp_path):
 )
 def test_a_faulty_term_is_refused_before_anything_is_written(keys, message, tmp_path, capsys):
     assert main(["train", "r2d2", *words(SMALL_RUN | keys | {"out": tmp_path / "run"})]) == 2
-    assert message in capsys.readouterr().err
+    assert re.search(message, capsys.readouterr().err)
     assert not list(tmp_path.iterdir())
 
 
 def test_a_belief_plays_no_move_and_takes_no_term():
     with pytest.raises(UserError, match="one loss"):
         dataclasses.replace(belief.Config(), extra_loss=three)
+
+
+@pytest.mark.parametrize("term", [lambda *given: three(*given), functools.partial(three)])
+def test_a_term_that_a_run_could_not_name_is_refused(term, tmp_path):
+    with pytest.raises(UserError, match="could not be resumed"):
+        jaxmarl_coop.train("r2d2", SMALL_RUN | {"extra_loss": term, "out": tmp_path / "run"})
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_learner_that_leaves_the_term_out_is_refused():
+    class Forgetful(Munchausen):
+        def learn(self, state, trajectory, key):
+            return state, {"loss": 0.0}
+
+    learner = Forgetful(Counter(), Munchausen.Config(extra_loss=three))
+    with pytest.raises(UserError, match="Forgetful leaves extra_loss out"):
+        jax.eval_shape(lambda: learner.update(learner.init(KEY)))

@@ -20,6 +20,7 @@ from jaxmarl_coop.cli import main
 from jaxmarl_coop.env.records import Records
 from jaxmarl_coop.networks import describe_network
 from jaxmarl_coop.report.runs import group, read_folders
+from jaxmarl_coop.runner.folder import RunFolder
 from jaxmarl_coop.runner.keys import Keys
 from jaxmarl_coop.runner.run import Run
 from tests import toy_networks
@@ -176,7 +177,8 @@ def test_networks_differ_by_their_fields_and_their_code(tmp_path, monkeypatch):
 def test_a_report_tells_the_edits_of_one_network_apart(tmp_path, monkeypatch):
     for seed, activation in enumerate((nn.relu, nn.relu, jnp.sin)):
         run = tmp_path / f"run-{seed}"
-        save_policy(untrained(net=redefined(monkeypatch, activation)), run / "policy.safetensors")
+        learner = ppo.build(Flash(), ppo.Config(net=redefined(monkeypatch, activation)))
+        RunFolder(run).write_file("code.json", json.dumps(learner.code_digests()).encode())
         (run / "config.yaml").write_text(f"env: levers\nnet: {TOYS}:Edited\nseed: {seed}\n")
         row = {"step": 1, "seconds": 1, "score": 0, "seed": seed}
         (run / "metrics.jsonl").write_text(json.dumps(row) + "\n")

@@ -48,7 +48,7 @@ def test_other_weights_are_tested_again_whatever_their_dates(results, tmp_path, 
         (out / "adapt.json").write_text(json.dumps(fresh))
         return fresh
 
-    monkeypatch.setattr("jaxmarl_coop.cli.modular.adapt", adapt)
+    monkeypatch.setattr("jaxmarl_coop.cli.adapt.run", adapt)
     monkeypatch.setattr(benchmark, "figure", lambda rows: b"")
     line, home = f"tasks=[arms-1] methods=[modular] transfer=false {STORED}", tmp_path / "arms-1"
     assert run(line, tmp_path) == 0
