@@ -9,7 +9,7 @@ import pytest
 
 from algorithms import best_response
 from algorithms.core.transitions import without_last
-from jaxmarl_coop import Policy, UserError, load_policy, make, registry
+from jaxmarl_coop import Policy, UserError, evaluate, load_policy, make, registry
 from jaxmarl_coop.runner.run import resolve
 from tests.algorithms.test_every_learner import traces
 from tests.helpers import DATA, raw, seeds_of
@@ -104,7 +104,7 @@ def test_the_answer_to_random_play_in_cat_or_dog_is_to_bail_out():
         result = learner.score(policy, KEY, 4000)
         # As Alice it takes 1. As Bob it meets two lights (0.5), a barrier (5) and a bail-out (1).
         assert abs(result.score - (1 + 7 / 4) / 2) < 4 * result.error < 0.15
-        assert super(type(learner), learner).score(policy, KEY, 250).score == 1
+        assert evaluate(run.env, policy, KEY, 250).score == 1
 
 
 @pytest.mark.slow

@@ -12,10 +12,10 @@ from algorithms.core.transitions import without_last
 from envs.hanabi.play.match import Record
 from envs.hanabi.play.records import exports
 from jaxmarl_coop import UserError, make, resume
-from jaxmarl_coop._io.tensor_file import load_arrays
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.env.records import Records
 from jaxmarl_coop.losses import legal_surprise
+from jaxmarl_coop.runner.checkpoint import Checkpoint
 from tests.envs.hanabi.records.test_records import deals, dealt, with_moves
 from tests.helpers import DATA, raw, train_each
 
@@ -131,9 +131,7 @@ def test_a_stored_run_that_counted_repeats_as_games_goes_on_with_its_own(tmp_pat
     counts = {"training": 7, "held_out": 1, "skipped": 0, "repeats": 5, "faults": []}
     assert (summary["steps"], summary["records"]) == (96, counts)
     before, after = (
-        load_arrays(run / "checkpoint.safetensors", "checkpoint", 99)[1][
-            "actors/partners/deal/hands"
-        ]
+        Checkpoint(run / "checkpoint.safetensors").stored("actors/partners")["deal/hands"]
         for run in (stored, tmp_path / "run")
     )
     np.testing.assert_array_equal(before, after)
