@@ -57,8 +57,9 @@ def trace(run: Run, fresh: bool = True, saved: Checkpoint | None = None) -> Trac
         check_extra(service, service, f"log={service}")
     devices, digests = machine.start_backend(run.settings.devices), _digests(run) if fresh else ""
     if fresh:
-        check_shapes(run.env)
         _check_named(run)
+    if fresh and run.settings.env not in registry.GAMES:  # Ours are tested, and it takes a second.
+        check_shapes(run.env)
     learner = registry.learner_module(run.algorithm).build(run.env, run.config, AXIS)
     if saved and saved.exists():
         learner = learner.resumed(saved.stored)

@@ -104,7 +104,7 @@ def test_a_run_resumes_with_its_term_and_an_edit_is_another_method(tmp_path, mon
     for seed in (1, 2):
         edited = keys | {"steps": 1280, "seed": seed, "out": runs / f"b{seed}"}
         assert main(["train", "r2d2", *words(edited)]) == 0
-    (methods,) = group(read_folders([runs])).values()
+    (methods,) = group(read_folders(sorted(runs.iterdir()))).values()
     assert sorted(map(len, methods.values())) == [1, 2]
 
 
