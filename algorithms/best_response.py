@@ -44,7 +44,7 @@ def build(
         return players(settings.partners, env) if partners is None else partners
 
     pool = seated_pool(env, find, settings.seat, settings.refresh)
-    exploration, mixer = parts.EpsilonGreedy(), parts.MIXERS[settings.method]
+    exploration, mixer = parts.EpsilonGreedy(), parts.choose_mixer(settings)
     q = parts.make_q_function(env, settings, axis_name, exploration, mixer, pool, settings.heads)
     return parts.ReplayLearner(q, parts.Collector(q), parts.STORAGES[settings.sequences](q.spec))
 

@@ -41,7 +41,9 @@ def build(
 
     config = checked(Config, config, env)
     belief = belief or (load_belief(config.belief) if config.belief else None)
-    q = parts.make_q_function(env, config, axis_name, parts.EpsilonGreedy(), parts.MIXERS["iql"])
+    q = parts.make_q_function(
+        env, config, axis_name, parts.EpsilonGreedy(), parts.choose_mixer(config)
+    )
     collector = OffBeliefCollector(q, belief)
     if config.replay:  # The targets are stored, and so age in the buffer.
         return parts.ReplayLearner(q, collector, parts.STORAGES[config.sequences](q.spec))

@@ -29,7 +29,7 @@ def build(
     config = checked(Config, config, env)
     partners = parts.ShowsGreedyMove() if config.sad else None
     q = parts.make_q_function(
-        env, config, axis_name, parts.EpsilonGreedy(), parts.MIXERS[config.method], partners
+        env, config, axis_name, parts.EpsilonGreedy(), parts.choose_mixer(config), partners
     )
     return parts.OnlineLearner(q, parts.Collector(q))
 

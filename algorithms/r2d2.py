@@ -34,7 +34,7 @@ def build(
         config,
         axis_name,
         exploration=parts.EpsilonGreedy(),
-        mixer=parts.MIXERS[config.method],  # IQL, VDN or QMIX
+        mixer=parts.choose_mixer(config),  # IQL, VDN or QMIX
         partners=parts.ShowsGreedyMove() if config.sad else core.SelfPlay(),
         heads=config.heads,  # noisy layers, or a categorical value
     )

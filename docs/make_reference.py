@@ -22,6 +22,7 @@ PUBLIC = {
     "jaxmarl_coop.env": "select",
     "jaxmarl_coop.capabilities": (
         "Symmetric Grouped FeatureGroups PublicPart ShowsSecondMove HidesLastMove PhasedPenalty "
+        "Slotted SlotLayout Privileged "
         "Labelled GlobalState Redraws Recorded Dealt Diagnosed Solved Graph Calibrated ReadsFiles "
         "HeldOut Itemised Sketched Sketch Searched Fixed Conventional require"
     ),

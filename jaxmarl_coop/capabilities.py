@@ -78,6 +78,30 @@ class Grouped(Capability):
         """Return the grouped form of `view`. A view that is grouped already maps to itself."""
 
 
+class SlotLayout(NamedTuple):
+    """A SlotLayout says where `view` tells how the items in `hands` rows of `slots` have moved.
+
+    From the entry `start` there is a flag for each slot: since the seat's last turn its item has
+    been replaced by that of the next slot, or in a row's last slot by a new one. One more flag says
+    that the seat is on turn. Off turn all of them are 0.
+    """
+
+    view: str
+    hands: int
+    slots: int
+    start: int
+
+
+class Slotted(Capability):
+    """Items move through slots in a way that everyone sees, so that a memory can follow them."""
+
+    description = "slots that a memory can follow"
+
+    @abc.abstractmethod
+    def slot_layout(self, view: str | None = None) -> SlotLayout:
+        """Return the form of `view` that shows how slots move. That form maps to itself."""
+
+
 class PublicPart(Capability):
     """Part of every observation is common knowledge."""
 
@@ -134,6 +158,16 @@ class Labelled(Capability):
     @abc.abstractmethod
     def labels(self, state: Any, seat: ArrayLike, kind: str | None = None) -> Array:
         """Return the class of each slot as int32[slots], with -1 where a slot is empty."""
+
+
+class Privileged(Capability):
+    """What a seat cannot see can be shown to its value, for training only."""
+
+    description = "privileged features"
+
+    @abc.abstractmethod
+    def privileged(self, state: Any, seat: ArrayLike) -> Array:
+        """Return bool[features]: facts that are hidden from `seat`, and that bear on its return."""
 
 
 class GlobalState(Capability):

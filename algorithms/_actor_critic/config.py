@@ -6,7 +6,7 @@ from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import setting
 from jaxmarl_coop.settings.conditions import Condition, above, capability, one_of, with_conditions
 
-from ..core.config import GLOBAL_STATE, MINIBATCHES, CoreConfig, MinibatchConfig
+from ..core.config import GLOBAL_STATE, MINIBATCHES, CoreConfig, MinibatchConfig, PrivilegedConfig
 from ..core.network_config import FRESH, HEADS, WIDEST
 
 _ANY_MLP = Condition(
@@ -33,6 +33,7 @@ _OWN_REWARDS = Condition(
 
 
 @with_conditions(
+    privileged_width=(one_of("critic", "local"), one_of("critic_hidden", ())),
     sizes_per_seat=MINIBATCHES,
     hidden=Condition(
         "net=mlp or cnn, or a central or graph critic with critic_hidden=[]",
@@ -52,7 +53,7 @@ _OWN_REWARDS = Condition(
     ),
 )
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ActorCriticConfig(MinibatchConfig, CoreConfig):
+class ActorCriticConfig(PrivilegedConfig, MinibatchConfig, CoreConfig):
     """These are the settings of every actor-critic learner, with PPO's defaults."""
 
     family = "ppo"

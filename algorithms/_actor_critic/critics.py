@@ -18,6 +18,7 @@ from jaxmarl_coop.networks.graph import GraphConvolutions
 from ..core.game_state import global_state_of, read_state, record_state, state_size
 from ..core.inputs import flat_observations, network_inputs
 from ..core.networks import make_critic
+from ..core.privileged import correction, init_correction, record_privileged
 from ..core.rollout import by_game
 from ..core.spec import LearnerSpec, Recorder
 from ..core.transitions import Observation, Trajectory
@@ -47,6 +48,21 @@ class Critic:
     ) -> Array:
         """Return the f32[T, N] values of the [T, N, 1, ...] observations."""
         return outputs.value[..., 0]
+
+
+class PrivilegedCritic(Critic):
+    """This critic corrects the actor's value head by what the seat cannot see."""
+
+    def __init__(self) -> None:
+        self.recorders = {"privileged": record_privileged}
+
+    def init(self, spec: Spec, key: Array) -> Any:
+        return init_correction(spec, key)
+
+    def values(
+        self, spec: Spec, params: Any, outputs: Outputs, seen: Observation, joint: Any
+    ) -> Array:
+        return (outputs.value + correction(spec, params, outputs, seen))[..., 0]
 
 
 class SeatCritic(Critic):
@@ -132,6 +148,8 @@ class JointCritic(Critic):
 
 def choose_critic(env: Env[Any], config: ActorCriticConfig) -> Critic:
     """Return the critic that the keys `critic`, `critic_hidden` and `critic_actions` describe."""
+    if config.privileged_width:
+        return PrivilegedCritic()
     if config.critic == "local":
         return SeatCritic(central=False) if config.critic_hidden else Critic()
     # Where one value of the seats' observations serves them all, it is computed only once.

@@ -15,13 +15,13 @@ from ..core.network_config import WIDEST
 _FIXED = (
     *("sharing", "memory", "hidden", "layer_norm", "linear_width", "head_width", "aux_weight"),
     *("critic", "critic_hidden", "activation", "first_weights", "seat_ids", "calibrate", "lag"),
-    *("estimator", "standardize_values", "value_noise"),
+    *("estimator", "standardize_values", "value_noise", "privileged_width"),
 )
 _SIZES = ("hidden", "linear_width", "head_width", "layers", "row_width", "memory_width")
 # These matter only beside other values of the fixed ones.
 _DEPENDENT = (
     *("sizes_per_seat", "head_gain", "first_std", "aux_labels"),
-    *("state", "critic_actions", "graph_hidden", "graph_edges"),
+    *("state", "critic_actions", "graph_hidden", "graph_edges", "residual_blocks", "slot_width"),
 )
 _OWN_NETWORK = "modular has its own network and critic"
 _NO_PLACE = {

@@ -23,6 +23,7 @@ _REPLAY_KEYS = (
     "acting_period",
 )
 _OFF_BELIEF_NEEDS = {"method": "iql", "n_step": 1, "sad": False, "atoms": 0, "noisy": 0}
+_OFF_BELIEF_NEEDS |= {"privileged_width": 0}
 
 
 @with_conditions(

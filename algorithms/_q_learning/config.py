@@ -7,7 +7,14 @@ from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import setting
 from jaxmarl_coop.settings.conditions import Condition, above, capability, one_of, with_conditions
 
-from ..core.config import GLOBAL_STATE, MINIBATCHES, MOST, CoreConfig, MinibatchConfig
+from ..core.config import (
+    GLOBAL_STATE,
+    MINIBATCHES,
+    MOST,
+    CoreConfig,
+    MinibatchConfig,
+    PrivilegedConfig,
+)
 from ..core.network_config import HEADS, ONE_NETWORK, WIDEST
 
 _QMIX = one_of("method", "qmix")
@@ -34,9 +41,14 @@ SOME_LADDER = Condition(
 )
 
 
-@with_conditions(**ONE_NETWORK, sizes_per_seat=_NO_MIXER, state=(_QMIX, GLOBAL_STATE))
+@with_conditions(
+    **ONE_NETWORK,
+    sizes_per_seat=_NO_MIXER,
+    state=(_QMIX, GLOBAL_STATE),
+    privileged_width=one_of("method", "iql", "vdn"),
+)
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class QConfig(CoreConfig):
+class QConfig(PrivilegedConfig, CoreConfig):
     """These are the settings that every Q-learner has."""
 
     method: str = setting(
@@ -140,7 +152,7 @@ class OnlineConfig(MinibatchConfig, QConfig):
     q_lambda: float = setting(0.8, "Lambda, of the Q(lambda) returns", low=0, high=1, traced=True)
 
 
-@with_conditions(huber_delta=one_of("atoms", 0))
+@with_conditions(huber_delta=one_of("atoms", 0), privileged_width=one_of("atoms", 0))
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ReplayConfig(QConfig):
     """These are the settings of Q-learning from replay.

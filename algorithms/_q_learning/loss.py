@@ -55,9 +55,10 @@ def sequence_losses(
     reward, discount = reward_and_discount(played, schedule)
     discount = discount if batch.span is None else jnp.power(discount, batch.span)
     valid, next_valid = played.observation.valid[..., 0], after.valid[..., 0]
-    next_value = q.mix(target_params, state_value(choosing_q, target_q, next_legal, after), after)
+    next_value = state_value(choosing_q, target_q, next_legal, after)
+    next_value = q.mix(target_params, next_value, target, after)
     returns = n_step_returns(reward, discount, next_value, next_valid, config.n_step)
-    chosen_q = q.mix(params, losses.q_of(now_q, played.action), played.observation)
+    chosen_q = q.mix(params, losses.q_of(now_q, played.action), now, played.observation)
     returns, usable = attached_targets(played) or (returns, valid)
     td_error = jnp.where(usable, returns - chosen_q, 0.0)
 

@@ -7,11 +7,14 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxmarl_coop.networks import Outputs
 from jaxmarl_coop.networks.mixer import QMixer
 
 from ..core.game_state import read_state, record_state, state_size
+from ..core.privileged import correction, init_correction, record_privileged
 from ..core.spec import LearnerSpec, Recorder
 from ..core.transitions import Observation
+from .config import QConfig
 
 
 class Mixer:
@@ -27,7 +30,12 @@ class Mixer:
         return None
 
     def __call__(
-        self, spec: LearnerSpec[Any], params: Any, values: Array, observation: Observation
+        self,
+        spec: LearnerSpec[Any],
+        params: Any,
+        values: Array,
+        outputs: Outputs,
+        seen: Observation,
     ) -> Array:
         """Mix the values f32[T, N, S] into f32[T, N]."""
         return jnp.sum(values, axis=-1)
@@ -43,10 +51,39 @@ class QMix(Mixer):
         return QMixer(spec.config.mixer_width).init(key, values, state)
 
     def __call__(
-        self, spec: LearnerSpec[Any], params: Any, values: Array, observation: Observation
+        self,
+        spec: LearnerSpec[Any],
+        params: Any,
+        values: Array,
+        outputs: Outputs,
+        seen: Observation,
     ) -> Array:
-        state = read_state(spec, jax.tree.map(lambda x: x[:, :, :1], observation))[..., 0, :]
+        state = read_state(spec, jax.tree.map(lambda x: x[:, :, :1], seen))[..., 0, :]
         return cast(Array, QMixer(spec.config.mixer_width).apply(params, values, state))
 
 
-MIXERS = {"iql": Mixer(joint=False), "vdn": Mixer(joint=True), "qmix": QMix(joint=True)}
+class PrivilegedMixer(Mixer):
+    """This mixer adds to each seat's value a correction by what that seat cannot see."""
+
+    recorders: ClassVar = {"privileged": record_privileged}
+
+    def init(self, spec: LearnerSpec[Any], key: Array) -> Any:
+        return init_correction(spec, key)
+
+    def __call__(
+        self,
+        spec: LearnerSpec[Any],
+        params: Any,
+        values: Array,
+        outputs: Outputs,
+        seen: Observation,
+    ) -> Array:
+        return jnp.sum(values + correction(spec, params, outputs, seen), axis=-1)
+
+
+def choose_mixer(config: QConfig) -> Mixer:
+    """Return the mixer that the keys `method` and `privileged_width` describe."""
+    kind = (
+        QMix if config.method == "qmix" else PrivilegedMixer if config.privileged_width else Mixer
+    )
+    return kind(joint=config.method != "iql")

@@ -103,7 +103,8 @@ def fit_loss(
     spec, (steps, target) = q.spec, samples
     seen, valid = steps.observation, steps.observation.valid[..., 0]
     _, outputs = forward(spec, params.network, memory, seen)
-    chosen = q.mix(params, q_of(q.values(outputs, legal_actions(spec, seen)), steps.action), seen)
+    chosen = q_of(q.values(outputs, legal_actions(spec, seen)), steps.action)
+    chosen = q.mix(params, chosen, outputs, seen)
     error = jnp.where(valid, target - chosen, 0.0)
     added, metrics = added_losses(spec, schedule, outputs, steps)
     each = optax.huber_loss(error, delta=schedule.hyper["huber_delta"]) + added

@@ -13,7 +13,7 @@ from jaxmarl_coop.networks import Outputs
 from ..core.assembly import discrete_actions, make_spec
 from ..core.inputs import legal_actions
 from ..core.spec import Exploration, LearnerSpec, Partners
-from ..core.transitions import Observation, Trajectory, without_last
+from ..core.transitions import Observation, Trajectory
 from .config import QConfig
 from .exploration import record_temperature
 from .mixers import Mixer
@@ -38,17 +38,18 @@ class QFunction(NamedTuple):
             return losses.dueling_q(outputs.value, outputs.advantage, legal)
         return outputs.advantage
 
-    def mix(self, params: QNetworks, values: Array, observation: Observation) -> Array:
+    def mix(self, params: QNetworks, values: Array, outputs: Outputs, seen: Observation) -> Array:
         """Mix the seats' values f32[T, N, S] into f32[T, N]."""
-        return self.mixer(self.spec, params.mixer, values, observation)
+        return self.mixer(self.spec, params.mixer, values, outputs, seen)
 
     def as_played(self, params: QNetworks, trajectory: Trajectory) -> tuple[Array, Array]:
         """Return the f32[T, N] values seen in play: of each move, and of the state it led to."""
         seen = trajectory.steps.observation
         legal = legal_actions(self.spec, seen)
         q = self.values(trajectory.outputs, legal)
-        chosen = self.mix(params, losses.q_of(q, trajectory.steps.action)[:-1], without_last(seen))
-        return chosen, self.mix(params, state_value(q, q, legal, seen), seen)[1:]
+        both = losses.q_of(q, trajectory.steps.action), state_value(q, q, legal, seen)
+        chosen, best = (self.mix(params, values, trajectory.outputs, seen) for values in both)
+        return chosen[:-1], best[1:]
 
 
 def make_q_function(

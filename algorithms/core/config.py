@@ -205,3 +205,16 @@ class MinibatchConfig:
     minibatch_size: int = setting(
         256, "Seats' steps in one gradient step; 0: the whole rollout", low=0, high=MOST
     )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PrivilegedConfig:
+    """This setting belongs to the learners whose value can see what a seat cannot."""
+
+    privileged_width: int = setting(
+        0,
+        "Units of a training-only layer that corrects the value by what the seat cannot see",
+        low=0,
+        high=WIDEST,
+        applies=capability("Privileged", "privileged features"),
+    )

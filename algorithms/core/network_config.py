@@ -7,7 +7,7 @@ from typing import Any
 
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import LearnerConfig, setting
-from jaxmarl_coop.settings.conditions import Condition, one_of
+from jaxmarl_coop.settings.conditions import Condition, capability, one_of
 
 WIDEST = 2**16
 _DEEPEST = 32
@@ -90,6 +90,23 @@ class NetworkConfig(LearnerConfig):
     )
     row_width: int = setting(
         64, "Units that read each row of the grouped view", low=1, high=WIDEST, applies=_EQUIVARIANT
+    )
+    residual_blocks: int = setting(
+        0,
+        "Residual layers after the equivariant network's two, which then join by a residual too",
+        low=0,
+        high=_DEEPEST,
+        applies=_EQUIVARIANT.suggesting(),
+    )
+    slot_width: int = setting(
+        0,
+        "Units of memory for each slot, such as a card's, which follow its item as it moves",
+        low=0,
+        high=1024,
+        applies=(
+            _EQUIVARIANT.suggesting(),
+            capability("Slotted", "slots that a memory can follow"),
+        ),
     )
     memory: str = setting(
         "none",

@@ -20,6 +20,8 @@ _WIDEST_SEAT_LAYER = 256
 def network_view(env: Env[Any], config: NetworkConfig, view: str | None) -> str | None:
     """Return the form of `view` that the configured network reads."""
     if config.net == "equivariant":
+        if config.slot_width:
+            view = can.require(env, can.Slotted, "slot_width").slot_layout(view).view
         return can.require(env, can.Grouped, "net=equivariant").feature_groups(view).view
     own = ":" in config.net and getattr(module_class(config.net), "wants_picture", False)
     return env.picture_view(view) if config.net == "cnn" or own else view
@@ -99,6 +101,8 @@ def network_sizes(
     if net == "equivariant":
         groups = cast(can.Grouped, env).feature_groups(view)
         sizes |= {"row_size": groups.row_size, "row_actions": groups.row_actions}
+        if config.slot_width:
+            sizes["slot_layout"] = cast(can.Slotted, env).slot_layout(view)[1:]
     return sizes
 
 

@@ -38,6 +38,8 @@ class Hanabi(
     capabilities.HidesLastMove,
     capabilities.PhasedPenalty,
     capabilities.Labelled,
+    capabilities.Privileged,
+    capabilities.Slotted,
     capabilities.Redraws,
     capabilities.Recorded,
     capabilities.Dealt,
@@ -47,7 +49,7 @@ class Hanabi(
 
     Observation: f32[size] in [0, 1], by default the reference engine's canonical bits (658 for
         two players). A view is `canonical`, `v0`, `minimal`, `seer` or `digest`, then any of
-        `+sad`, `+hide_action`, `+grouped` and `+odds`.
+        `+sad`, `+hide_action`, `+grouped`, `+odds` and `+slots`.
     Action: discard a slot, play a slot, hint a colour, hint a rank, and last the no-op of the
         seats off turn. An illegal action is flagged, and discards the mover's oldest card.
     Reward: the change in the score, for every seat. On move `max_len` it is minus the score
@@ -231,6 +233,11 @@ class Hanabi(
         rest = views.size(self, grouped) - rows * row_size
         return capabilities.FeatureGroups(str(grouped), rows, row_size, rest, actions)
 
+    def slot_layout(self, view: str | None = None) -> capabilities.SlotLayout:
+        slotted = View.parse(f"{self._view(view)}+slots")
+        start = digest.shifts_start(self, slotted)
+        return capabilities.SlotLayout(str(slotted), self.players, self.slots, start)
+
     def public_start(self, view: str | None = None) -> int:
         parsed = self._view(view)
         if parsed.base == "digest":
@@ -268,6 +275,10 @@ class Hanabi(
         if kind is not None and kind not in self.label_shapes():
             raise unknown("kind of label", kind, self.label_shapes())
         return (beliefs.own_cards if kind == "cards" else beliefs.trinary)(self, state, seat)
+
+    def privileged(self, state: State, seat: ArrayLike) -> Array:
+        """Describe the seat's own cards as the digest describes those that it can see."""
+        return digest.own_cards(self, state, seat)
 
     def unseen(self, state: State, seat: ArrayLike) -> Unseen:
         """Return the seat's own hand as card ids, oldest first, with what hints say of it."""

@@ -47,7 +47,7 @@ class Agent:
         self._layout = layout_of(env, View(self._view.base))
         self._decide = functools.partial(_decide, self._view, jax.device_put(as_pytree(policy)))
         self._key = jax.random.key(seed)
-        self._first_memory = policy.init_memory()
+        self._first_memory = policy.init_memory(), np.zeros(env.players, np.uint32)
         self._memories: dict[int, Any] = {}
 
     @property
@@ -201,6 +201,8 @@ def _decide(
     """Return one seat's next key, next memory and action, given the engine's observation."""
     policy: Any = from_pytree(tree)
     key, act_key = jax.random.split(key)
-    obs = views.from_engine(policy.env, bits.astype(jnp.float32), view)
-    acting = ~legal[-1]
-    return key, *policy.act(jax.random.fold_in(act_key, seat), memory, obs, legal, acting, seat)
+    released = views.released_after(policy.env, bits, memory[1])
+    act_key, acting = jax.random.fold_in(act_key, seat), ~legal[-1]
+    obs = views.from_engine(policy.env, bits.astype(jnp.float32), view, released, acting)
+    moved, action = policy.act(act_key, memory[0], obs, legal, acting, seat)
+    return key, (moved, released), action

@@ -11,7 +11,7 @@ from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.settings import check_settings, setting
 
 BASES = ("canonical", "v0", "minimal", "seer", "digest")
-MODIFIERS = ("sad", "hide_action", "grouped", "odds")
+MODIFIERS = ("sad", "hide_action", "grouped", "odds", "slots")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,6 +23,7 @@ class View:
     hide_action: bool = False
     grouped: bool = False
     odds: bool = False
+    slots: bool = False
 
     @classmethod
     def parse(cls, name: str) -> Self:
@@ -37,6 +38,8 @@ class View:
                 raise unknown("observation modifier", modifier, MODIFIERS)
         if base == "digest":  # It has odds of its own, and only one order.
             modifiers = [name for name in modifiers if name not in ("odds", "grouped")]
+        if "slots" in modifiers and (base != "digest" or "hide_action" in modifiers):
+            raise UserError("+slots needs the view 'digest', with the last move in it.")
         if "odds" in modifiers:
             if base == "minimal":
                 raise UserError("+odds needs the hints, which the view 'minimal' leaves out.")

@@ -29,6 +29,7 @@ def deal(game: Options, positions: Array, first_seat: Array | None) -> State:
         mover=jnp.int32(0) if first_seat is None else first_seat,
         last_move=word(0),
         second_move=word(0),
+        released=jnp.zeros(game.players, jnp.uint32),
     )
 
 
@@ -89,6 +90,7 @@ def apply(game: Options, state: State, move: Array, next_card: Array) -> State:
         mover=(state.mover + 1) * (state.mover < game.players - 1),
         last_move=move,
         second_move=move,
+        released=jnp.append(state.released[1:], keep(~hints, field(move, SLOTS_AT, 8))),
     )
 
 

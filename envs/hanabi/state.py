@@ -26,6 +26,7 @@ class State(NamedTuple):
     mover: Array  # int32[], the seat on turn
     last_move: Array  # uint32[], a move by the seat before the mover
     second_move: Array  # uint32[], the move that the `sad` views show beside it
+    released: Array  # uint32[players], as in `hands`: the bit of the slot each last gave up, or 0
 
 
 def rotate(rows: Array, first: Array) -> Array:

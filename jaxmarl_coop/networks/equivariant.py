@@ -17,7 +17,8 @@ from .base import Dense, Network, Outputs, read_labels
 class Equivariant(Network, kw_only=True):
     """One layer reads each row, and their sum feeds two layers with a gated memory between them.
 
-    The gates depend on the input alone, so every matrix product lies outside the time loop.
+    The gates depend on the input alone, so every matrix product lies outside the time loop. The
+    memory begins with some units for each slot, which follow its item as it moves.
     """
 
     width: int
@@ -25,10 +26,13 @@ class Equivariant(Network, kw_only=True):
     row_actions: tuple[tuple[int, ...], ...]  # for each row, the actions that belong to it
     row_width: int
     memory_width: int  # 0 means no memory
+    residual_blocks: int = 0
+    slot_width: int = 0  # units of memory for each slot; 0 means none
+    slot_layout: tuple[int, ...] = (0, 0, 0)  # the hands, slots and start of a `SlotLayout`
 
     @property
     def memory_size(self) -> int:
-        return self.memory_width
+        return math.prod(self.slot_layout[:2]) * self.slot_width + self.memory_width
 
     @property
     def elementwise_cell(self) -> bool:
@@ -42,9 +46,11 @@ class Equivariant(Network, kw_only=True):
         self.context = Dense(self.row_width)
         self.first = Dense(self.width)
         self.first_norm = nn.LayerNorm()
-        self.gates = Dense(2 * self.memory_width) if self.memory_width else None
+        self.gates = Dense(2 * self.memory_size) if self.memory_size else None
         self.second = Dense(self.width)
         self.second_norm = nn.LayerNorm()
+        self.blocks = [Dense(self.width) for _ in range(self.residual_blocks)]
+        self.block_norms = [nn.LayerNorm() for _ in range(self.residual_blocks)]
         self.plain = Dense(1 + self.actions - rows * per_row, kernel_init=small)
         self.query = Dense(per_row * self.row_width, kernel_init=small) if per_row else None
         self.labels = Dense(labels, kernel_init=small) if labels else None
@@ -59,16 +65,35 @@ class Equivariant(Network, kw_only=True):
         if self.gates is None:
             return trunk[..., :0], (trunk, units)
         gate, candidate = jnp.split(self.gates(trunk), 2, axis=-1)
-        return jnp.concatenate([nn.sigmoid(gate), jnp.tanh(candidate)], axis=-1), (trunk, units)
+        gate, shift = nn.sigmoid(gate), []
+        if self.slot_width:
+            hands, slots, start = self.slot_layout
+            flags = jnp.repeat(obs[..., start : start + hands * slots + 1], self.slot_width, -1)
+            moved, on_turn = flags[..., : -self.slot_width], flags[..., -1:]
+            # Slots are told to move only on the seat's turn, so nothing is written off turn.
+            gate *= jnp.where(np.arange(self.memory_size) < moved.shape[-1], on_turn, 1.0)
+            shift = [moved]
+        return jnp.concatenate([gate, jnp.tanh(candidate), *shift], axis=-1), (trunk, units)
 
     def cell(self, memory: Array, rnn_input: Array) -> tuple[Array, Array]:
-        gate, candidate = jnp.split(rnn_input, 2, axis=-1)
+        size = self.memory_size
+        gate, candidate, moved = jnp.split(rnn_input, [size, 2 * size], axis=-1)
+        if self.slot_width:
+            own, rest = jnp.split(memory, [moved.shape[-1]], axis=-1)
+            hand = self.slot_layout[1] * self.slot_width
+            has_next = np.arange(own.shape[-1]) % hand < hand - self.slot_width
+            following = jnp.where(has_next, jnp.roll(own, -self.slot_width, axis=-1), 0.0)
+            memory = jnp.concatenate([jnp.where(moved > 0, following, own), rest], axis=-1)
         memory = memory + gate * (candidate - memory)
         return memory, memory
 
     def top(self, trunk: Array, rnn_output: Array) -> Array:
-        """Return the output of the trunk's second layer, which also reads the memory."""
-        return nn.relu(self.second_norm(self.second(jnp.concatenate([trunk, rnn_output], axis=-1))))
+        """Return the output of the trunk's second layer, which reads the memory, and its blocks."""
+        x = nn.relu(self.second_norm(self.second(jnp.concatenate([trunk, rnn_output], axis=-1))))
+        x = x + trunk if self.residual_blocks else x
+        for layer, norm in zip(self.blocks, self.block_norms, strict=True):
+            x += nn.relu(norm(layer(x)))
+        return x
 
     def heads(self, skip: tuple[Array, Array], rnn_output: Array) -> Outputs:
         trunk, units = self.top(skip[0], rnn_output), skip[1]

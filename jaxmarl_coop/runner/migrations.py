@@ -24,6 +24,7 @@ _RENAMED_IN_3 = {
     "^belief/": "collector/",
     "^value_units/": "value_norm/",
 }
+_ADDED = re.compile("^hyper/|/observation/acting$|^actors/game/released$")
 # A parameter's first moment is named <optimiser>/inner_states/<adam or muon>/.../mu/<parameter>.
 _MOMENT = re.compile(r"(.*/inner_states)/(adam|muon)/(inner_state/0)/mu(/.*)")
 _ADAM_SQUARES_DECAY = 0.999
@@ -51,12 +52,12 @@ def current_names(names: Collection[str], version: int) -> dict[str, str]:
 def added_fields(arrays: Mapping[str, np.ndarray], like: Any) -> dict[str, np.ndarray]:
     """Return the arrays that `like` has gained since `arrays` were saved, with harmless values.
 
-    The runner sets each traced setting from config.yaml. No older run reads `acting`.
+    The runner sets each traced setting from config.yaml. No older run reads the other fields.
     """
     return {
         name: np.ones(leaf.shape, leaf.dtype)
         for name, leaf in named_leaves(like).items()
-        if name not in arrays and (name.startswith("hyper/") or name.endswith("observation/acting"))
+        if name not in arrays and _ADDED.search(name)
     }
 
 

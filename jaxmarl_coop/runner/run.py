@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 _RUNNER_KEYS = values_of(RunSettings()).keys()
 # A run recorded before a key existed had this value, whatever its preset says now.
-_BEFORE_THE_KEY = {"precision": "f32"}
+_BEFORE_THE_KEY = {"precision": "f32", "residual_blocks": 0, "slot_width": 0, "privileged_width": 0}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -165,7 +165,7 @@ def chosen_values(keys: Keys) -> dict[str, Any]:
     """Return what the user chose: the file's keys, then a game object's options, then the rest."""
     kind = registry.learner_module(keys.algorithm).Config
     from_file = {k: v for k, v in keys.from_file.items() if k not in ("algorithm", VERSION_KEY)}
-    if from_file.keys() >= IN_EVERY_RECORD and VERSION_KEY not in keys.from_file:
+    if from_file.keys() >= IN_EVERY_RECORD:
         from_file = {k: v for k, v in _BEFORE_THE_KEY.items() if field_of(kind, k)} | from_file
     _refuse_unknown(from_file | keys.given, kind, (from_file | keys.given).get("env"))
     keys.check_trust(["env", *marked(kind, "imports")])

@@ -10,7 +10,7 @@ from scipy.special import log_softmax, softmax
 
 from algorithms import apex, dqn, pqn, rainbow
 from algorithms._q_learning.loss import sequence_losses
-from algorithms._q_learning.mixers import MIXERS
+from algorithms._q_learning.mixers import Mixer
 from algorithms._q_learning.q_function import QFunction, QNetworks
 from jaxmarl_coop import UserError, evaluate, make, registry
 from jaxmarl_coop.runner.machine import tree_bytes
@@ -47,7 +47,7 @@ def read(spec, params, rows):
 
 
 def losses_of(spec, state, target, rows):
-    losses = functools.partial(sequence_losses, QFunction(spec, MIXERS["iql"]), hyper(GAMMA))
+    losses = functools.partial(sequence_losses, QFunction(spec, Mixer(joint=False)), hyper(GAMMA))
     return jax.jit(losses)(QNetworks(state.model.params), QNetworks(target), rows)
 
 

@@ -66,6 +66,7 @@ def observe_packed(game: Options, state: State, seat: ArrayLike, view: View) -> 
         _cards(game, hands[1:].ravel(), cards.ravel(), sets),
         _moves(game, jnp.stack(moves), game.players - 1 - places, sets, left),
         _board(game, state, hands),
+        *[_shifts(game, state, places)] * view.slots,
     ]
     words = [_join(pieces).ravel() for pieces in parts]
     return jnp.concatenate([*words, _shares(game, state, cards.ravel(), possible, left, sets)])
@@ -86,6 +87,18 @@ def unpack(game: Options, packed: Array, view: View) -> Array:
     return jnp.concatenate([rows, rest], axis=-1).reshape(*packed.shape[:-1], -1)
 
 
+def shifts_start(game: Options, view: View) -> int:
+    """Return the index of the first entry that `+slots` adds."""
+    return sum(items * width for items, width in _parts(game, view)[:-1])
+
+
+def own_cards(game: Options, state: State, seat: ArrayLike) -> Array:
+    """Return bool[slots · (ranks + 5)]: the fields of a visible card, for each own card."""
+    hands = rotate(state.hands, places_after_mover(state, seat)).ravel()
+    fields = _cards(game, hands, _ids(game, hands), _sets(game, state, public_counts(game, state)))
+    return unpack_bits(_join(fields)[: game.slots], game.ranks + 5, bool).ravel()
+
+
 def _parts(game: Options, view: View) -> list[tuple[int, int]]:
     """Return each part's number of items, and the bits in an item. Each item starts a new word."""
     held = game.players * game.slots
@@ -95,6 +108,7 @@ def _parts(game: Options, view: View) -> list[tuple[int, int]]:
         (held - game.slots, game.ranks + 5),
         (1 + view.sad, 8 + 2 * (game.players + game.slots + game.ranks)),
         (1, sum(_gauges(game)) + game.players),
+        *[(1, held + 1)] * view.slots,
     ]
 
 
@@ -224,6 +238,16 @@ def _board(game: Options, state: State, hands: Array) -> Fields:
     counts = state.tokens, state.lives, state.cards_left
     gauges = [(bit(jnp.minimum(x, n)) - 1, n) for x, n in zip(counts, _gauges(game), strict=True)]
     return [*gauges, (as_set(hands[:, -1] == 0), game.players)]
+
+
+def _shifts(game: Options, state: State, places: Array) -> Fields:
+    """Return the slots whose cards have changed since the seat's last turn, and if it is on turn.
+
+    Each player has moved once since then. Off turn the fields are zero.
+    """
+    released = keep(places == 0, state.released)
+    moved = keep(released != 0, (2**game.slots - 1) & ~(released - 1))
+    return [*((hand, game.slots) for hand in moved), (places == 0, 1)]
 
 
 def _shares(

@@ -58,11 +58,25 @@ def unpack(game: Options, packed: Array, view: View) -> Array:
     return jnp.concatenate([rows.reshape(*batch, -1), rest, *added], axis=-1)
 
 
-def from_engine(game: Options, bits: Array, view: View) -> Array:
-    """Turn the reference engine's f32 bits into `view`. The second move repeats the last one."""
+def released_after(game: Options, bits: Array, released: Array) -> Array:
+    """Note in uint32[players] the slot that the last move in the engine's f32 bits gave up."""
+    span = layout_of(game, View("canonical")).span
+    return jnp.where(bits[span("last_actor")] > 0, as_set(bits[span("last_slot")] > 0), released)
+
+
+def from_engine(
+    game: Options, bits: Array, view: View, released: Array | None = None, on_turn: ArrayLike = True
+) -> Array:
+    """Turn the reference engine's f32 bits into `view`. The second move repeats the last one.
+
+    The bits show only one move, so `+slots` needs what `released_after` has noted of the others,
+    and at the start whether the seat is `on_turn`.
+    """
     if view.base == "digest":
         places = layout_of(game, View("canonical")).flat
-        state = _state_of(game, {name: word(bits[at]) for name, at in places.items()})
+        released = jnp.zeros(game.players, jnp.uint32) if released is None else released
+        features = {name: word(bits[at]) for name, at in places.items()}
+        state = _state_of(game, features, released, on_turn)
         return unpack(game, digest.observe_packed(game, state, 0, view), view)
     layout = layout_of(game, view)
     last_move = slice(layout.span("last_actor").start, layout.span("last_result").stop)
@@ -77,10 +91,13 @@ def from_engine(game: Options, bits: Array, view: View) -> Array:
     return jnp.append(bits, beliefs.odds(game, layout, rows)) if view.odds else bits
 
 
-def _state_of(game: Options, features: dict[str, Array]) -> State:
+def _state_of(
+    game: Options, features: dict[str, Array], released: Array, opens: ArrayLike
+) -> State:
     """Return a state that shows seat 0 the canonical `features`, each int[items, colours, width].
 
-    Seat 0's own cards are unknown, so they stand there as every card at once.
+    Seat 0's own cards are unknown, so they stand there as every card at once. `released`
+    is in the order of the seats. Before any move, `opens` says whether seat 0 begins.
     """
 
     def number(name: str) -> Array:
@@ -107,12 +124,13 @@ def _state_of(game: Options, features: dict[str, Array]) -> State:
     move |= (bits("last_touched") | bits("last_slot")) << SLOTS_AT
     ahead = (place("last_target") - place("last_actor")) % game.players
     move = (move | keep(number("last_target"), ahead << TARGET_AT))[0]
-    mover = jnp.where(move != 0, (place("last_actor") + 1) % game.players, 0)
+    mover = jnp.where(move != 0, (place("last_actor") + 1) % game.players, jnp.where(opens, 0, 1))
     heights = as_set(features["stacks"][0])
     played = keep(heights != 0, 2 * heights - 1) << word(np.arange(game.colors) * game.ranks)
     pile, zero = as_set(features["pile"][0]), jnp.int32(0)
     counts = number("deck"), number("tokens"), number("lives"), zero, zero
-    return State(rotate(hands, mover), pile, pile, union(played), *counts, mover, move, move)
+    moves = move, move, rotate(released, mover)
+    return State(rotate(hands, mover), pile, pile, union(played), *counts, mover, *moves)
 
 
 def _features(game: Options, state: State, seat: ArrayLike, view: View) -> dict[str, Array]:
