@@ -98,8 +98,8 @@ class Slotted(Capability):
     description = "slots that a memory can follow"
 
     @abc.abstractmethod
-    def slot_layout(self, view: str | None = None) -> SlotLayout:
-        """Return the form of `view` that shows how slots move. That form maps to itself."""
+    def slot_layout(self, view: str | None = None) -> SlotLayout | None:
+        """Return the form of `view` that shows how slots move, if it has one, or is one already."""
 
 
 class PublicPart(Capability):

@@ -106,6 +106,10 @@ class NetworkConfig(LearnerConfig):
         applies=(
             _EQUIVARIANT.suggesting(),
             capability("Slotted", "slots that a memory can follow"),
+            Condition(
+                "a view that can show how slots move, as the digest can, and hide_action=false",
+                lambda run: run.env.slot_layout() and not getattr(run, "hide_action", False),
+            ),
         ),
     )
     memory: str = setting(

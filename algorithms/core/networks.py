@@ -21,7 +21,7 @@ def network_view(env: Env[Any], config: NetworkConfig, view: str | None) -> str 
     """Return the form of `view` that the configured network reads."""
     if config.net == "equivariant":
         if config.slot_width:
-            view = can.require(env, can.Slotted, "slot_width").slot_layout(view).view
+            view = _slot_layout(env, view).view
         return can.require(env, can.Grouped, "net=equivariant").feature_groups(view).view
     own = ":" in config.net and getattr(module_class(config.net), "wants_picture", False)
     return env.picture_view(view) if config.net == "cnn" or own else view
@@ -102,8 +102,14 @@ def network_sizes(
         groups = cast(can.Grouped, env).feature_groups(view)
         sizes |= {"row_size": groups.row_size, "row_actions": groups.row_actions}
         if config.slot_width:
-            sizes["slot_layout"] = cast(can.Slotted, env).slot_layout(view)[1:]
+            sizes["slot_layout"] = _slot_layout(env, view)[1:]
     return sizes
+
+
+def _slot_layout(env: Env[Any], view: str | None) -> can.SlotLayout:
+    if (layout := can.require(env, can.Slotted, "slot_width").slot_layout(view)) is None:
+        raise UserError(f"slot_width needs a view that can show how slots move, not {view}.")
+    return layout
 
 
 def _fields_of(kind: type, values: dict[str, Any]) -> dict[str, Any]:

@@ -233,8 +233,10 @@ class Hanabi(
         rest = views.size(self, grouped) - rows * row_size
         return capabilities.FeatureGroups(str(grouped), rows, row_size, rest, actions)
 
-    def slot_layout(self, view: str | None = None) -> capabilities.SlotLayout:
-        slotted = View.parse(f"{self._view(view)}+slots")
+    def slot_layout(self, view: str | None = None) -> capabilities.SlotLayout | None:
+        slotted = self._view(view, slots=True)
+        if slotted.base != "digest" or slotted.hide_action:
+            return None
         start = digest.shifts_start(self, slotted)
         return capabilities.SlotLayout(str(slotted), self.players, self.slots, start)
 

@@ -121,7 +121,7 @@ def test_the_value_sees_the_own_cards_and_no_action_can(module, tmp_path):
     [
         ("pursuit", {"slot_width": 2}, "slots that a memory can follow"),
         ("levers", {"net": "mlp", "privileged_width": 2}, "privileged features"),
-        ("hanabi", {"slot_width": 2}, "needs the view 'digest'"),
+        ("hanabi", {"slot_width": 2}, "needs a view that can show how slots move"),
         ("hanabi", {"privileged_width": 2, "critic": "central"}, "needs critic=local"),
     ],
 )

@@ -1,25 +1,33 @@
+# While entropy is high, no arbitrary choice between equal conventions can take hold, so separate
+# seeds grow into much the same policy (arXiv:2511.22581).
 fast:
-  env.observation: v0
-  steps: 22102016
+  env.observation: digest
+  steps: 3e7
   reports: 10
   net: equivariant
-  width: 160
-  row_width: 48
-  memory_width: 32
-  games: 256
+  precision: auto
+  width: 192
+  row_width: 32
+  memory_width: 0
+  slot_width: 8
+  residual_blocks: 1
+  privileged_width: 64
+  games: 512
   rollout_length: 32
-  minibatch_size: 2048
+  minibatch_size: 4096
   gamma: 0.999
   optimizer: muon
   lr: 3e-3
   weight_decay: 0.03
-  penalty_start: 0.1
-  penalty_end: 0.5
+  penalty_start: 0.03
+  penalty_end: 0.2
   epochs: 1
   gae_lambda: 0.9
-  entropy: 0.06
+  entropy: 0.14
+  entropy_end: 0.143
   value_weight: 0.25
   greedy: true
+  net=publ-lstm: {env.observation: v0}  # The digest has no public part.
 
 gpu:
   extends: fast
@@ -28,16 +36,27 @@ gpu:
   report_games: 5000
   width: 512
   row_width: 128
-  memory_width: 64
+  slot_width: 16
+  privileged_width: 128
   games: 2048
   minibatch_size: 16384
   lr: 2e-3
+  net=publ-lstm: {env.observation: v0}
 
-# For partners from other runs (arXiv:2511.22581). While entropy is high, no arbitrary choice
-# between equal conventions can take hold, so separate seeds grow into much the same policy.
+# A smaller network with no memory, on plain observations, for partners from other runs.
 crossplay:
   extends: fast
+  env.observation: v0
   steps: 4.2e7
-  memory_width: 0
+  precision: f32
+  width: 160
+  row_width: 48
+  slot_width: 0
+  residual_blocks: 0
+  privileged_width: 0
+  games: 256
+  minibatch_size: 2048
+  penalty_start: 0.1
+  penalty_end: 0.5
   entropy: 0.15
   entropy_end: 0.25

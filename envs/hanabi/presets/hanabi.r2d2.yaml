@@ -42,7 +42,6 @@ hour:
 
 gpu:
   extends: fast
-  env.observation: v0
   precision: bf16
   steps: 5e8
   report_games: 5000
@@ -54,6 +53,7 @@ gpu:
   capacity: 32768
   warmup: 4096
   lr: 2e-3
+  net=publ-lstm: {env.observation: v0}
 
 # The IQL recipe of arXiv:2103.04000. An update is 8 steps of 6,400 games and 10 gradient steps, so
 # the actors' weights are 10 steps old at most, and about one sequence is trained for each one
