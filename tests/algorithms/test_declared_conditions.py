@@ -29,6 +29,7 @@ CASES = {
     "qmix": ("r2d2", "two-step", REPLAY | {"method": "qmix", "epsilons": [0.1]}),
     "rainbow": ("rainbow", "levers", REPLAY | {"epsilon": 0.1, "epsilon_alpha": 1}),
     "pqn": ("pqn", "hanabi-very-small", {"boltzmann": True, "aux_weight": 1}),
+    "slots": ("ppo", "hanabi-very-small", {"net": "equivariant", "slot_width": 2}),
     "a2c": ("a2c", "levers", {"extra_loss": lambda outputs, batch: outputs.value**2}),
     "obl": ("obl", "cat-or-dog", {"temperatures": [1]}),
     "obl-replay": ("obl", "cat-or-dog", REPLAY | {"replay": True}),
@@ -50,6 +51,7 @@ UNTRACED = {
 SWITCHES = {
     *("other_play", "hide_action", "sad", "aux_weight", "aux_labels", "calibrate", "stepping"),
     *("penalty_end", "atoms", "noisy", "state", "model_rows", "extra_loss"),
+    *("slot_width", "privileged_width"),
 }
 NOT_THE_LEARNER = ("dataclasses", "jaxmarl_coop.settings", "jaxmarl_coop.settings.conditions")
 
@@ -57,7 +59,8 @@ NOT_THE_LEARNER = ("dataclasses", "jaxmarl_coop.settings", "jaxmarl_coop.setting
 def prepared(case):
     name, game, keys = CASES[case]
     small = {"width": 5, "height": 5, "n_pursuers": 2, "n_evaders": 1, "obs_range": 3}
-    env = make(game, **(small if game == "pursuit" else {}))
+    view = {"observation": "digest"} if "slot_width" in keys else {}
+    env = make(game, **(small if game == "pursuit" else view))
     return name, env, registry.learner_module(name).Config(**SIZES, **keys)
 
 
