@@ -51,7 +51,6 @@ crossplay:
   precision: f32
   width: 160
   row_width: 48
-  slot_width: 0
   residual_blocks: 0
   privileged_width: 0
   games: 256
