@@ -33,13 +33,15 @@ _JAXMARL = "jaxmarl:"
 class Game:
     """A Game holds the class behind a game's name, and the options that the name implies.
 
-    `viewer` is the function with which `watch` shows it, if it has one of its own.
+    `viewer` is the function with which `watch` shows it, if it has one of its own. `formerly` holds
+    the value that an option had before it existed, for the stored files that do not record it.
     """
 
     target: str
     summary: str
     options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     viewer: str | None = None
+    formerly: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
 
 def _hanabi(summary: str, **options: int) -> Game:
@@ -57,7 +59,11 @@ GAMES = {
     ),
     "pursuit": Game("envs.pursuit:Pursuit", "Eight pursuers surround thirty evaders on a grid"),
     "org": Game("envs.org:Org", "Work for yourself or the group, with its health half hidden"),
-    "inventory": Game("envs.inventory:Inventory", "Each node of a supply network orders stock"),
+    "inventory": Game(
+        "envs.inventory:Inventory",
+        "Each node of a supply network orders stock",
+        formerly={"ending": "season"},
+    ),
     "arms": Game("envs.arms:Arms", "Pull the same good arm, by a rule or a convention"),
     "blocks": Game("envs.blocks:Blocks", "Signal where the other's block belongs"),
     "cat-or-dog": Game("envs.cat_or_dog:CatOrDog", "Signal with a light, or pay to show the pet"),
@@ -87,7 +93,7 @@ COMMANDS = {
     "report": ("jaxmarl_coop.cli.report:run", "Compare runs, with curves and intervals"),
     "watch": ("jaxmarl_coop.cli.watch:run", "Show a game that policies play, or a recorded one"),
     "play": ("envs.hanabi.commands.play:run", "Play Hanabi with an agent"),
-    "baseline": ("envs.inventory.commands.baseline:run", "Search for the best fixed actions"),
+    "baseline": ("envs.inventory.commands.baseline:run", "Search for the best simple rule"),
     "adapt": ("jaxmarl_coop.cli.adapt:run", "Adapt a modular run to new partners"),
     "transfer": ("jaxmarl_coop.cli.transfer:run", "Move a modular run to the inverted task"),
     "distance": (
@@ -104,6 +110,12 @@ def make(name: str, **options: Any) -> "Env[Any]":
     kind = game_class(name)
     implied = GAMES[name].options if name in GAMES else {}
     return from_values(kind, {**implied, **options}, f"option of {name}")
+
+
+def former_options(name: Any, prefix: str = "") -> dict[str, Any]:
+    """Return the options that a stored run or policy of a game has, unless it records others."""
+    former = GAMES[str(name)].formerly if str(name) in GAMES else {}
+    return {prefix + option: value for option, value in former.items()}
 
 
 def game_class(name: str) -> "type[Env[Any]]":

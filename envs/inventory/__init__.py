@@ -1,4 +1,4 @@
 """Multi-echelon inventory control, on built-in supply networks or your own."""
 
 from .game import Inventory as Inventory
-from .rules import State as State
+from .state import State as State

@@ -48,6 +48,15 @@ def order(actions: Array, stock: Array, capacity: ArrayLike, largest: ArrayLike)
     return jnp.where(stock < point, wanted, 0)
 
 
+def in_packs(wanted: Array, room: Array, least: ArrayLike, pack: ArrayLike) -> Array:
+    """Return the int32[nodes] packs in each order, which is rounded up as far as `room` allows.
+
+    An order is first raised to the `least` that is allowed. If not even that fits, there is none.
+    """
+    packs = jnp.minimum(-(-jnp.maximum(wanted, least) // pack), room // pack)
+    return jnp.where((wanted > 0) & (packs * pack >= least), packs, 0)
+
+
 def as_actions(levels: ArrayLike, capacity: ArrayLike) -> Array:
     """Return the f32[..., nodes, 2] actions in [-1, 1] that stand for whole levels (s, S).
 

@@ -143,6 +143,31 @@ class Sampler:
                 f"limit is {MAX_VALUES:,}. Count in larger units, or use fewer rows."
             )
 
+    def check_windows(self) -> None:
+        """Refuse a horizon that is longer than the rows from which its windows are taken."""
+        for source in (source for source in self.sources if source.sample == "window"):
+            for held_out, use in ((False, "training"), (True, "evaluation")):
+                if (rows := len(source.rows(held_out))) < self._horizon:
+                    raise UserError(
+                        f"horizon={self._horizon} is longer than the {rows} rows that a sales "
+                        f"history has for {use}."
+                    )
+
+    def independent_runs(self, periods: int, held_out: bool) -> tuple[float, float] | None:
+        """Return how many independent runs the scarcest history is worth, and their freedom.
+
+        A run is the last `periods` of an episode. The mean of any number of episodes is as certain
+        as that of so many independent runs, whose spread is known with so many degrees of freedom.
+        Windows follow the method of overlapping batch means. Without a history it returns None.
+        """
+        found = []
+        for source in self.sources:
+            rows = len(source.rows(held_out))
+            runs = (rows - self._horizon) / periods
+            drawn = source.sample == "bootstrap"
+            found.append((rows / periods, rows - 1.0) if drawn else (runs, 1.5 * runs))
+        return min(found, default=None)
+
     def start(self, key: Array, held_out: bool) -> Array:
         """Draw the row at which each history's window begins, as int32[sources]."""
         if not self.sources:

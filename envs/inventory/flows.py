@@ -1,10 +1,9 @@
-"""What passes through each node on average, and the first guesses of levels and ranges."""
+"""What passes through each node on average, what it has cost, and first guesses of levels."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
-
-from jaxmarl_coop.env.calibration import Calibration
 
 from .network import OUTSIDE, Network
 
@@ -49,14 +48,67 @@ def first_levels(network: Network) -> np.ndarray:
     return np.minimum(flow.cover + safety * flow.spread, network.of_nodes("capacity"))
 
 
+def first_echelon_levels(network: Network) -> np.ndarray:
+    """Return float[nodes] echelon levels: the goods in transit to each echelon, and a period's."""
+    flow = flows(network)
+    return echelons(network) @ (first_levels(network) - flow.mean) + flow.mean
+
+
+def lot_sizes(network: Network) -> np.ndarray:
+    """Return each node's economic order quantity, as float[nodes]. It is 0 without a fixed cost."""
+    fixed = network.of_nodes("fixed_cost", float)
+    np.add.at(fixed, network.of_links("receiver"), network.of_links("fixed_cost", float))
+    holding = np.maximum(network.of_nodes("holding_cost", float), 1e-9)
+    room = network.of_nodes("capacity") - first_levels(network)
+    most = np.minimum(room, network.of_nodes("max_order"))
+    return np.minimum(np.sqrt(2 * fixed * flows(network).mean / holding), most)
+
+
+def times_to_sell(network: Network) -> np.ndarray:
+    """Return the float[nodes] periods from a node's order to the first sale that it serves."""
+    lead_time, onward = flows(network).lead_time, np.full(len(network.nodes) + 1, np.inf)
+    onward[network.retailers] = 0
+    for link in network.links_downstream_first:
+        onward[link.supplier] = min(onward[link.supplier], link.lead_time + onward[link.receiver])
+    return lead_time + onward[:-1]
+
+
+@functools.lru_cache(maxsize=8)
+def echelons(network: Network) -> np.ndarray:
+    """Return f32[nodes, nodes]: the share of the column's goods that pass through the row's node.
+
+    A row is that node's echelon. It holds 1 for the node itself, and a node with several suppliers
+    counts for each of them by its share.
+    """
+    nodes = len(network.nodes)
+    whole = np.bincount(network.of_links("receiver"), network.of_links("share"), nodes)
+    table = np.eye(nodes)
+    for link in network.links_downstream_first:
+        if link.supplier != OUTSIDE:
+            table[link.supplier] += table[link.receiver] * link.share / whole[link.receiver]
+    return table.astype(np.float32)
+
+
+def unit_values(network: Network) -> tuple[np.ndarray, np.ndarray]:
+    """Return what a unit has cost on its whole way from outside, as float[nodes] and float[links].
+
+    A node's value is the mean of those of its incoming links, weighted by their shares.
+    """
+    receivers, suppliers = network.of_links("receiver"), network.of_links("supplier")
+    of_links = (
+        network.of_links("unit_cost", float) + network.of_nodes("unit_cost", float)[receivers]
+    )
+    of_nodes, shares = np.zeros(len(network.nodes) + 1), network.of_links("share")
+    for node in reversed(network.downstream_first):
+        own = receivers == node
+        of_links[own] += of_nodes[suppliers[own]]  # The last entry, which stays 0, is outside's.
+        of_nodes[node] = of_links[own] @ (shares[own] / shares[own].sum())
+    return of_nodes[:-1], of_links
+
+
 def margins(network: Network) -> np.ndarray:
     """Return each retailer's price, less the mean cost of ordering a unit all the way there."""
-    cost, receivers = network.of_nodes("unit_cost", float), network.of_links("receiver")
-    for node in reversed(network.downstream_first):
-        links = [network.links[number] for number in np.flatnonzero(receivers == node)]
-        upstream = [0 if link.supplier == OUTSIDE else cost[link.supplier] for link in links]
-        cost[node] += np.average(upstream, weights=[link.share for link in links])
-    return (network.of_nodes("price", float) - cost)[network.retailers]
+    return (network.of_nodes("price", float) - unit_values(network)[0])[network.retailers]
 
 
 def shortages(network: Network) -> list[str]:
@@ -67,29 +119,3 @@ def shortages(network: Network) -> list[str]:
         for node, cover in zip(network.nodes, flows(network).cover, strict=True)
         if node.capacity < cover - 1e-3
     ]
-
-
-def calibration(network: Network, reference: bool) -> Calibration:
-    """Return ranges that centre on a first guess of the levels, scaled by each node's demand.
-
-    The reference model pays for moving goods, so its good levels have nothing to do with demand.
-    """
-    nodes = len(network.nodes)
-    if reference:
-        centre = np.tile([0.0, -1, -0.5, 0, -0.5, *[-0.75] * 5], (nodes, 1))
-        scale = np.tile([2.0, 4, 2, 0, 2, *[1] * 5], (nodes, 1))
-        return Calibration.of(centre, scale, np.zeros((nodes, 2)), np.full((nodes, 2), 0.6))
-    flow, level = flows(network), first_levels(network)
-    unit = 2 / network.of_nodes("capacity", float)[:, None]
-    period, none = np.maximum(flow.sd, flow.spread / 2), np.zeros(nodes)
-    slots = [flow.mean * (slot < flow.lead_time) for slot in range(network.slots)]
-    typical = [level - flow.cover, none, flow.mean * flow.lead_time, flow.mean, flow.mean, *slots]
-    spread = [*[flow.spread] * 3, *[period] * (2 + network.slots)]
-    # The clock is centred late, since a policy has most to change near the end.
-    return Calibration.of(
-        obs_centre=np.column_stack([np.column_stack(typical) * unit - 1, none + 0.6]),
-        obs_scale=np.column_stack([0.5 / (np.column_stack(spread) * unit), none + 3]),
-        # With no fixed cost of an order, s is best out of the way: every period orders up to S.
-        action_centre=np.column_stack([level + flow.spread, level]) * unit - 1,
-        action_reach=np.column_stack([flow.spread] * 2) * unit,
-    )

@@ -18,14 +18,16 @@ from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import check_settings, setting
 from jaxmarl_coop.settings.conditions import Condition, one_of
 
-from . import search
+from . import calibration, observations, search
 from .accounting import as_actions
 from .files import sources
-from .flows import calibration, margins
+from .flows import margins
 from .groups import pick
-from .network import OUTSIDE, Network
+from .network import MAX_HORIZON, OUTSIDE, Network
+from .observations import PLAN, PLAN_FEATURES
 from .reference import Reference
-from .rules import Corrected, State
+from .rules import Corrected
+from .state import State
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,15 +36,18 @@ class Inventory(
 ):
     """One agent runs each node of a supply network (arXiv:2410.18631).
 
-    Observation: f32[6 + longest lead time]: stock, backlog, goods on order, the last demand, the
-        last order and the goods due in each coming period, each as 2x/capacity - 1; then a clock.
+    Observation: f32[10 + longest lead time]: stock, backlog and goods on order; the position of
+        the node, of all nodes downstream, and of both; four forecasts of the demand of the
+        customers that it serves; and the goods due in each coming period. There is no clock.
     Action: f32[2] in [-1, 1], which spans 0 to the capacity: a reorder point s and an order-up-to
         level S. Larger values are clipped; one that is not a number is flagged and played as -1.
-    Reward: the team's profit over the number of nodes. The score is the episode's profit.
-    Ending: terminated after the network's horizon.
+    Reward: the team's profit over the number of nodes. The score is the episode's profit, in which
+        goods are paid for when they are sold.
+    Ending: truncated after the network's horizon.
     Draws: `demand`, int[retailers], and `late`, bool[links], at each step.
 
-    `model=reference` differs in all of these but the action and the ending.
+    With `ending=season` the horizon terminates the game, goods are paid for when they are ordered,
+    and the observation has a clock. `model=reference` shares only the action and that ending.
 
     Example:
         >>> Inventory(network="seasonal").seat_names()[0]
@@ -53,7 +58,7 @@ class Inventory(
         default=6,
         compare=False,
         metadata={
-            "meaning": "6, 12, 18 or 24; `depot` or `seasonal`; or a YAML file",
+            "meaning": "6, 12, 18 or 24; an example such as `depot` or `seasonal`; or a YAML file",
             "path": True,
         },
     )
@@ -77,6 +82,19 @@ class Inventory(
     net_of_demand: bool = setting(
         False, "a training aid: rewards leave out the margin that the period's demand could earn"
     )
+    ending: str = setting(
+        "continuing",
+        "whether the business goes on after the horizon, or its goods are then worth nothing",
+        choices=("continuing", "season"),
+        applies=one_of("model", "corrected"),
+    )
+    horizon: int = setting(
+        0,
+        "the periods in an episode; 0: those that the network gives",
+        low=0,
+        high=MAX_HORIZON,
+        applies=one_of("model", "corrected"),
+    )
     # Games are equal if their networks are, wherever those were read from.
     source: sources.Source = dataclasses.field(init=False, repr=False)
     selecting: bool = dataclasses.field(default=False, init=False, repr=False)
@@ -89,12 +107,19 @@ class Inventory(
             raise UserError("model=reference plays only the built-in networks: 6, 12, 18 or 24.")
         if self.target and self.model != "reference":
             raise UserError("target belongs to model=reference.")
+        if self.model == "reference":
+            object.__setattr__(self, "ending", "season")
+            if self.horizon:
+                raise UserError("horizon belongs to model=corrected.")
+        if self.horizon and not self.supply.lacks_sales:
+            self.supply.sampler.check_windows()
 
     def __repr__(self) -> str:
         name = f"<{self.num_agents} nodes>" if self.source.inline else self.network
         return (
             f"Inventory(network={name!r}, model={self.model!r}, target={self.target}, "
-            f"held_out={self.held_out}, net_of_demand={self.net_of_demand})"
+            f"held_out={self.held_out}, net_of_demand={self.net_of_demand}, "
+            f"ending={self.ending!r}, horizon={self.horizon})"
         )
 
     @functools.cached_property
@@ -102,7 +127,24 @@ class Inventory(
         """The rules of the chosen model on this network."""
         if self.model == "reference":
             return Reference(int(self.network), self.target)
-        return Corrected(self.source.network)
+        network = self.source.network
+        if self.horizon:
+            network = dataclasses.replace(network, horizon=self.horizon)
+        return Corrected(network, self.continuing)
+
+    @property
+    def continuing(self) -> bool:
+        """Whether the business goes on after the horizon."""
+        return self.ending == "continuing"
+
+    @property
+    def objective(self) -> str:
+        """The name of the metric by which baselines are searched, and policies are compared."""
+        return "profit_per_period" if self.continuing else "score"
+
+    @property
+    def version(self) -> int:
+        return 2 if self.continuing else 1
 
     @property
     def supply(self) -> Network:
@@ -115,7 +157,7 @@ class Inventory(
 
     @property
     def observation_spec(self) -> Box:
-        return Box((self.rules.features,), -1.0, self.rules.largest_feature)
+        return self.rules.observation_spec
 
     @property
     def action_spec(self) -> Box:
@@ -167,27 +209,49 @@ class Inventory(
         if self.net_of_demand:
             # No action changes demand, so this changes no ranking of policies. It is most of the
             # noise in a return.
+            if self.continuing:  # A waiting customer pays later, which a discount must not punish.
+                demand -= (reached.waiting - state.waiting)[self.supply.retailers]
             margin = jnp.sum(np.float32(margins(self.supply)) * demand) / self.num_agents
             reward -= jnp.where(over, 0, margin)
+        ended = reached.time >= self.max_steps
         return reached, Outcome(
             reward=reward,
-            terminated=reached.time >= self.max_steps,
-            truncated=jnp.bool_(False),
+            terminated=ended & (not self.continuing),
+            truncated=ended & self.continuing,
             team_reward=jnp.sum(profit),
             illegal=jnp.any(missing, axis=1) & ~over,
         )
 
     def observe(self, state: State, view: str | None = None) -> Array:
         self.view_spec(view)
+        if view == PLAN:
+            left = self.max_steps - (0 if self.continuing else state.time)
+            return observations.plan(self.supply, state, left)
         return self.rules.observe(state)
+
+    def view_spec(self, view: str | None = None) -> Box:
+        """Return the spec of a view. The baselines read `plan`, whose entries are in units."""
+        if view == PLAN and self.model == "corrected":
+            return Box((PLAN_FEATURES,))
+        return super().view_spec(view)
 
     def acting(self, state: State) -> Array:
         return jnp.full(self.num_agents, state.time < self.max_steps)
 
     def metrics(self, state: State) -> dict[str, Array]:
-        """Return the profit, and the share of customer demand that was met at once."""
+        """Return the profit, and the share of customer demand that was met at once.
+
+        `corrected` adds the profit a period after the warm-up, and the stock on hand or in transit.
+        """
         profit, demand, filled = state.totals
-        return {"score": profit, "fill_rate": jnp.where(demand > 0, filled / demand.clip(1), 1)}
+        found = {"score": profit, "fill_rate": jnp.where(demand > 0, filled / demand.clip(1), 1)}
+        if self.model == "reference":
+            return found
+        settled = jnp.maximum(state.time - self.supply.warm_up, 1)
+        return found | {
+            "profit_per_period": state.settled_profit / settled,
+            "closing_stock": jnp.float32(jnp.sum(state.on_hand) + jnp.sum(state.pipeline)),
+        }
 
     def render(self, state: State) -> str:
         items, names = jax.device_get(self.items(state)), self.seat_names()
@@ -209,7 +273,11 @@ class Inventory(
         return ends[ends[:, 0] != OUTSIDE]
 
     def calibration(self) -> Calibration:
-        return calibration(self.supply, self.model == "reference")
+        if self.model == "reference":
+            return calibration.of_reference(self.num_agents)
+        return (calibration.of_continuing if self.continuing else calibration.of_season)(
+            self.supply
+        )
 
     def self_contained(self) -> Self:
         return self._with(source=self.source.self_contained())
@@ -238,9 +306,10 @@ class Inventory(
         return "stock", "order", "backlog"
 
     def search(self, key: Array, rounds: int) -> can.Fixed:
-        levels = search.best_levels(self._with(held_out=False), key, rounds)
-        columns = {"s": levels[:, 0].tolist(), "S": levels[:, 1].tolist()}
-        return can.Fixed(np.asarray(self.actions_for(levels)), columns)
+        """Return the best static (s, S) levels. The `baseline` command also tries other rules."""
+        rule, _ = search.best_rule(self.for_selection(), "static", key, rounds, stops=False)
+        actions = self.actions_for(np.column_stack([rule.point, rule.level]))
+        return can.Fixed(np.asarray(actions), rule.columns())
 
     def _with(self, **options: Any) -> Self:
         """Return a copy with other options, without reading the network again."""

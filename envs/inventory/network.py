@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import graphlib
+import math
 from typing import Any
 
 import numpy as np
@@ -32,11 +33,21 @@ class Node:
     price: float = setting(0.0, "What a customer pays", low=0, high=_MAX_MONEY)
     unmet: str = setting("backlog", "Customers wait, or leave", choices=("backlog", "lost"))
     demand: Any = None  # a `Demand`, if it has customers
+    fixed_cost: float = setting(0.0, "The cost of an order of any size", low=0, high=_MAX_MONEY)
+    min_order: int = setting(0, "The smallest order", low=0, high=MAX_QUANTITY)
+    pack_size: int = setting(1, "Orders are multiples of this", low=1, high=MAX_QUANTITY)
 
     def __post_init__(self) -> None:
         check_settings(self)
         if self.initial > self.capacity:
             raise UserError(f"initial={self.initial} exceeds capacity={self.capacity}.")
+        smallest = math.ceil(max(self.min_order, 1) / self.pack_size) * self.pack_size
+        for key in ("capacity", "max_order"):
+            if smallest > getattr(self, key):
+                raise UserError(
+                    f"min_order={self.min_order} and pack_size={self.pack_size} allow no order "
+                    f"below {smallest}, which exceeds {key}={getattr(self, key)}."
+                )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,6 +59,8 @@ class Link:
     lead_time: int = setting(1, "Periods in transit", low=1, high=MAX_LEAD_TIME)
     share: int = setting(1, "Its weight in the receiver's orders", low=1, high=100_000)
     late_prob: float = setting(0.0, "The chance that due goods wait a period", low=0, high=1)
+    unit_cost: float = setting(0.0, "The cost of a unit ordered here", low=0, high=_MAX_MONEY)
+    fixed_cost: float = setting(0.0, "The cost of any order placed here", low=0, high=_MAX_MONEY)
 
     def __post_init__(self) -> None:
         check_settings(self)
@@ -128,6 +141,25 @@ class Network:
     def slots(self) -> int:
         """The length of a pipeline, which is the longest lead time."""
         return max(link.lead_time for link in self.links)
+
+    @functools.cached_property
+    def warm_up(self) -> int:
+        """The first periods of an episode, which still show the opening stock more than the policy.
+
+        They are a quarter of the horizon, or as many as the longest route takes with a period for
+        each order, but at most half of the horizon.
+        """
+        route = np.zeros(len(self.nodes) + 1, int)  # The last entry is that of `outside`.
+        for link in self.links_downstream_first:
+            through = route[link.receiver] + link.lead_time + 1
+            route[link.supplier] = max(route[link.supplier], through)
+        return min(max(self.horizon // 4, int(route[OUTSIDE])), self.horizon // 2)
+
+    @functools.cached_property
+    def links_downstream_first(self) -> tuple[Link, ...]:
+        """The links, in an order that puts those out of each node before those into it."""
+        place = {node: place for place, node in enumerate(self.downstream_first)}
+        return tuple(sorted(self.links, key=lambda link: place[link.receiver]))
 
     @functools.cached_property
     def downstream_first(self) -> tuple[int, ...]:

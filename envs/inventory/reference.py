@@ -10,6 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxmarl_coop.env import Box
+
 from .accounting import Period, Totals, order
 from .built_in import CHILDREN, built_in
 from .groups import pick
@@ -39,7 +41,7 @@ class Reference:
     def __init__(self, nodes: int, target: int) -> None:
         self.network, self.nodes, self._target = built_in(nodes, _CAPACITY), nodes, target
         self.late_chances = np.zeros(nodes)
-        self.features, self.largest_feature = 10, 1.0
+        self.observation_spec = Box((10,), -1.0, 1.0)
         family = CHILDREN[nodes]
         self._children = np.full((nodes, max(map(len, family.values()))), -1)
         for parent, children in family.items():

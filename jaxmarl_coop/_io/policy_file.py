@@ -82,7 +82,8 @@ def load_model(path: str | os.PathLike[str], kind: str) -> Any:
     file = _find(registry.run_path(path), kind)
     header, arrays = load_arrays(file, kind, FORMAT_VERSION)
     check_trust([header["game"], header["network"]["net"]], file)
-    env = _with_data(registry.make(header["game"], **header["options"]), file)
+    options = registry.former_options(header["game"]) | header["options"]
+    env = _with_data(registry.make(header["game"], **options), file)
     if header["game_version"] != env.version:
         warnings.warn(
             f"{file} was trained on version {header['game_version']} of {header['game']}, and "
@@ -133,6 +134,8 @@ def network_keys(path: str | os.PathLike[str], game: str) -> dict[str, Any]:
         found = {key: x for key, x in found.items() if key not in ("hidden", "layer_norm")}
     if header.get("game") == game and "observation" in options:
         found["env.observation"] = options["observation"]
+    for option, value in registry.former_options(game).items():
+        found[f"env.{option}"] = options.get(option, value)
     return found
 
 

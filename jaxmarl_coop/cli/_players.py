@@ -1,6 +1,7 @@
 """What the commands that play games share: their keys, and setting up the players and the game."""
 
 import dataclasses
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -37,7 +38,7 @@ class PlayerSettings:
 class SearchSettings:
     """The key of the commands that may search for a baseline."""
 
-    rounds: int = setting(400, "The length of a search for fixed actions", low=1, high=10**6)
+    rounds: int = setting(400, "The length of the search for each baseline", low=1, high=10**6)
 
 
 class Player(NamedTuple):
@@ -87,12 +88,15 @@ def score_in_words(result: Evaluation) -> str:
     """Return a score with its standard error, which one game alone cannot give."""
     if result.games == 1:
         return f"score {result.score:.2f} in one game"
+    if math.isnan(result.error):
+        return f"score {result.score:.2f} over {result.games:,} games"
     return f"score {result.score:.2f} +- {result.error:.2f} over {result.games:,} games"
 
 
 def score_as_data(result: Evaluation) -> dict[str, Any]:
     """Return a score for `--json`, where an unknown error is null."""
-    return dataclasses.asdict(result) | ({"error": None} if result.games == 1 else {})
+    unknown = result.games == 1 or math.isnan(result.error)
+    return dataclasses.asdict(result) | ({"error": None} if unknown else {})
 
 
 def _make_game(game: str, options: dict[str, Any], values: Mapping[str, Any]) -> Env[Any]:

@@ -17,7 +17,7 @@ from .arguments import Arguments, Command
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Settings(SearchSettings, PlayerSettings, GamesSettings):
     baseline: str | None = setting(
-        "search", "A policy to compare with; search: the best fixed actions; or none (inventory)"
+        "search", "A policy to compare with; search: the best simple rule; or none (inventory)"
     )
     out: str | None = setting(
         None, "A new or empty folder for the report; none: one under runs/ (inventory)"

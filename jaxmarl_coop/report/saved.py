@@ -113,6 +113,7 @@ def read_run(path: Path, name: str) -> SavedRun:
         raise UserError(f"{folder.summary} is damaged: it is not a JSON object.")
     settings: dict[str, Any] = {key: summary[key] for key in ("algorithm", "env") if key in summary}
     settings |= read_settings(path / CONFIG) if (path / CONFIG).is_file() else {"run": name}
+    settings = registry.former_options(settings.get("env"), "env.") | settings
     curves: dict[int, list[dict[str, Any]]] = {}
     for row in folder.read_metrics():
         if all(is_number(row.get(key)) for key in ("step", "seconds", "score")):

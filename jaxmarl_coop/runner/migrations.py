@@ -24,7 +24,9 @@ _RENAMED_IN_3 = {
     "^belief/": "collector/",
     "^value_units/": "value_norm/",
 }
-_ADDED = re.compile("^hyper/|/observation/acting$|^actors/game/released$")
+_ADDED = re.compile(
+    "^hyper/|/observation/acting$|^actors/game/(released$|forecast/|settled_profit$)"
+)
 # A parameter's first moment is named <optimiser>/inner_states/<adam or muon>/.../mu/<parameter>.
 _MOMENT = re.compile(r"(.*/inner_states)/(adam|muon)/(inner_state/0)/mu(/.*)")
 _ADAM_SQUARES_DECAY = 0.999

@@ -167,6 +167,7 @@ def chosen_values(keys: Keys) -> dict[str, Any]:
     from_file = {k: v for k, v in keys.from_file.items() if k not in ("algorithm", VERSION_KEY)}
     if from_file.keys() >= IN_EVERY_RECORD:
         from_file = {k: v for k, v in _BEFORE_THE_KEY.items() if field_of(kind, k)} | from_file
+        from_file = registry.former_options(from_file.get("env"), "env.") | from_file
     _refuse_unknown(from_file | keys.given, kind, (from_file | keys.given).get("env"))
     keys.check_trust(["env", *marked(kind, "imports")])
     given = {normal_key(k): v for k, v in _option_keys(keys.game).items()} | keys.given

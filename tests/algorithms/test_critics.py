@@ -81,7 +81,7 @@ def test_the_originals_first_policy_is_a_standard_normal():
 def test_a_central_critic_sees_every_action_but_the_seats_own():
     loss = built(critic_actions=True).loss
     critic = loss.critic.network(loss.spec)
-    params, obs = jax.jit(lambda: loss.critic.init(loss.spec, KEY))(), RNG.normal(size=(1, 6, 9))
+    params, obs = jax.jit(lambda: loss.critic.init(loss.spec, KEY))(), RNG.normal(size=(1, 6, 13))
 
     def values(actions):
         return critic.apply(params, JointStep(jnp.asarray(obs), actions), jnp.arange(6))[0]

@@ -1,6 +1,5 @@
-"""What `eval` adds for an `Itemised` game: each seat's accounts, and a baseline to compare with."""
+"""What `eval` adds for an `Itemised` game: each seat's accounts, and baselines to compare with."""
 
-import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
@@ -15,58 +14,67 @@ from jaxmarl_coop._io.text_file import as_csv
 from jaxmarl_coop.capabilities import Itemised, Searched
 from jaxmarl_coop.cli.arguments import Arguments
 from jaxmarl_coop.cli.eval import Settings
-from jaxmarl_coop.env import Env
 from jaxmarl_coop.errors import UserError
-from jaxmarl_coop.evaluation import (
-    Evaluation,
-    Rollout,
-    joined,
-    measure_score,
-    play_batches,
-    summarize,
-)
+from jaxmarl_coop.evaluation import Evaluation, Rollout, joined, measure_score, play_batches
 from jaxmarl_coop.evaluation.players import players
 from jaxmarl_coop.policy import Policy
 from jaxmarl_coop.runner.folder import RunFolder
 from jaxmarl_coop.runner.program import LATER, seed_key
 from jaxmarl_coop.runner.stopping import deferred_signals
-from jaxmarl_coop.statistics import Estimate
 
-from .fixed_policy import search_baseline
+from . import comparison, intervals
+from .searching import rules_for, search_baseline, title
 
 
 class Accounts(NamedTuple):
     """The results of one team."""
 
-    evaluation: Evaluation
-    scores: np.ndarray  # float[games]
+    games: dict[str, np.ndarray]  # float[games], each game's metrics
     by_seat: dict[str, np.ndarray]  # float[agents], the game's summary of a mean game
     episode: dict[str, np.ndarray]  # float[steps, agents], the items of the first game
 
 
-Results = Mapping[str, Accounts]  # of "policy", and of "baseline" if there is one
+Results = Mapping[str, Accounts]  # of "policy", and of the best "baseline" if there is one
 
 
 def report_accounts(
-    env: Env[Any], team: Sequence[Policy], settings: Settings, arguments: Arguments
+    env: Any, team: Sequence[Policy], settings: Settings, arguments: Arguments
 ) -> tuple[Evaluation, dict[str, Any], str]:
     """Write the report's files, and return the score, more entries for `--json`, and more text."""
-    folder, teams = RunFolder.new(settings.out, "eval"), {"policy": team}
+    folder, rivals = RunFolder.new(settings.out, "eval"), dict[str, Policy]()
     if settings.baseline not in ("search", None):
-        teams["baseline"] = found = players([str(settings.baseline)], env)
-        if found[1:]:
-            raise UserError(f"baseline={settings.baseline} holds {len(found)} seeds. Name one.")
-    itemised, key = cast(Itemised, env), seed_key(settings.seed, LATER)
+        rivals["baseline"], *others = players([str(settings.baseline)], env)
+        if others:
+            raise UserError(
+                f"baseline={settings.baseline} holds {1 + len(others)} seeds. Name one."
+            )
+    key, titles = seed_key(settings.seed, LATER), {"policy": "policy", "baseline": "baseline"}
     with folder.locked():
         if settings.baseline == "search" and isinstance(env, Searched):
-            baseline, _ = search_baseline(env, settings.seed, settings.rounds, arguments.stream)
-            teams["baseline"] = [baseline]
-        results = {label: _audit(env, own, key, settings.games) for label, own in teams.items()}
+            for rule in rules_for(cast(Any, env)):
+                found = search_baseline(env, rule, settings.seed, settings.rounds, arguments.stream)
+                rivals[rule], titles[rule] = found.policy, title(cast(Any, env), rule)
+        teams = {"policy": team} | {name: [policy] for name, policy in rivals.items()}
+        audits = {name: _audit(env, own, key, settings.games) for name, own in teams.items()}
+        compared = comparison.Comparison(env, {name: x.games for name, x in audits.items()}, titles)
+        result = intervals.evaluation(env, audits["policy"].games)
+        results = {"policy": audits["policy"]}
+        if compared.best:
+            results["baseline"] = audits[compared.best]
         with deferred_signals():
-            _write(folder, itemised, results)
-    data = _as_data(itemised, results) | {"out": str(folder.path)}
-    text = f"\n{_as_text(itemised, results)}\nSaved in {folder.path}"
-    return results["policy"].evaluation, data, text
+            _write(folder, env, results)
+
+    data, lines = compared.as_data(), [""]
+    for label, accounts in results.items():
+        rows = list(_seat_rows(env, accounts))
+        by_seat = {
+            name: dict(zip(accounts.by_seat, map(float, x), strict=True)) for name, *x in rows
+        }
+        (data if label == "policy" else data[label])["by_seat"] = by_seat
+        name = titles[compared.best if label == "baseline" else label]
+        lines += ["", f"{name}:", as_columns([["name", *accounts.by_seat], *rows])]
+    lines += ["", compared.as_text(), f"Saved in {folder.path}"]
+    return result, data | {"out": str(folder.path)}, "\n".join(lines)
 
 
 def _audit(env: Any, team: Sequence[Policy], key: Array, games: int) -> Accounts:
@@ -77,8 +85,7 @@ def _audit(env: Any, team: Sequence[Policy], key: Array, games: int) -> Accounts
             totals[name] = totals.get(name, 0) + steps.sum(axis=(0, 1), dtype=float) / games
             episode.setdefault(name, steps[0, : batch["length"][0]].copy())
         batches.append(batch)
-    results = joined(batches)
-    return Accounts(summarize(results), results["score"], env.item_summary(totals), episode)
+    return Accounts(joined(batches), env.item_summary(totals), episode)
 
 
 def _measure(env: Any, game: Rollout) -> tuple[dict[str, Array], dict[str, Array]]:
@@ -89,35 +96,6 @@ def _measure(env: Any, game: Rollout) -> tuple[dict[str, Array], dict[str, Array
 
     items = jax.tree.map(after_each_step, jax.vmap(env.items)(game.states), env.items(game.final))
     return measure_score(env, game), items
-
-
-def _as_data(env: Itemised, results: Results) -> dict[str, Any]:
-    def details(accounts: Accounts) -> dict[str, Any]:
-        by_seat = {
-            name: dict(zip(accounts.by_seat, map(float, row), strict=True))
-            for name, *row in _seat_rows(env, accounts)
-        }
-        return {"interval": Estimate.of(accounts.scores).interval, "by_seat": by_seat}
-
-    data = details(results["policy"])
-    if baseline := results.get("baseline"):
-        data["baseline"] = dataclasses.asdict(baseline.evaluation) | details(baseline)
-        data["difference"] = dataclasses.asdict(_difference(results))
-    return data
-
-
-def _as_text(env: Itemised, results: Results) -> str:
-    """Return each team's score and seats, and then which team is ahead."""
-    lines = []
-    for label, accounts in results.items():
-        lines += ["", f"{label}: {Estimate.of(accounts.scores).text(1)}"]
-        lines.append(as_columns([["name", *accounts.by_seat], *_seat_rows(env, accounts)]))
-    if "baseline" in results:
-        low, high = (difference := _difference(results)).interval or (0, 0)
-        verdict = "ahead" if low > 0 else "behind" if high < 0 else "not clearly ahead or behind"
-        lines += ["", f"policy minus baseline, on the same games: {difference.text(1)}"]
-        lines.append(f"The policy is {verdict}.")
-    return "\n".join(lines)
 
 
 def _write(folder: RunFolder, env: Itemised, results: Results) -> None:
@@ -138,7 +116,3 @@ def _write(folder: RunFolder, env: Itemised, results: Results) -> None:
 
 def _seat_rows(env: Itemised, accounts: Accounts) -> Iterator[tuple[Any, ...]]:
     return zip(env.seat_names(), *accounts.by_seat.values(), strict=True)
-
-
-def _difference(results: Results) -> Estimate:
-    return Estimate.of(results["policy"].scores - results["baseline"].scores)

@@ -1,28 +1,23 @@
-"""Fixed actions as a policy that can be saved and seated like a trained one."""
+"""Fixed actions and ordering rules as policies that are saved and seated like trained ones."""
 
 import math
-from typing import Any, TextIO, cast
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmarl_coop.capabilities import Searched
 from jaxmarl_coop.env import Box, Env
 from jaxmarl_coop.env.calibration import Calibration
 from jaxmarl_coop.network_policy import NetworkPolicy
 from jaxmarl_coop.networks import Mlp
 from jaxmarl_coop.networks.distributions import output_size
-from jaxmarl_coop.runner.program import SEARCH, seed_key
 
+from ..baselines import Rule
+from ..game import Inventory
+from ..observations import PLAN, PLAN_FEATURES
 
-def search_baseline(
-    env: Env[Any], seed: int, rounds: int, stream: TextIO
-) -> tuple[NetworkPolicy, dict[str, list[int]]]:
-    """Return the best fixed actions that the game finds, as a policy and as a table's columns."""
-    print(f"Searching for the best fixed actions, in {rounds} rounds...", file=stream)
-    found = cast(Searched, env).search(seed_key(seed, SEARCH), rounds)
-    return fixed_policy(env, found.actions), found.columns
+_OFF = 1e10  # More than any level, so that subtracting it stops a node.
 
 
 def fixed_policy(env: Env[Any], actions: np.ndarray) -> NetworkPolicy:
@@ -38,3 +33,26 @@ def fixed_policy(env: Env[Any], actions: np.ndarray) -> NetworkPolicy:
     params = jax.tree.map(lambda x: jnp.zeros(x.shape), shapes)
     calibration = Calibration.of((), (), actions, np.zeros_like(actions))
     return NetworkPolicy(params, network, env, env.default_view, calibration=calibration)
+
+
+def rule_policy(env: Inventory, rule: Rule) -> NetworkPolicy:
+    """Return the policy that follows `rule`, written as a tiny network for each node.
+
+    Its three hidden units are s, S and the periods since the node has stopped ordering.
+    """
+    nodes, network = (
+        env.num_agents,
+        Mlp(inputs=PLAN_FEATURES, actions=4, hidden=(3,), has_value=False),
+    )
+    first, last = np.zeros((nodes, PLAN_FEATURES, 3)), np.zeros((nodes, 3, 4))
+    first[:, :-1, :2], first[:, -1, 2] = rule.slopes()[..., None], -1
+    last[:, :2, :2], last[:, 2, :2] = np.eye(2), -_OFF
+    bias = np.column_stack([rule.point - 0.5, rule.level, rule.stop + 1])  # s is compared strictly.
+    layers = {
+        "trunk_0": {"kernel": first, "bias": bias},
+        "advantage_0": {"kernel": last, "bias": np.zeros((nodes, 4))},
+    }
+    reach = np.tile(2 / env.supply.of_nodes("capacity", float)[:, None], 2)
+    calibration = Calibration.of((), (), -np.ones((nodes, 2)), reach)
+    params = jax.tree.map(jnp.float32, {"params": layers})
+    return NetworkPolicy(params, network, env, PLAN, independent=True, calibration=calibration)

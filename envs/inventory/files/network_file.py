@@ -18,7 +18,7 @@ from .history import plain_name, read_columns
 
 VERSION = 1
 _NODE_KEYS = [field.name for field in dataclasses.fields(Node)][1:]
-_EDGE_KEYS = ("from", "to", "lead_time", "share", "late_prob")
+_EDGE_KEYS = ("from", "to", "lead_time", "share", "late_prob", "unit_cost", "fixed_cost")
 _KINDS = {
     "poisson": ("mean",),
     "negative_binomial": ("mean", "sd"),

@@ -9,12 +9,12 @@ from envs.inventory import Inventory
 KEY = jax.random.key(0)
 
 
-def game(nodes, edges, horizon=50, **defaults):
+def game(nodes, edges, horizon=50, ending="continuing", **defaults):
     """`edges` are (from, to, lead time), and then any other keys."""
     links = [{"from": a, "to": b, "lead_time": time, **dict(*more)} for a, b, time, *more in edges]
     defaults = {"capacity": 100, "holding_cost": 0.5, "backlog_cost": 2.5} | defaults
     data = {"horizon": horizon, "defaults": defaults, "nodes": nodes, "edges": links}
-    return Inventory(network=json.dumps(data))
+    return Inventory(network=json.dumps(data), ending=ending)
 
 
 def random_game(rng, size, horizon=20):

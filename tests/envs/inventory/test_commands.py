@@ -13,6 +13,7 @@ import jaxmarl_coop
 from jaxmarl_coop import UserError, load_policy, make
 from jaxmarl_coop.capabilities import Fixed, Itemised, Searched
 from jaxmarl_coop.cli import main
+from jaxmarl_coop.report.saved import read_run
 from jaxmarl_coop.runner.folder import RunFolder
 from jaxmarl_coop.runner.run import resolve
 from tests.helpers import DATA
@@ -67,6 +68,7 @@ def test_the_baseline_and_the_report_on_a_network_with_a_known_answer(tmp_path, 
     network.unlink()
     same = command(capsys, "eval", base, f"baseline={base}", f"out={tmp_path / 'same'}", "games=9")
     assert same["difference"] == {"mean": 0, "error": 0, "interval": [0, 0]}
+    assert (same["verdict"], same["per_period"]["mean"]) == ("unclear", 8)
     wanted = {"profit": 80, "fill_rate": 1, "mean_stock": 0, "mean_backlog": 0, "mean_order": 4}
     assert same["by_seat"]["=1+1"] == pytest.approx(wanted)
 
@@ -74,6 +76,7 @@ def test_the_baseline_and_the_report_on_a_network_with_a_known_answer(tmp_path, 
     keys = "env=inventory", f"env.network={network}", f"out={out}", "games=300"
     result = command(capsys, "eval", "random", *keys)
     assert result["difference"]["mean"] == pytest.approx(result["score"] - 80)
+    assert (result["verdict"], result["baseline"]["rule"]) == ("behind", "static")
     assert result["interval"][0] < result["score"] < result["interval"][1] < 80
     assert result["by_seat"]["=1+1"]["profit"] == pytest.approx(result["score"])
     assert [row["player"] for row in rows(out / "summary.csv")] == ["policy", "baseline"]
@@ -115,7 +118,7 @@ def test_a_stored_run_resumes_and_is_scored_on_held_out_demand(tmp_path):
     before = json.loads((STORED / "summary.json").read_text())
     policy = load_policy(STORED)
     assert policy.env == make(
-        "inventory", network=STORED / "inputs" / "network.yaml", net_of_demand=True
+        "inventory", network=STORED / "inputs" / "network.yaml", net_of_demand=True, ending="season"
     )
     scores = [
         jaxmarl_coop.evaluate(env, policy, jax.random.key(0)).score
@@ -124,6 +127,14 @@ def test_a_stored_run_resumes_and_is_scored_on_held_out_demand(tmp_path):
     assert np.isclose(scores[0], before["score"], atol=5 * before["error"] + 1e-3)
     assert not np.isclose(scores[1], before["score"], atol=10 * before["error"] + 1)
     assert jaxmarl_coop.resume(tmp_path / "run", 2 * before["steps"])["steps"] > before["steps"]
+
+
+def test_what_was_stored_before_the_key_ending_is_a_season():
+    assert load_policy(DATA / "policy-v2.safetensors").env.ending == "season"
+    assert resolve("ppo", {"config": str(STORED / "config.yaml")}).env.ending == "season"
+    assert resolve("ppo", {"env": "inventory", "init": str(STORED)}).env.ending == "season"
+    assert read_run(STORED, "old").settings["env.ending"] == "season"
+    assert resolve("ppo", {"env": "inventory"}).values()["env.ending"] == "continuing"
 
 
 def test_a_calibrated_policy_refuses_a_network_of_another_size():
@@ -137,6 +148,8 @@ def test_a_calibrated_policy_refuses_a_network_of_another_size():
     [
         ("baseline", "name a game"),
         ("baseline levers", "baseline needs a game with a search"),
+        ("baseline inventory env.model=reference rule=echelon", "needs a supply network with"),
+        ("baseline inventory env.model=reference env.ending=continuing", "needs model=corrected"),
         ("eval random env=levers baseline=random", "needs a game with accounts"),
         ("eval random env=inventory baseline=nowhere", "unknown run folder"),
     ],

@@ -35,7 +35,7 @@ def test_recorded_episodes_replay(model, size):
         recorded = [one for one in json.load(file)["episodes"] if one["network"] == size]
     assert recorded
     for target in {one.get("target", 0) for one in recorded}:
-        env = Inventory(size, model, target)
+        env = Inventory(size, model, target, ending="season")
         own = [one for one in recorded if one.get("target", 0) == target]
         wanted = {k: np.array([one[k] for one in own]) for k in own[0]}
 
@@ -112,7 +112,7 @@ BEST_REFERENCE = [86, 25, 61, 17, 92, 14], [100, 25, 82, 17, 100, 18]
     ],
 )
 def test_the_profits_of_uniform_normal_idle_and_static_play(options, profits, levels):
-    env = Inventory(*options)
+    env = Inventory(*options, ending="season")
     shape = env.num_agents, 2
     keys = jax.random.split(KEY, (50, 2))
     fixed = static(env, *levels)(None) if levels else np.zeros(shape)
@@ -180,17 +180,6 @@ def clark_scarf(horizon):
 def test_clark_and_scarfs_chain():
     env = clark_scarf(1100)
     assert_mean(-episodes(env, static(env, [17, 11, 15]), 400)[:, 100:].mean(axis=1), 30.845)
-
-
-@pytest.mark.long
-@slow
-def test_the_search_finds_the_textbook_levels():
-    env = game({"shop": {"demand": {"poisson": 5}}}, [("outside", "shop", 2)], horizon=500)
-    assert env.search(KEY, 60).columns["S"] == [19]
-    found = clark_scarf(300).search(KEY, 100).columns
-    env = clark_scarf(1100)
-    costs = -episodes(env, static(env, found["s"], found["S"]), 400)[:, 100:]
-    assert costs.mean() < 1.02 * 30.845
 
 
 def test_splits_are_exact():
@@ -263,7 +252,9 @@ def test_every_kind_of_demand_and_lateness_has_its_distribution():
 
 
 @slow
-@pytest.mark.parametrize("options", [{"model": "reference"}, {"network": "seasonal"}])
+@pytest.mark.parametrize(
+    "options", [{"model": "reference"}, {"network": "seasonal", "ending": "season"}]
+)
 def test_conformance(options):
     check_env(Inventory(**options), games=4)
 
@@ -283,6 +274,8 @@ def test_wild_actions_are_clipped_or_flagged():
         ({"network": 7}, "unknown network or file '7'"),
         ({"network": "depot", "model": "reference"}, "only the built-in networks"),
         ({"target": 10}, "target belongs to model=reference"),
+        ({"model": "reference", "horizon": 9}, "horizon belongs to model=corrected"),
+        ({"network": "seasonal", "horizon": 105}, "longer than the 104 rows .* for evaluation"),
         ({"network": "{nodes"}, "begins like JSON"),
     ],
 )
