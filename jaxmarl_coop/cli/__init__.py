@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import os
 import signal
 import sys
@@ -59,6 +60,7 @@ def _run(command: Handler, words: Sequence[str], program: str | None) -> None:
     quiet = arguments.json and not arguments.help
     with (
         trust.trusting(modules, named, typed),
+        _logging_to_stderr(),
         _stdout_to_stderr() if quiet else contextlib.nullcontext(),
     ):
         result = command(arguments)
@@ -73,6 +75,28 @@ def _run(command: Handler, words: Sequence[str], program: str | None) -> None:
 def _interrupt(number: int, frame: FrameType | None) -> None:
     """End a command on a signal as Ctrl-C does, so that it cleans up in the same way."""
     raise KeyboardInterrupt(number)
+
+
+@contextlib.contextmanager
+def _logging_to_stderr() -> Iterator[None]:
+    """Show what the package logs, such as the rows that it read of a file, and each line once."""
+    log, handler, seen = logging.getLogger("jaxmarl_coop"), logging.StreamHandler(), set[str]()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        new = record.getMessage() not in seen
+        seen.add(record.getMessage())
+        return new
+
+    handler.addFilter(is_new)
+    level, log.propagate = log.level, False
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+        log.propagate = True
 
 
 @contextlib.contextmanager

@@ -1,198 +1,204 @@
-"""Columns of demand from a CSV file, as the spreadsheets of different countries save it."""
+"""A sales file as each node's demand in consecutive periods, with a report of what was read."""
 
-import contextlib
-import csv
-import datetime
-import io
+import collections
+import dataclasses
+import functools
+import hashlib
 import itertools
-import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from decimal import Decimal
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from jaxmarl_coop._io.text_file import read_text
-from jaxmarl_coop.errors import UserError, unknown
+from jaxmarl_coop.errors import UserError
 
-from ..demand import MAX_QUANTITY
-
-MAX_BYTES, MAX_ROWS = 2**24, 100_000
-_HEADER_ROWS = 50  # How far down the header may stand.
-_DELIMITERS = ";\t|,"  # A single column takes the first, so that "12,0" stays one cell.
-_MARKS = {"point": (".", ","), "comma": (",", ".")}  # the decimal mark, and that of thousands
-_TOTAL = re.compile(r"(grand |sub ?)?(totals?|sum|summe|gesamt|average|mean)\b.*")
-_DATES = (
-    *("%Y-%m-%d", "%Y/%m/%d", "%Y-%m", "%d.%m.%Y", "%d.%m.%y", "%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y"),
-    *("%m/%d/%y", "%d-%m-%Y", "%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%b %d, %Y", "%B %d, %Y"),
-)
-
-Row = tuple[int, list[str]]  # its number as a spreadsheet shows it, and its cells
+from ..demand import MAX_QUANTITY, MAX_VALUES
+from . import totals
+from .periods import plural
+from .placing import Placed, place_by_time, place_in_order
+from .quantities import decimal_mark, quantity
+from .series import Layout, Series, Where, chosen_rows, column_of, refuse_mixed, several_series
+from .table import MAX_BYTES, Row, Table, plain_name, read_table
+from .timelines import Timeline, find_timelines
 
 
-def read_columns(path: Path, names: Sequence[str], decimal: str | None) -> dict[str, np.ndarray]:
-    """Return each column as int32[periods], oldest first. `decimal` is "point", "comma" or None."""
-    text = read_text(path, MAX_BYTES, "a history")
-    if text.startswith("PK\x03\x04") or "\0" in text:
-        raise UserError(f"{path} is not a text file. Save the sheet as CSV.")
+class Sales(NamedTuple):
+    """Sales hold what a file gives, and the same in words for the user to check."""
+
+    values: np.ndarray  # int32[series, periods], oldest first
+    span: str  # such as "52 weeks, 2024-01-01 to 2024-12-23"
+    rows: int  # how many were read
+    remarks: list[str]  # sentences on what was left out or filled in
+
+    def report(self, name: str) -> str:
+        """Return the rows read, their range and those left out, for the file called `name`."""
+        return " ".join([f"{name}: read {plural(self.rows, 'row')} as {self.span}.", *self.remarks])
+
+
+def read_sales(path: Path, series: Sequence[Series], layout: Layout) -> Sales:
+    """Read the series from a CSV file or a workbook. All of them get the same periods."""
     try:
-        header, rows = _table(path, text, names)
-    except csv.Error as error:
-        raise UserError(f"{path} is not valid CSV: {error}.") from None
-    places = {name: header.index(plain_name(name)) for name in names}
-    rows = _periods(path, header, rows, set(places.values()))
-    mark = decimal or _decimal_mark(cells[at] for _, cells in rows for at in places.values())
-    columns = {}
-    for name, at in places.items():
-        columns[name] = np.zeros(len(rows), np.int32)
-        for period, (number, cells) in enumerate(rows):
-            try:
-                columns[name][period] = _quantity(cells[at], mark)
-            except UserError as error:
-                raise UserError(f"{path}, row {number}, column {name!r}: {error}") from None
-    return columns
+        with path.open("rb") as file:
+            digest = hashlib.sha256(file.read(4 * MAX_BYTES)).digest()
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}.") from None
+    return _read(path, tuple(series), layout, digest)
 
 
-def plain_name(name: str) -> str:
-    """Return a name in lower case, with one space between its words."""
-    return re.sub(r"[\s_\-]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
+@functools.lru_cache(maxsize=16)  # A command makes its game several times.
+def _read(path: Path, series: tuple[Series, ...], layout: Layout, digest: bytes) -> Sales:
+    undated = plain_name(layout.date) == "none"
+    wanted = [name for own in series for name in (own.column, *dict(own.where))]
+    table = read_table(
+        path, wanted + [layout.date] * bool(layout.date and not undated), layout.sheet
+    )
+    reader = _Reader(table, series, layout)
+    rows = sorted({row.number: row for own in reader.chosen.values() for row in own}.values())
+    timelines = []
+    if not undated:
+        others = [
+            table.place(name) for name in wanted if plain_name(name) != plain_name(layout.date)
+        ]
+        timelines = find_timelines(table, rows, others, layout.date, layout.date_order)
+    if timelines:
+        return _agreed(reader, timelines)
+    for key in (key for key in ("gaps", "period", "date_order") if getattr(layout, key)):
+        raise UserError(f"{table.name} has no column of dates, which {key!r} needs.")
+    return reader.read(None)
 
 
-def _rows(text: str, delimiter: str) -> Iterator[Row]:
-    lines = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    stripped = ([cell.strip() for cell in cells] for cells in lines)
-    return ((number, cells) for number, cells in enumerate(stripped, 1) if any(cells))
+def _agreed(reader: "_Reader", timelines: list[Timeline]) -> Sales:
+    """Read the table by each timeline, and refuse it if the choice among them matters.
 
-
-def _table(path: Path, text: str, names: Sequence[str]) -> tuple[list[str], list[Row]]:
-    """Return the header's plain names, and the rows below it.
-
-    The header is the row that names most of the columns; of several, the widest, as a title may
-    repeat a name. That also decides the delimiter.
+    An order of day and month that leaves gaps or repeats gives way to one that does not.
     """
-    wanted = {plain_name(name) for name in names}
-    candidates = [
-        (delimiter, number, [plain_name(cell) for cell in cells])
-        for delimiter in _DELIMITERS
-        for number, cells in itertools.islice(_rows(text, delimiter), _HEADER_ROWS)
-    ]
-    if not candidates:
-        raise UserError(f"{path} is empty.")
-    delimiter, top, header = max(
-        candidates, key=lambda row: (len(wanted & set(row[2])), sum(map(_is_word, row[2])))
+    table, found, errors = reader.table, dict[int, list[Sales]](), list[UserError]()
+    for timeline in timelines:
+        try:
+            found.setdefault(timeline.at, []).append(reader.read(timeline))
+        except UserError as error:
+            errors.append(error)
+    results = [sales for own in found.values() for sales in own]
+    if results and all(found.values()) and len({x.values.tobytes() for x in results}) == 1:
+        spans = dict.fromkeys(sales.span for sales in next(iter(found.values())))
+        return results[0]._replace(span=", or as ".join(spans))
+    if not results and (len(found) > 1 or len(set(map(str, errors))) == 1):
+        raise errors[0]
+    if len(found) > 1:
+        names = [table.header[at] for at in found]
+        raise UserError(
+            f"{table.name} has dates in the columns {' and '.join(map(repr, names))}. "
+            f"Say which one dates the sales, as in date: {names[0]}."
+        )
+    first, second = timelines[:2]
+    row = next(x for x in table.rows if first.times.get(x.number) != second.times.get(x.number))
+    raise table.refusal(
+        row,
+        table.header[first.at],
+        f"{row.cells[first.at]!r} does not show which is the day and which the month. "
+        f"Add {' or '.join(f'date_order: {timeline.order}' for timeline in timelines)}.",
     )
-    for name in names:
-        if plain_name(name) not in header:
-            raise unknown(f"column of {path}:", name, filter(None, header))
-        if header.count(plain_name(name)) > 1:
-            raise UserError(f"{path}, row {top}: the column {name!r} stands twice.")
-    below = (row for row in _rows(text, delimiter) if row[0] > top)
-    if len(rows := list(itertools.islice(below, MAX_ROWS + 1))) > MAX_ROWS:
-        raise UserError(f"{path} has more than {MAX_ROWS:,} rows, the limit for a history.")
-    return header, rows
 
 
-def _periods(path: Path, header: list[str], rows: list[Row], used: set[int]) -> list[Row]:
-    """Return the rows that are periods, padded to the header's width, and the oldest first."""
-    periods = []
-    for number, cells in rows:
-        if cells[0].startswith("#") and not any(cells[1:]) and 0 not in used:
-            continue
-        if any(cells[len(header) :]):
+@dataclasses.dataclass
+class _Reader:
+    """A _Reader holds what all readings of one table share."""
+
+    table: Table
+    series: Sequence[Series]
+    layout: Layout
+
+    def __post_init__(self) -> None:
+        self.places = [column_of(self.table, own.column) for own in self.series]
+        self.used: dict[Where, list[int]] = {}
+        for own, at in zip(self.series, self.places, strict=True):
+            self.used.setdefault(own.where, []).append(at)
+        self.chosen = {where: chosen_rows(self.table, where) for where in self.used}
+
+    def read(self, timeline: Timeline | None) -> Sales:
+        """Return the sales under one timeline, or in the file's order if there is none."""
+        table, kept = self.table, {}
+        left = {row.number: "note" for row in table.remarks}
+        for where in self.used:
+            kept[where], own = self._periods(where, timeline)
+            left |= own
+        if timeline:
+            placed = place_by_time(table, kept, self.places, timeline, self.layout)
+        else:
+            placed = place_in_order(table, kept)
+        if placed.length * len(self.series) > MAX_VALUES:
+            raise UserError(f"{table.name} gives more than {MAX_VALUES:,} values, the limit.")
+        cells = (row.cells[at] for x, used in self.used.items() for row in kept[x] for at in used)
+        mark = self.layout.decimal or decimal_mark(cells)
+        values, absent = zip(
+            *(self._column(own, kept[own.where], placed, mark) for own in self.series), strict=True
+        )
+        read = {number for own in placed.periods.values() for number in own}
+        left |= {x.number: "partial" for own in kept.values() for x in own if x.number not in read}
+        remarks = _left_out(left, len(table.rows) + len(table.remarks) - len(read | left.keys()))
+        if self.layout.period:
+            mixed = {at for rows in kept.values() for at in several_series(table, rows, ())}
+            remarks += [f"Summed over more than one {table.header[at]}." for at in sorted(mixed)]
+        if placed.closed:
+            remarks.append(f"Skipped as closed: {placed.closed}.")
+        if zeros := [f"{n:,} for {x}" for x, n in zip(self.series, absent, strict=True) if n]:
+            remarks.append(f"Periods counted as 0: {_some(zeros)}.")
+        return Sales(np.array(values, np.int32), placed.span, len(read), remarks)
+
+    def _periods(self, where: Where, timeline: Timeline | None) -> tuple[list[Row], totals.LeftOut]:
+        table, rows, used = self.table, self.chosen[where], self.used[where]
+        if timeline is None:
+            rows, left = totals.undated_rows(table, rows, used)
+            if not self.layout.date:
+                refuse_mixed(table, rows, used)
+        else:
+            rows, left = totals.dated_rows(table, rows, used, timeline)
+            if self.layout.period:
+                totals.refuse_dated_totals(table, rows, used, timeline)
+        if self.layout.gaps:
+            left |= {x.number: "blank" for x in rows if not any(x.cells[at] for at in used)}
+            rows = [row for row in rows if row.number not in left]
+        for at in (at for at in used if not any(row.cells[at] for row in rows)):
             raise UserError(
-                f"{path}, row {number}: it has more cells than the header. "
-                "A number with a comma needs quotes, or another separator."
+                f"{table.name} has no rows below its header with sales in {table.header[at]!r}."
             )
-        cells = (cells + [""] * len(header))[: len(header)]
-        labels = [plain_name(x) for at, x in enumerate(cells) if at not in used and _is_word(x)]
-        repeats_header = all(
-            _is_word(cells[at]) and plain_name(cells[at]) == header[at] for at in used
-        )
-        if not (repeats_header or (labels and _TOTAL.fullmatch(labels[0]))):
-            periods.append((number, cells))
-    while periods and 0 not in used and _is_note(periods[-1][1]):
-        periods.pop()
-    if not periods:
-        raise UserError(f"{path} has no rows below its header.")
-    for at in sorted(set(range(len(header))) - used):
-        if readings := _dates([cells[at] for _, cells in periods]):
-            return _oldest_first(path, header[at], periods, readings)
-    return periods
+        return rows, left
+
+    def _column(
+        self, series: Series, rows: list[Row], placed: Placed, mark: str | None
+    ) -> tuple[list[int], int]:
+        """Return a series' demand in each period, and the number of periods without a row."""
+        at, periods = self.table.place(series.column), placed.periods[series.where]
+        least = -MAX_QUANTITY if self.layout.period else 0  # A till lists what was brought back.
+        sums, last = collections.Counter[int](), {}
+        for row in (row for row in rows if row.number in periods):
+            try:
+                if row.cells[at]:
+                    sums[periods[row.number]] += quantity(row.cells[at], mark, least=least)
+                    last[periods[row.number]] = row
+                elif not self.layout.gaps:
+                    raise UserError("the demand is blank. Write 0, or add 'gaps: zero'.")
+            except UserError as error:
+                raise self.table.refusal(row, series.column, error) from None
+        for period in (x for x, total in sums.items() if not 0 <= total <= MAX_QUANTITY):
+            cause = f"the rows of its {self.layout.period} add up to {sums[period]:,}"
+            limits = f"a demand must be from 0 to {MAX_QUANTITY:,}"
+            raise self.table.refusal(last[period], series.column, f"{cause}, and {limits}.")
+        return [sums[period] for period in range(placed.length)], placed.length - len(sums)
 
 
-def _is_word(cell: str) -> bool:
-    return any(map(str.isalpha, cell))
+def _left_out(left: totals.LeftOut, others: int) -> list[str]:
+    words = {"total": "totals", "note": "notes", "blank": "blank", "partial": "part of a period"}
+    parts = []
+    for reason, own in itertools.groupby(sorted(left, key=lambda x: (left[x], x)), left.get):
+        numbers = list(map(str, own))
+        parts.append(f"row{'s' * (len(numbers) > 1)} {_some(numbers)} ({words[str(reason)]})")
+    if others:
+        parts.append(f"{plural(others, 'row')} that 'where' does not choose")
+    return [f"Left out: {'; '.join(parts) or 'none'}."]
 
 
-def _is_note(cells: list[str]) -> bool:
-    """Return whether a row holds only a sentence, such as a source or the date of an export."""
-    return not any(cells[1:]) and bool(re.match(r"#|[^\W\d]+(:|\s+[^\W\d])", cells[0]))
-
-
-def _dates(cells: list[str]) -> list[list[datetime.datetime]]:
-    """Return every way to read all the cells as dates. For instance, 01/02/2024 has two."""
-    readings = []
-    for form, time in itertools.product(_DATES, ("", " %H:%M", " %H:%M:%S", "T%H:%M:%S")):
-        with contextlib.suppress(ValueError):
-            readings.append([datetime.datetime.strptime(cell, form + time) for cell in cells])
-    return readings
-
-
-def _oldest_first(
-    path: Path, column: str, periods: list[Row], readings: list[list[datetime.datetime]]
-) -> list[Row]:
-    """Reverse an export that puts the newest row first, and refuse dates in any other order."""
-    steps = [[(a < b) - (a > b) for a, b in itertools.pairwise(dates)] for dates in readings]
-    for way in (1, -1):
-        if any(set(own) <= {way} for own in steps):
-            return periods[::way]
-    fault = max(next(i for i, way in enumerate(own) if way != (own[0] or 1)) for own in steps)
-    raise UserError(
-        f"{path}, row {periods[fault + 1][0]}, column {column!r}: the date repeats or is out of "
-        "order. Give one row for each period, sorted by date."
-    )
-
-
-def _quantity(cell: str, decimal: str | None) -> int:
-    """Return the number in `cell`, whose `decimal` mark is "point", "comma" or unknown."""
-    if not cell:
-        raise UserError("the demand is blank. Write 0 for a period without any.")
-    if cell.isascii() and cell.isdigit() and len(cell) < len(str(MAX_QUANTITY)):
-        return int(cell)
-    readings = _readings(cell)
-    values = {value for mark, value in readings.items() if decimal in (None, mark)}
-    if not values:
-        raise UserError(
-            f"{cell[:40]!r} is not a number{f' with a decimal {decimal}' * bool(readings)}."
-        )
-    if len(values) > 1:
-        raise UserError(
-            f"{cell!r} may be {min(values).normalize():f} or {max(values):f}. Save it without a "
-            "thousands separator, or add 'decimal: point' or 'decimal: comma' beside 'csv'."
-        )
-    value = values.pop()
-    if not 0 <= value <= MAX_QUANTITY:
-        raise UserError(f"a demand must be from 0 to {MAX_QUANTITY:,}, not {cell[:40]}.")
-    if value != value.to_integral_value():
-        raise UserError(f"a demand must be a whole number, not {cell[:40]}.")
-    return int(value)
-
-
-def _decimal_mark(cells: Iterable[str]) -> str | None:
-    """Return the mark that some cells need and none rules out, as "12,0" needs the comma."""
-    readings = (_readings(cell) for cell in cells if not cell.isdigit())
-    needed = {next(iter(own)) for own in readings if len(own) == 1}
-    return needed.pop() if len(needed) == 1 else None
-
-
-def _readings(cell: str) -> dict[str, Decimal]:
-    """Return the cell's value under each decimal mark for which it is well formed."""
-    text, readings = unicodedata.normalize("NFKC", cell).replace("\u2212", "-"), {}
-    for name, (point, group) in _MARKS.items():
-        whole = rf"[1-9]\d{{0,2}}(?:[{group} '\u2019]\d{{3}})+|\d+"
-        if found := re.fullmatch(rf"([+-]?)({whole})(?:[{point}](\d*))?([eE][+-]?\d\d?)?", text):
-            sign, digits, fraction, exponent = found.groups("")
-            digits = re.sub(r"\D", "", digits)
-            readings[name] = Decimal(f"{sign}{digits}.{fraction}{exponent}")
-    return readings
+def _some(items: list[str], most: int = 6) -> str:
+    more = f" and {len(items) - most:,} more" if items[most:] else ""
+    return ", ".join(items[:most]) + more

@@ -7,14 +7,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from jaxmarl_coop.errors import UserError, unknown
-from jaxmarl_coop.settings import from_values, read_setting, setting, user_path, values_of
+from jaxmarl_coop.settings import from_values, read_setting, setting, values_of
 
 from ..demand import MAX_QUANTITY, Distribution, History
 from ..network import OUTSIDE, Link, Network, Node, check_size
-from .history import plain_name, read_columns
+from .columns import FILE_KEYS, Column, Loaded, with_histories
+from .table import plain_name
 
 VERSION = 1
 _NODE_KEYS = [field.name for field in dataclasses.fields(Node)][1:]
@@ -40,25 +39,8 @@ class _Numbers:
     n: int = setting(0, "The same demand in every period", low=0, high=MAX_QUANTITY)
 
 
-@dataclasses.dataclass(frozen=True)
-class _Column:
-    """A _Column holds a node's `csv` demand. None defers to other nodes that use the same file."""
-
-    csv: str
-    column: str
-    sample: str | None = setting(None, "How rows are drawn", choices=("window", "bootstrap"))
-    holdout: float | None = setting(None, "The last rows' share, for evaluation", low=0, high=0.9)
-    decimal: str | None = setting(None, "The file's decimal mark", choices=("point", "comma"))
-    values: Any = None  # The column itself, where there is no file.
-    digest: str = ""  # In place of the column, in a policy file.
-
-    @property
-    def in_file(self) -> bool:
-        return self.values is None and not self.digest
-
-
-def from_data(data: Any, folder: Path | None) -> tuple[Network, dict[str, Path]]:
-    """Return the network, and the histories' paths in `folder` by the names that it gives them."""
+def from_data(data: Any, folder: Path | None) -> tuple[Network, Loaded]:
+    """Return the network, and what was read of the sales files that it names in `folder`."""
     top = _fields(data, ("version", "horizon", "defaults", "nodes", "edges"))
     if (version := read_setting(_Numbers, "version", top.get("version", VERSION))) > VERSION:
         raise UserError(f"it has format version {version}, and this release reads {VERSION}.")
@@ -84,8 +66,8 @@ def from_data(data: Any, folder: Path | None) -> tuple[Network, dict[str, Path]]
     for number, given in enumerate(top["edges"], 1):
         with located(f"edge {number}"):
             links.append(_link(given, numbers))
-    nodes, files = _with_histories(nodes, horizon, folder)
-    return Network(tuple(nodes), tuple(links), horizon), files
+    nodes, loaded = with_histories(nodes, horizon, folder)
+    return Network(tuple(nodes), tuple(links), horizon), loaded
 
 
 def as_data(network: Network) -> dict[str, Any]:
@@ -120,12 +102,13 @@ def _node(name: str, defaults: dict[str, Any], given: Any) -> Node:
     return from_values(Node, values | {"name": name})
 
 
-def _demand(given: Any, node: str) -> Distribution | _Column:
-    values = _fields(given, (*_KINDS, *values_of(_Column("", ""))))
-    if "csv" in values and not set(values) & set(_KINDS):
-        return from_values(_Column, {"column": node} | values)
+def _demand(given: Any, node: str) -> Distribution | Column:
+    values = _fields(given, dict.fromkeys([*_KINDS, *FILE_KEYS, *values_of(Column())]))
+    if len(kinds := values.keys() & {*_KINDS, *FILE_KEYS}) == 1 and kinds <= {*FILE_KEYS}:
+        values["csv"] = values.pop(kinds.pop())
+        return from_values(Column, {"column": node} | values)
     if len(values) != 1 or (kind := next(iter(values))) not in _KINDS:
-        raise UserError(f"give exactly one of {', '.join(_KINDS)} or csv.")
+        raise UserError(f"give exactly one of {', '.join(_KINDS)}, csv or xlsx.")
     names, numbers = _KINDS[kind], values[kind]
     if isinstance(numbers, dict):
         _need(named := _fields(numbers, names), *names)
@@ -145,69 +128,6 @@ def _link(given: Any, numbers: dict[str, int]) -> Link:
     if values["receiver"] == OUTSIDE:
         raise UserError("'outside' only supplies. For customers, give a node a demand.")
     return from_values(Link, values)
-
-
-def _with_histories(
-    nodes: list[Node], horizon: int, folder: Path | None
-) -> tuple[list[Node], dict[str, Path]]:
-    """Return the nodes with their histories, and the files, each of which is read only once."""
-    users: dict[Path, dict[int, _Column]] = {}
-    files, nodes = {}, list(nodes)
-    for number, node in enumerate(nodes):
-        if isinstance(column := node.demand, _Column):
-            path = Path(column.csv)
-            if column.in_file:
-                if folder is None:
-                    raise UserError("a network given as JSON has no folder to find a csv in.")
-                path = (folder / user_path(column.csv.replace("\\", "/"))).resolve()
-                files[column.csv] = path
-            users.setdefault(path, {})[number] = column
-    for source, (path, columns) in enumerate(users.items()):
-        sample, holdout, decimal = (
-            _agreed(path, columns.values(), key) for key in ("sample", "holdout", "decimal")
-        )
-        names = [column.column for column in columns.values() if column.in_file]
-        table = read_columns(path, names, decimal) if names else {}
-        for number, column in columns.items():
-            history = History(source, b"", sample or "window", holdout or 0.0, column.digest)
-            if not column.digest:
-                values = table[column.column] if column.in_file else _listed(column.values)
-                history = dataclasses.replace(history, data=values.tobytes())
-                _check_length(path, history, horizon)
-            nodes[number] = dataclasses.replace(nodes[number], demand=history)
-        if len({len(nodes[number].demand.data) for number in columns}) > 1:
-            raise UserError(f"the columns of {path.name} differ in length.")
-    return nodes, files
-
-
-def _agreed(path: Path, columns: Iterable[_Column], key: str) -> Any:
-    """Return the value of `key` that the columns of one file give, and refuse a second one."""
-    given = sorted({getattr(column, key) for column in columns} - {None})
-    if len(given) > 1:
-        raise UserError(
-            f"nodes on {path.name} share their rows, so they need one {key}, "
-            f"not {given[0]} and {given[1]}."
-        )
-    return given[0] if given else None
-
-
-def _listed(values: Any) -> np.ndarray:
-    if not isinstance(values, list):
-        raise UserError("values must be a list of demands.")
-    if not all(type(value) is int and 0 <= value <= MAX_QUANTITY for value in values):
-        values = [read_setting(_Numbers, "n", value) for value in values]
-    return np.array(values, np.int32)
-
-
-def _check_length(path: Path, history: History, horizon: int) -> None:
-    least = horizon if history.sample == "window" else 1
-    for held_out, use in ((False, "training"), (True, "evaluation")):
-        if (rows := len(history.rows(held_out))) < least:
-            raise UserError(
-                f"{path.name} has {len(history.values)} rows, and holdout={history.holdout:g} "
-                f"leaves {rows} for {use}, but sample={history.sample} needs {least}. "
-                "Change holdout, horizon or sample, or give more rows."
-            )
 
 
 def _fields(given: Any, keys: Iterable[str]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Network files and sales histories, as people write and save them."""
+"""Network files, as people write them."""
 
 import re
 
@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from envs.inventory import Inventory
-from envs.inventory.files.history import MAX_ROWS, read_columns
 from jaxmarl_coop import UserError
 from tests.envs.inventory.support import episodes, static
 from tests.helpers import ROOT
@@ -117,6 +116,10 @@ def test_a_node_that_is_always_short_gets_a_warning(tmp_path):
         ("constant: 3", "poisson: 999999", "can exceed 1,000,000"),
         ("column: twice", "column: twic", "Did you mean 'twice'"),
         ("column: twice", "column: twice, holdout: 0.5", "one holdout, not 0.25 and 0.5"),
+        ("column: twice", "column: twice, where: a", "where takes columns with a value"),
+        ("column: twice", "column: twice, where: {a: }", "where takes columns with a value"),
+        ("column: twice", "column: twice, gaps: skip", "unknown gaps 'skip'"),
+        ("column: twice", "xlsx: sales.csv", "exactly one of"),
         ("sales.csv", "sale.csv", "cannot read"),
         ("nodes:\n", "nodes:\n" + "".join(f"  n{i}:\n" for i in range(999)), "1 to 1,000 nodes"),
     ],
@@ -125,53 +128,3 @@ def test_a_node_that_is_always_short_gets_a_warning(tmp_path):
 def test_a_mistake_is_named(old, new, message, tmp_path):
     with pytest.raises(UserError, match=f"my.yaml: .*{message}"):
         load(tmp_path, old, new)
-
-
-def read(folder, content, decimal=None):
-    (path := folder / "s.csv").write_bytes(content if type(content) is bytes else content.encode())
-    return read_columns(path, ["shop_a"], decimal)["shop_a"].tolist()
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        "shop_a\n12\n0\n1200",
-        "\ufeffWoche;Shop A\r\n1;12,0\r\n2;0,0\r\n3;1.200,0\r\n;\r\n",
-        "shop_a\n12,0\n\n0,0\n1200,0\n",
-        'shop_a,b\n12.0,x\n0.0,y\n"1,200",z\n',
-        "Sales, 2024\nshop_a\n\ndate,SHOP_A\n2024-01-01,12\n2024-01-08,0\n2024-01-15,1.2E+03\n",
-        "sep=|\nweek|shop_a\n1| 12 \n2|0\n3|1\xa0200\nTotal|1212\nSource: the till\n",
-        "date\tshop_a\n01/02/2024\t1200\n25/01/2024\t0\n18/01/2024\t12\n".encode("utf-16"),
-        "d\xe9but;shop_a\n1;12\nd\xe9but;shop_a\n2;0\n3;1200\n".encode("cp1252"),
-    ],
-)
-def test_a_spreadsheets_file_reads_like_a_clean_one(content, tmp_path):
-    assert read(tmp_path, content) == [12, 0, 1200]
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        ("w,shop_a\n1,5\n\n2,\n", "row 4, column 'shop_a': the demand is blank"),
-        ("w;shop_a\n1;2,5\n", "row 2, column 'shop_a': a demand must be a whole number"),
-        ("w,shop_a\n1,-2\n", "row 2, column 'shop_a': a demand must be from 0"),
-        ("w,shop_a\n1,n/a\n2,3\n", "row 2, column 'shop_a': 'n/a' is not a number"),
-        ("shop_a\n4\nno data\n", "row 3, column 'shop_a': 'no data' is not a number"),
-        ("w;shop_a\n1;1.000\n", "row 2, column 'shop_a': '1.000' may be 1 or 1000"),
-        ("w,shop_a\n1,12,5\n", "row 2: it has more cells than the header"),
-        ("shop_a,Shop_A\n1,2\n", "row 1: the column 'shop_a' stands twice"),
-        ("d,shop_a\n2024-01-01,1\n2024-01-02,1\n2024-01-02,1\n", "row 4, column 'd': the date"),
-        ("shop_a\n", "no rows below"),
-        ("", "is empty"),
-        ("PK\x03\x04", "Save the sheet as CSV"),
-        ("shop_a\n" + "1\n" * (MAX_ROWS + 1), "more than 100,000 rows"),
-    ],
-    ids=lambda value: value[:30],
-)
-def test_what_is_wrong_or_ambiguous_is_refused_by_its_place(content, message, tmp_path):
-    with pytest.raises(UserError, match=f"s.csv.*{message}"):
-        read(tmp_path, content)
-
-
-def test_the_decimal_mark_can_be_given(tmp_path):
-    assert [read(tmp_path, "shop_a\n1.000", mark) for mark in ("point", "comma")] == [[1], [1000]]
