@@ -66,6 +66,7 @@ class FeatureGroups:
     row_size: int
     rest_size: int
     row_actions: tuple[tuple[int, ...], ...]  # [rows, k], the actions that move with each row
+    item_rows: int = 0  # the leading rows among which a belief's classes divide evenly; 0: all
 
 
 class Grouped(Capability):

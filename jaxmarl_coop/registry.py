@@ -276,6 +276,14 @@ def load_users(name: str, what: str) -> Any:
         raise UserError(f"cannot load the {what} {name!r}: {cause}.") from error
 
 
+def leads_to(name: str, value: object) -> bool:
+    """Return whether loading `package.module:Name` gives that very object."""
+    try:
+        return load_users(name, "object") is value
+    except UserError:
+        return False
+
+
 def _imported(name: str) -> type | None:
     """Return the class `package.module:Name` if it is imported already."""
     module, _, attribute = name.partition(":")

@@ -136,6 +136,8 @@ def _make_network(
     unseen = jax.eval_shape(lambda: redraws.unseen(env.reset(jax.random.key(0)), 0))
     own = {"net": f"belief-{net}", "actions": heads["actions"], "grounded": config.grounded}
     own |= {"unseen_shape": unseen.allowed.shape} | ({"layers": 0} if net != config.net else {})
+    if net == "equivariant":
+        own["item_rows"] = cast(can.Grouped, env).feature_groups(view).item_rows
     return build_network(network_sizes(env, config, view, net) | own)
 
 

@@ -132,9 +132,9 @@ class CoreLearner(Learner[State]):
         return self.spec.partners.score(self.env.standard(), product, key, games)
 
     def code_digests(self) -> dict[str, str]:
-        own_net = ":" in self.spec.config.net
-        code = self._code | ({"net": code_digest(self.spec.network)} if own_net else {})
-        return code and code | {"traced_by": TRACED_BY}
+        if ":" in self.spec.config.net and "net" not in self._code:
+            self._code["net"] = code_digest(self.spec.network)
+        return self._code | {"traced_by": TRACED_BY} if self._code else {}
 
     def refresh(self, state: State) -> State:
         partners = self.spec.partners.refresh(state.actors.partners)

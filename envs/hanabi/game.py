@@ -226,12 +226,14 @@ class Hanabi(
         grouped = self._view(view, grouped=True)
         rows, row_size = self.colors, layout_of(self, grouped).row_size
         hints = range(self.first_colour_hint, self.first_rank_hint)
+        suits = 0
         if grouped.base == "digest":
+            suits = self.colors  # Its first rows are the colour hints to the next player.
             grouped, (rows, row_size) = self._view(view), digest.hint_rows(self)
             hints = range(self.first_colour_hint, self.no_op)
         actions = tuple(tuple(hints[row::rows]) for row in range(rows))
         rest = views.size(self, grouped) - rows * row_size
-        return capabilities.FeatureGroups(str(grouped), rows, row_size, rest, actions)
+        return capabilities.FeatureGroups(str(grouped), rows, row_size, rest, actions, suits)
 
     def slot_layout(self, view: str | None = None) -> capabilities.SlotLayout | None:
         slotted = self._view(view, slots=True)

@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array
 
 from ..capabilities import Dealt
-from ..env import Discrete, Env, Outcome
+from ..env import Discrete, Env, Outcome, select
 from ..env.calibration import Calibration
 from ..errors import UserError
 from ..policy import Policy, as_pytree, from_pytree
@@ -197,11 +197,28 @@ def _act(
     acting = env.acting(state)
     moves = []
     for (policy, seats), memory in zip(seated, memories, strict=True):
+        if discrete and env.turn_based and policy.rests and len(seats) > 1:
+            moves.append(_act_as_mover(env, policy, key, state, memory, legal))
+            continue
         own = slice(seats[0], seats[-1] + 1)
         keys = jax.vmap(jax.random.fold_in, (None, 0))(key, seats)
         obs = env.observe(state, policy.view)[own]
         moves.append(jax.vmap(policy.act)(keys, memory, obs, legal[own], acting[own], seats))
     return [memory for memory, _ in moves], jnp.concatenate([action for _, action in moves])
+
+
+def _act_as_mover(
+    env: Env[Any], policy: Policy, key: Array, state: Any, memories: Any, legal: Array
+) -> tuple[Any, Array]:
+    """Run a policy that plays every seat for the mover alone. The others name a legal action."""
+    seat, acting = env.mover(state), env.acting(state)
+    obs = env.unpack(env.observe_packed(state, seat, policy.view), policy.view)
+    memory = jax.tree.map(lambda x: x[seat], memories)
+    key = jax.random.fold_in(key, seat)
+    memory, action = policy.act(key, memory, obs, legal[seat], acting[seat], seat)
+    moves = jnp.arange(env.num_agents) == seat
+    memories = jax.vmap(select, (0, None, 0))(moves, memory, memories)
+    return memories, jnp.where(moves, action, jnp.argmax(legal, axis=-1))
 
 
 @in_32_bits

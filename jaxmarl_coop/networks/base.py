@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from ..precision import in_32_bits, layer_product
@@ -23,6 +24,25 @@ class Outputs(NamedTuple):
     label_logits: Array | None = None  # f32[..., slots, classes], for the auxiliary loss
     atom_logits: Array | None = None  # f32[..., actions, atoms], of a categorical value
     features: Array | None = None  # f32[..., features], the vector that the heads read
+
+
+class JoinedDense(nn.Module):
+    """This is a `Dense` layer over several f32[..., inputs] arrays, as if they were concatenated.
+
+    Each has its own product, so no gradient is computed for one that needs none, such as an
+    observation.
+    """
+
+    features: int
+
+    @nn.compact
+    def __call__(self, *parts: Array) -> Array:
+        ends = np.cumsum([x.shape[-1] for x in parts])
+        kernel = self.param("kernel", nn.initializers.lecun_normal(), (ends[-1], self.features))
+        total = self.param("bias", nn.initializers.zeros, (self.features,))
+        for x, rows in zip(parts, jnp.split(kernel, ends[:-1]), strict=True):
+            total += layer_product(x, rows, (((x.ndim - 1,), (0,)), ((), ())))
+        return total
 
 
 class Network(nn.Module, kw_only=True):

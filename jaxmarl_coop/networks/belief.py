@@ -112,7 +112,12 @@ class EquivariantBelief(BeliefNetwork, Equivariant, kw_only=True):
     """Each row's units give the logits of the classes that belong to that row.
 
     They also give each class a short vector, by which an item guessed for one slot tilts the next.
+
+    Attributes:
+        item_rows: the leading rows that hold the classes, or 0 if all rows do.
     """
+
+    item_rows: int = 0
 
     def setup(self) -> None:
         super().setup()
@@ -120,11 +125,11 @@ class EquivariantBelief(BeliefNetwork, Equivariant, kw_only=True):
         small = nn.initializers.variance_scaling(0.01, "fan_in", "truncated_normal")
         self.of_units = Dense(self.row_width, use_bias=False)
         self.of_trunk = Dense(self.row_width)
-        per_row, spare = divmod(classes, len(self.row_actions))
+        per_row, spare = divmod(classes, rows := self.item_rows or len(self.row_actions))
         if spare:
             raise UserError(
-                f"this view's {len(self.row_actions)} rows do not hold the {classes} kinds of item "
-                "evenly, so an equivariant belief needs another one. For Hanabi, use v0."
+                f"this view's {rows} rows do not hold the {classes} kinds of item evenly, so an "
+                "equivariant belief needs another view."
             )
         self.direct = Dense(per_row * slots, kernel_init=small)
         self.traits = Dense(per_row * _CLASS_WIDTH)
@@ -133,7 +138,7 @@ class EquivariantBelief(BeliefNetwork, Equivariant, kw_only=True):
         self.tilt = Dense(slots * _CLASS_WIDTH, kernel_init=small)
 
     def heads(self, skip: tuple[Array, Array], rnn_output: Array) -> Outputs:
-        trunk, units = self.top(skip[0], rnn_output), skip[1]
+        trunk, units = self.top(skip[0], rnn_output), skip[1][..., : self.item_rows or None, :]
         batch = trunk.shape[:-1]
         rows = self.of_units(units.reshape(-1, self.row_width)).reshape(units.shape)
         rows = nn.relu(rows + self.of_trunk(trunk)[..., None, :]).reshape(-1, self.row_width)

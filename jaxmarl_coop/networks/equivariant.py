@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from .base import Dense, Network, Outputs, read_labels
+from .base import Dense, JoinedDense, Network, Outputs, read_labels
 
 
 class Equivariant(Network, kw_only=True):
@@ -44,7 +44,7 @@ class Equivariant(Network, kw_only=True):
         labels = math.prod(self.label_shape)
         self.row = Dense(self.row_width, use_bias=False)
         self.context = Dense(self.row_width)
-        self.first = Dense(self.width)
+        self.first = JoinedDense(self.width)
         self.first_norm = nn.LayerNorm()
         self.gates = Dense(2 * self.memory_size) if self.memory_size else None
         self.second = Dense(self.width)
@@ -60,8 +60,7 @@ class Equivariant(Network, kw_only=True):
         rows, rest = jnp.split(obs, [count * self.row_size], axis=-1)
         units = self.row(rows.reshape(-1, self.row_size)).reshape(*obs.shape[:-1], count, -1)
         units = nn.relu(units + self.context(rest)[..., None, :])
-        pooled = jnp.concatenate([units.sum(axis=-2), rest], axis=-1)
-        trunk = nn.relu(self.first_norm(self.first(pooled)))
+        trunk = nn.relu(self.first_norm(self.first(units.sum(axis=-2), rest)))
         if self.gates is None:
             return trunk[..., :0], (trunk, units)
         gate, candidate = jnp.split(self.gates(trunk), 2, axis=-1)

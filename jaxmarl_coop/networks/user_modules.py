@@ -138,10 +138,8 @@ def _check_same(own: Any, new: Any, key: str, cause: str) -> None:
 
 
 def _check_importable(kind: type) -> None:
-    name = _class_name(kind)
-    with contextlib.suppress(UserError):
-        if module_class(name) is kind:
-            return
+    if registry.leads_to(name := _class_name(kind), kind):
+        return
     raise UserError(
         f"a policy with the network {name} could not be loaded, as that name does not lead to its "
         "class. Define the class at the top level of a module, script or notebook, and make the "

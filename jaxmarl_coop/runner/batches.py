@@ -137,11 +137,9 @@ def train_together(
 def _check_named(run: Run) -> None:
     """Refuse an object from Python that config.yaml could not name, so that no run is lost."""
     for key in marked(run.config, "imports"):
-        if not callable(value := getattr(run.config, key)):
+        value = getattr(run.config, key)
+        if not callable(value) or registry.leads_to(import_name(value), value):
             continue
-        with contextlib.suppress(UserError):
-            if registry.load_users(import_name(value), key) is value:
-                continue
         raise UserError(
             f"a run with {key}={import_name(value)} could not be resumed, as that name does not "
             "lead to it. Write it with `def` at the top level of a module, script or notebook."
