@@ -46,7 +46,6 @@ class CloneConfig(SupervisedConfig):
     **dict.fromkeys(("hidden", "linear_width", "head_width"), _NO_MLP),
     **dict.fromkeys(("layer_norm", "head_gain"), _NO_MLP.suggesting()),
     **dict.fromkeys(("net_fields", "channels", "kernel_size", "stride", "memory"), _NO_ENCODER),
-    slot_width=_NO_ENCODER,
     **dict.fromkeys(("sizes_per_seat", "aux_weight", "aux_labels"), never(_ONE_LOSS)),
     **dict.fromkeys(("extra_loss", "extra_weight"), never(_ONE_LOSS)),
     sharing=never(_ONE_LOSS, harmless=("shared",)),

@@ -128,3 +128,25 @@ def test_it_learns_the_exact_posterior_of_an_exploring_policy(stepping, tmp_path
 def test_what_cannot_work_is_refused(game, settings, message):
     with pytest.raises(UserError, match=message):
         belief.build(make(game), belief.Config(**settings))
+
+
+@pytest.mark.slow
+def test_on_the_digest_renaming_the_colours_renames_the_guesses():
+    env = make("hanabi", players=4, observation="digest")
+    sizes = {"width": 8, "row_width": 4, "memory_width": 0, "slot_width": 2}
+    network = belief.build(env, belief.Config(net="equivariant", **sizes)).spec.network
+    names = np.array([2, 0, 1, 4, 3])
+
+    @jax.jit
+    def guesses(names):
+        params = jax.tree.map(lambda x: 2 * x, network.init_params(KEY))
+        state = env.relabel(env.reset(KEY), names)
+        obs = env.observe(state, "digest+slots")[0]
+        context = network.apply(params, jnp.zeros(network.memory_size), obs)[1].advantage
+        logits = network.apply(params, context, env.unseen(state, 0), method="logits")
+        return logits.reshape(env.slots, 5, 5), env.unseen(state, 0).stock
+
+    (plain, stock), (renamed, _) = guesses(np.arange(5)), guesses(names)
+    np.testing.assert_allclose(renamed[:, names], plain, atol=1e-3)
+    tilt = plain[0, :, 0] - np.log(stock[::5])
+    assert np.ptp(tilt) > 0.01, "the colours' rows differ, and so do their guesses"

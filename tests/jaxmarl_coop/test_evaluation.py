@@ -178,3 +178,27 @@ def test_a_metric_that_is_not_finite_is_an_error_however_it_arrives():
     with pytest.raises(UserError, match="'accuracy' is not finite") as caught:
         dataclasses.replace(summarize(fine), metrics={"accuracy": float("nan")})
     assert caught.value.what == "the metric 'accuracy'"
+
+
+class Tally(Policy):
+    """Counts what it has seen on its own turns, and picks a random legal move by that count."""
+
+    rests = True
+
+    def init_memory(self):
+        return {"seen": jnp.int32(0)}
+
+    def act(self, key, memory, obs, legal, acting, seat):
+        seen = memory["seen"] + acting * (obs.sum().astype(int) + seat)
+        return {"seen": seen}, random_legal(jax.random.fold_in(key, seen), legal)
+
+
+@pytest.mark.slow
+def test_running_only_the_mover_plays_the_game_that_running_every_seat_does():
+    env = make("hanabi-small", players=3, max_life_tokens=9)
+    shared, apart = (
+        jax.jit(jax.vmap(lambda key, team=team: rollout(env, team, key)))(keys(8))
+        for team in (Tally(), [Tally()] * 3)
+    )
+    assert shared.length.min() > 9
+    np.testing.assert_array_equal(shared.actions, apart.actions)

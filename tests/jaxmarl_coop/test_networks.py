@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from jaxmarl_coop.networks import build_network, describe_network, unroll
+from jaxmarl_coop.networks.base import JoinedDense
 from jaxmarl_coop.networks.encoder import Cnn, Encoder
 from jaxmarl_coop.networks.mlp import gru_step
 from jaxmarl_coop.precision import products_in
@@ -151,3 +152,13 @@ def test_bf16_reaches_the_layers_of_an_encoder(module, features):
 
     exact, rounded = gradient("f32"), gradient("bf16")
     assert 1e-5 < np.linalg.norm(rounded - exact) / np.linalg.norm(exact) < 0.05
+
+
+def test_a_joined_layer_is_a_dense_layer_of_its_concatenated_inputs():
+    key = jax.random.key(0)
+    x = jax.random.normal(key, (2, 4, 7))
+    dense, joined, parts = nn.Dense(3), JoinedDense(3), (x[..., :2], x[..., 2:])
+    params = joined.init(key, *parts)
+    jax.tree.map(np.testing.assert_array_equal, params, dense.init(key, x))
+    params = jax.tree.map(lambda x: x + 1, params)
+    np.testing.assert_allclose(joined.apply(params, *parts), dense.apply(params, x), atol=1e-5)
