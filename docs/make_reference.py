@@ -22,7 +22,7 @@ PUBLIC = {
     "jaxmarl_coop.env": "select",
     "jaxmarl_coop.capabilities": (
         "Symmetric Grouped FeatureGroups PublicPart ShowsSecondMove HidesLastMove PhasedPenalty "
-        "Slotted SlotLayout Privileged "
+        "Shaped Drawn Slotted SlotLayout Privileged "
         "Labelled GlobalState Redraws Recorded Dealt Diagnosed Solved Graph Calibrated ReadsFiles "
         "HeldOut Itemised Sketched Sketch Searched Fixed Conventional require"
     ),
@@ -55,7 +55,7 @@ PUBLIC = {
     "jaxmarl_coop.errors": "UserError",
     "jaxmarl_coop.registry": "make",
     "jaxmarl_coop.adapters.pettingzoo": "parallel_env aec_env",
-    "jaxmarl_coop.adapters.jaxmarl": "make JaxMarlEnv",
+    "jaxmarl_coop.adapters.jaxmarl": "make wrap JaxMarlEnv",
     "jaxmarl_coop.adapters.hle": "Agent engine_score",
     "jaxmarl_coop.adapters.obl": "import_policy",
     "algorithms.core": "*",

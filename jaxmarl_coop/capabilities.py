@@ -5,7 +5,7 @@ A learner asks for a capability with `require`, and so never names a game.
 
 import abc
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
@@ -145,6 +145,19 @@ class PhasedPenalty(Capability):
     @abc.abstractmethod
     def penalty(self, before: Any, after: Any) -> Array:
         """Return the f32[] amount, at least 0, that the penalty took from this step's rewards."""
+
+
+class Shaped(Capability):
+    """Steps towards the goal earn a shaped reward, which training may add at first and fade out.
+
+    It is no part of any `Outcome` or score. A game cannot have both this and a `PhasedPenalty`.
+    """
+
+    description = "a shaped reward"
+
+    @abc.abstractmethod
+    def shaped_reward(self, before: Any, after: Any) -> Array:
+        """Return the f32[agents] that each agent earned on this step. A team's is their sum."""
 
 
 class Labelled(Capability):
@@ -366,6 +379,16 @@ class Sketched(Capability):
     @abc.abstractmethod
     def sketch(self, state: Any) -> Sketch:
         """Return the board and the pieces of `state`. It runs on the host."""
+
+
+class Drawn(Capability):
+    """The game has a renderer of its own, from which `watch` makes an animation."""
+
+    description = "a renderer"
+
+    @abc.abstractmethod
+    def frames(self, states: Sequence[Any]) -> Iterator[np.ndarray]:
+        """Yield a uint8[height, width, 3 or 4] picture of each state. It runs on the host."""
 
 
 class Fixed(NamedTuple):

@@ -27,6 +27,7 @@ INPUTS = Path("inputs")  # Where a run folder keeps copies of the files that it 
 _ROOT = Path(__file__).resolve().parent.parent
 _PACKAGES = ("envs", "algorithms")
 _JAXMARL = "jaxmarl:"
+JAXMARL_GAMES = "envs.jaxmarl_games"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -125,9 +126,13 @@ def game_class(name: str) -> "type[Env[Any]]":
     if name in GAMES:
         return load(GAMES[name].target)
     if name.startswith(_JAXMARL):
-        return load("envs.jaxmarl_games:game_class")(name.removeprefix(_JAXMARL))
+        return load(JAXMARL_GAMES).game_class(name.removeprefix(_JAXMARL))
     if ":" not in name:
         raise unknown("game", name, GAMES)
+    found = load_users(name, "game")
+    bases = (found if isinstance(found, type) else type(found)).__mro__
+    if any(str(base.__module__).startswith("jaxmarl.") for base in bases):
+        return load(JAXMARL_GAMES).class_of(found, name)
     return _users_class(name, "game", Env)
 
 
@@ -150,7 +155,10 @@ def name_of_game(env: Any) -> str:
     from .env import Env
 
     if not isinstance(env, Env):
-        raise UserError(f"env must be a game's name, or an instance of an Env, not {env!r}.")
+        raise UserError(
+            f"env must be a game's name, or an instance of an Env, not {env!r}. "
+            "jaxmarl_coop.adapters.jaxmarl.wrap makes one from a game of JaxMARL."
+        )
     name, options = describe(env)
     try:
         json.dumps(options)

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxmarl_coop import Box, Discrete, Env, Outcome
+from jaxmarl_coop.capabilities import Shaped
 from jaxmarl_coop.env import select
 
 
@@ -69,6 +70,14 @@ class Counter(Env):
 
     def metrics(self, state):
         return {"score": state.score}
+
+
+@dataclasses.dataclass(frozen=True)
+class Encouraged(Counter, Shaped):
+    """Seat i earns a shaped reward of 10·(i + 1) on every step."""
+
+    def shaped_reward(self, before, after):
+        return 10.0 * (jnp.arange(self.agents) + 1) * (after.time - before.time)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -113,7 +113,8 @@ def _step(
     spec: Spec, key: Array, game: Any, state: FictitiousStates, mover: Array, action: Array
 ) -> StepResult:
     result = step_game(spec, key, game, game_actions(spec, state.draws, mover[None], action[None]))
-    return result._replace(reward=result.reward[state.seat]) if result.reward.ndim else result
+    reward, penalty = (x[state.seat] if x.ndim else x for x in (result.reward, result.penalty))
+    return result._replace(reward=reward, penalty=penalty)
 
 
 def _observe(spec: Spec, game: Any, draws: EpisodeDraws, seat: Array) -> Observation:

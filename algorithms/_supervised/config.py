@@ -9,7 +9,10 @@ from jaxmarl_coop.settings.conditions import Condition, above, never, one_of, wi
 from ..core.config import MINIBATCHES, CoreConfig, MinibatchConfig
 from ..core.network_config import ONE_NETWORK, WIDEST
 
-_REWARD_KEYS = ("gamma", "sign_rewards", "reward_scale", "penalty_start", "penalty_end", "state")
+_REWARD_KEYS = (
+    *("gamma", "sign_rewards", "reward_scale", "state"),
+    *("penalty_start", "penalty_end", "shaping_end"),
+)
 _NO_REWARD = never("this learner fits games that others play, and learns no reward and no value")
 _ONE_LOSS = "a belief is one network with one loss"
 _NO_MLP = never("a belief has no mlp", "width")

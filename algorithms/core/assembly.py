@@ -102,5 +102,10 @@ def _check_game(env: Env[Any], config: CoreConfig) -> None:
         can.require(env, can.Symmetric, "other_play")
     if config.penalty_end > 0:
         can.require(env, can.PhasedPenalty, "penalty_end")
+    if config.shaping_end > 0:
+        can.require(env, can.Shaped, "shaping_end")
+    if isinstance(env, can.Shaped) and isinstance(env, can.PhasedPenalty):
+        name = type(env).__name__
+        raise UserError(f"{name} is both Shaped and PhasedPenalty, and a run can phase only one.")
     if config.state == "global":
         can.require(env, can.GlobalState, "state=global")

@@ -90,6 +90,14 @@ class CoreConfig(NetworkConfig):
         traced=True,
         applies=_PENALTY,
     )
+    shaping_end: float = setting(
+        0.0,
+        "Share of the run over which the game's shaped reward fades out; 0: it is not used",
+        low=0,
+        high=1,
+        traced=True,
+        applies=capability("Shaped", "a shaped reward"),
+    )
 
     optimizer: str = setting("adam", "The optimiser", choices=("adam", "muon"))
     lr: float = setting(2e-3, "Learning rate at the start", low=0, traced=True, common=True)
@@ -151,6 +159,8 @@ class CoreConfig(NetworkConfig):
         self._check_order("penalty_start", "penalty_end")
         if self.sign_rewards and self.penalty_end:
             raise UserError("sign_rewards=true leaves no penalty to phase in. Set penalty_end=0.")
+        if self.sign_rewards and self.shaping_end:
+            raise UserError("sign_rewards=true leaves no shaping to fade out. Set shaping_end=0.")
         if self.independent and self.stepping == "mover":
             raise UserError(
                 "with sharing=independent a seat cannot take its target from the next mover's "

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxmarl_coop.capabilities import Shaped
 from jaxmarl_coop.env import Tree
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.evaluation import Evaluation
@@ -112,7 +113,10 @@ class CoreLearner(Learner[State]):
         """Return the traced settings, and how far `state` has come."""
         hyper = state.hyper
         progress = jnp.minimum(state.updates * (float(self.steps_per_update) / hyper["steps"]), 1)
-        share = ramp(progress, hyper["penalty_start"], hyper["penalty_end"])
+        if isinstance(self.env, Shaped):
+            share = ramp(progress, 0.0, hyper["shaping_end"])
+        else:
+            share = ramp(progress, hyper["penalty_start"], hyper["penalty_end"])
         return Schedule(hyper, state.updates, progress, share)
 
     def policy(self, state: State) -> NetworkPolicy:

@@ -32,8 +32,12 @@ def step_result(spec: LearnerSpec[Any], before: Any, reached: Any, outcome: Outc
     """Turn the outcome of one step into the rewards that are learned from."""
     env, config = spec.env, spec.config
     # A value that passes from seat to seat, or joins them, is the team's.
-    reward = env.joint_reward(outcome) if spec.mover_only or spec.team_reward else outcome.reward
+    of_team = spec.mover_only or spec.team_reward
+    reward = env.joint_reward(outcome) if of_team else outcome.reward
     penalty = env.penalty(before, reached) if isinstance(env, can.PhasedPenalty) else 0.0
+    if isinstance(env, can.Shaped):  # Fading a shaped reward out is phasing its absence in.
+        shaped = env.shaped_reward(before, reached)
+        penalty = shaped.sum() if of_team else shaped
     paid = [jnp.sign(reward) if config.sign_rewards else reward, penalty]
     reward, penalty = (jnp.float32(x) * config.reward_scale for x in paid)
     return StepResult(reached, reward, penalty, outcome.terminated, outcome.truncated)

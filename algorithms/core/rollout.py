@@ -174,9 +174,9 @@ def _advance(
     final observation is stored and valued with the right memory, at no cost to other steps.
     """
     seen, (reset_key, draws_key) = actor.observation, keys
-    reward = result.reward[seen.seat] if spec.one_seat and result.reward.ndim else result.reward
-    outcome = reward, result.penalty, result.terminated
-    reward, penalty, terminated = (jnp.broadcast_to(x, seen.seat.shape) for x in outcome)
+    outcome = result.reward, result.penalty, result.terminated
+    own = (x[seen.seat] if spec.one_seat and x.ndim else x for x in outcome)
+    reward, penalty, terminated = (jnp.broadcast_to(x, seen.seat.shape) for x in own)
     step = Transition(seen, action, reward, penalty, terminated)
 
     over, truncated, cut = result.terminated | ~seen.valid[0], result.truncated, actor.cut

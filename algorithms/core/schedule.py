@@ -14,7 +14,7 @@ class Schedule(NamedTuple):
     hyper: Mapping[str, Any]  # f32[] each
     updates: ArrayLike = 0  # int32[], those before this one
     progress: Any = 0.0  # f32[], from 0 to 1
-    penalty_share: ArrayLike = 1.0  # f32[], how much of the game's penalty applies by now
+    penalty_share: ArrayLike = 1.0  # f32[], how far a penalty has come in, or shaping has faded
 
     def annealed(self, name: str, span: float = 1.0) -> Array:
         """Return the setting `name`, as it falls linearly to the share `<name>_end` of itself.

@@ -34,7 +34,7 @@ class Transition(NamedTuple):
     observation: Observation
     action: Array  # int32[S] or f32[S, k], as the seat named it
     reward: Array  # f32[S]
-    penalty: Array  # f32[S], the part taken from `reward` that training may phase in
+    penalty: Array  # f32[S], what early training adds: a penalty given back, or a shaped reward
     terminated: Array  # bool[S]
     extras: Any = None  # [S, ...], whatever a learner attaches after the rollout
 
@@ -63,7 +63,7 @@ class StepResult(NamedTuple):
 
     game: Any
     reward: Array  # f32[seats], or f32[] where it is the team's
-    penalty: Array  # f32[]
+    penalty: Array  # f32[], or f32[seats] for each seat's own shaped reward
     terminated: Array  # bool[]
     truncated: Array  # bool[]
 

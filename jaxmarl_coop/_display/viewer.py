@@ -1,7 +1,7 @@
 """Playing one game and showing it, as an animation or as plots over time, and as text."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jax
@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 from PIL import Image, ImageDraw, ImageFont
 
-from ..capabilities import Itemised, Sketch, Sketched
+from ..capabilities import Drawn, Itemised, Sketch, Sketched
 from ..env import Env
 from ..evaluation import Rollout, rollout
 from ..policy import Policy
@@ -32,8 +32,13 @@ def show(
     for step in range(min(length, _MOST_STEPS)):
         states.append(jax.tree.map(lambda x, step=step: x[step], after["state"]))
     over_time = jax.tree.map(lambda x: x[:length], after | {"actions": game.actions})
+    shown = states[: frames + 1]
     if isinstance(env, Sketched):
-        files = {"game.gif": animation([env.sketch(state) for state in states[: frames + 1]])}
+        files = {"game.gif": animation([env.sketch(state) for state in shown])}
+    elif isinstance(env, Drawn):
+        scores = (float(env.metrics(state)["score"]) for state in shown)
+        captions = (f"step {i}, score {score:.4g}" for i, score in enumerate(scores))
+        files = {"game.gif": _gif(map(_captioned, env.frames(shown), captions), pace=150)}
     elif isinstance(env, Itemised):
         files = {"game.png": plots.seat_panels({"policy": over_time["items"]}, env.seat_names())}
     else:
@@ -45,8 +50,12 @@ def show(
 
 def animation(sketches: Sequence[Sketch]) -> bytes:
     """Return a looping GIF, which plays a short game slowly and pauses on the last frame."""
-    first, *rest = map(_draw, sketches)
-    pace, file = 60 if len(sketches) > 40 else 800, io.BytesIO()
+    return _gif(map(_draw, sketches), pace=60 if len(sketches) > 40 else 800)
+
+
+def _gif(images: Iterable[Image.Image], pace: int) -> bytes:
+    """Return a GIF that shows each image for `pace` milliseconds, and the last one for longer."""
+    (first, *rest), file = images, io.BytesIO()
     duration = [pace] * len(rest) + [2000] if rest else 2000
     first.save(file, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)
     return file.getvalue()
@@ -64,12 +73,27 @@ def _played(env: Env[Any], policies: Sequence[Policy], key: Array) -> tuple[Roll
     return game, after
 
 
+def _sheet(mode: str, width: int, height: int, caption: str) -> Image.Image:
+    """Return a white image with a caption, and room for a picture of this size below it."""
+    image, font = Image.new(mode, (width, height + _CAPTION), "white"), ImageFont.load_default(14)
+    ImageDraw.Draw(image).text((4, _CAPTION // 2), caption, "black", font, "lm")
+    return image
+
+
+def _captioned(pixels: np.ndarray, caption: str) -> Image.Image:
+    """Return a game's own picture under a caption, enlarged by a whole factor if it is small."""
+    zoom = -(-_SIDE // max(pixels.shape[:2]))
+    picture = Image.fromarray(pixels[..., :3].repeat(zoom, axis=0).repeat(zoom, axis=1))
+    image = _sheet("RGB", *picture.size, caption)
+    image.paste(picture, (0, _CAPTION))
+    return image.quantize(method=Image.Quantize.FASTOCTREE)  # A third of the memory.
+
+
 def _draw(sketch: Sketch) -> Image.Image:
     cell = max(_SIDE // max(sketch.walls.shape), 8)
     width, height = (cell * side for side in sketch.walls.shape)
-    image = Image.new("P", (width, height + _CAPTION), "white")
+    image = _sheet("P", width, height, sketch.caption)
     pen = ImageDraw.Draw(image)
-    pen.text((4, _CAPTION // 2), sketch.caption, "black", ImageFont.load_default(14), "lm")
 
     def box(x: int, y: int, margin: int) -> tuple[int, ...]:
         left, top = x * cell + margin, y * cell + margin + _CAPTION

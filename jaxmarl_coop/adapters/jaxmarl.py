@@ -1,4 +1,4 @@
-"""Present our games as JaxMARL's `MultiAgentEnv`.
+"""Present our games as JaxMARL's `MultiAgentEnv`, and with `wrap` one of those as our `Env`.
 
 In place of `from jaxmarl import make`, write
 
@@ -40,6 +40,14 @@ def make(env_id: str, **options: Any) -> Any:
     if env_id in _THEIR_DEFAULTS:
         options = _THEIR_DEFAULTS[env_id] | {_THEIR_NAMES.get(k, k): v for k, v in options.items()}
     return JaxMarlEnv(registry.make(env_id, **options))
+
+
+def wrap(game: Any, name: str) -> Env[Any]:
+    """Return a `MultiAgentEnv` that you have built as an `Env`, under the name `jaxmarl:<name>`.
+
+    Runs and policies record only that name, so wrap the game again before you open them.
+    """
+    return registry.load(registry.JAXMARL_GAMES).wrap(game, name)
 
 
 class JaxMarlEnv(_MultiAgentEnv):

@@ -6,16 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from .. import registry
+from ..capabilities import Drawn, Sketched
 from ..env import Env
 from ..errors import UserError
 from ..runner.program import LATER, seed_key
 from ..runner.stopping import deferred_signals
 from ..settings import setting, user_path
-from ..settings.conditions import Condition, capability, refusal, unused
+from ..settings.conditions import Condition, refusal, unused
 from ._players import PlayerSettings, load_players, set_up_team
 from .arguments import Arguments, Command
 
-_BOARD = capability("Sketched", "a board to draw")
+_BOARD = Condition(
+    "a game with a board to draw (Sketched or Drawn)",
+    lambda watched: isinstance(watched.env, Sketched | Drawn),
+    of_game=True,
+)
 _FILE = Condition("a FILE of games", lambda watched: watched.recorded)
 _NO_FILE = Condition("a game that is played, not a FILE", lambda watched: not watched.recorded)
 _NOTHING_NAMED = "name a run folder, a policy or a scripted player, or one file of games."
@@ -45,9 +50,9 @@ class Settings(PlayerSettings):
 def run(settings: Settings, arguments: Arguments) -> dict[str, Any]:
     """Show one game of a policy in all seats, or of one for each seat.
 
-    It writes a GIF of Pursuit and Blocks, a page to step through for Hanabi, and plots over time
-    for the others. A FILE is a recorded game of Hanabi, from Hanab Live or from here; its page
-    shows what POLICY would have done on every turn.
+    It writes a GIF of Pursuit, Blocks and most of JaxMARL's games, a page to step through for
+    Hanabi, and plots over time for the others. A FILE is a recorded game of Hanabi, from Hanab
+    Live or from here; its page shows what POLICY would have done on every turn.
     """
     from .._display import viewer  # Not above: `--help` should not wait for flax.
     from ..evaluation.players import each_seed

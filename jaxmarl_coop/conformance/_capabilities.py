@@ -129,6 +129,14 @@ def penalty_is_a_cost(env: Any, batch: GameBatch, step: Step) -> None:
     expect_all(step.live | (penalty == 0), "a finished game is penalised")
 
 
+def shaping_ends_with_the_game(env: Any, batch: GameBatch, step: Step) -> None:
+    """The shaped reward is a finite f32[agents], and is 0 once the game is over."""
+    shaped = np.asarray(batch.run(type(env).shaped_reward, step.state, step.reached))
+    expect_type("shaped_reward", shaped[0], jnp.float32, (env.num_agents,))
+    expect_all(np.isfinite(shaped), "the shaped reward is not finite")
+    expect_all(step.live[:, None] | (shaped == 0), "a finished game earns a shaped reward")
+
+
 def labels_are_classes(env: Any, batch: GameBatch, step: Step) -> None:
     """Labels are int32[slots], each a class or -1, and the first kind is the default."""
     shapes = env.label_shapes()
@@ -221,6 +229,7 @@ STEP_RULES = {
     second_move_is_only_shown: [capabilities.ShowsSecondMove],
     last_move_is_blanked: [capabilities.HidesLastMove],
     penalty_is_a_cost: [capabilities.PhasedPenalty],
+    shaping_ends_with_the_game: [capabilities.Shaped],
     labels_are_classes: [capabilities.Labelled],
     global_state_survives_packing: [capabilities.GlobalState],
     redrawing_is_unseen: [capabilities.Redraws],

@@ -49,6 +49,17 @@ def is_record(path: Path, settings: Mapping[str, Any]) -> bool:
     return settings.keys() >= IN_EVERY_RECORD | {"algorithm"}
 
 
+def from_version_1(record: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a run's record with the values that its defaults stood for in version 1.
+
+    JaxMARL's games then had no global state, and those of Brax reset by themselves.
+    """
+    then = {("state", "auto"): "observations", ("env.auto_reset", "null"): True}
+    if not str(record.get("env")).startswith("jaxmarl:"):
+        return dict(record)
+    return {**record, **{key: x for (key, old), x in then.items() if record.get(key, x) == old}}
+
+
 def read_preset(path: Path | None, name: str, given: Mapping[str, Any] = {}) -> dict[str, Any]:
     """Return the keys of one preset. Its entry `extends` names another preset to start from.
 

@@ -19,6 +19,7 @@ LEAST_MINUTES = 0.01
 MAX_RUNS = 4096  # seeds included
 NEVER_SWEPT = ("out", "config")
 _BARE_COMMA = re.compile(r",(?![^\[\]]*\])")
+_NESTED = re.compile(r"\s*(\{|\[\s*\[)")  # a mapping, or a list of lists
 _DIGIT_GROUPS = re.compile(r"[+-]?\d+(,\d+)*,0\d+(,\d+)*")  # 0,001 and 1,000,000
 
 
@@ -191,7 +192,7 @@ class Keys:
 def _split(key: str, value: Any) -> list[Any]:
     if key in NEVER_SWEPT or not isinstance(value, str) or "," not in value:
         return [value]
-    if os.path.exists(os.path.expanduser(value)) or value.lstrip().startswith("{"):  # noqa: PTH110, PTH111
+    if os.path.exists(os.path.expanduser(value)) or _NESTED.match(value):  # noqa: PTH110, PTH111
         return [value]
     if _DIGIT_GROUPS.fullmatch(value.strip()):
         raise UserError(

@@ -25,7 +25,7 @@ _RENAMED_IN_3 = {
     "^value_units/": "value_norm/",
 }
 _ADDED = re.compile(
-    "^hyper/|/observation/acting$|^actors/game/(released$|forecast/|settled_profit$)"
+    "^hyper/|/observation/acting$|^actors/game/(released$|forecast/|settled_profit$|extras/)"
 )
 # A parameter's first moment is named <optimiser>/inner_states/<adam or muon>/.../mu/<parameter>.
 _MOMENT = re.compile(r"(.*/inner_states)/(adam|muon)/(inner_state/0)/mu(/.*)")

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 _RUNNER_KEYS = values_of(RunSettings()).keys()
 # A run recorded before a key existed had this value, whatever its preset says now.
 _BEFORE_THE_KEY = {"precision": "f32", "residual_blocks": 0, "slot_width": 0, "privileged_width": 0}
+_BEFORE_THE_KEY |= {"shaping_end": 0}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -168,6 +169,8 @@ def chosen_values(keys: Keys) -> dict[str, Any]:
     if from_file.keys() >= IN_EVERY_RECORD:
         from_file = {k: v for k, v in _BEFORE_THE_KEY.items() if field_of(kind, k)} | from_file
         from_file = registry.former_options(from_file.get("env"), "env.") | from_file
+        if VERSION_KEY not in keys.from_file:
+            from_file = config_file.from_version_1(from_file)
     _refuse_unknown(from_file | keys.given, kind, (from_file | keys.given).get("env"))
     keys.check_trust(["env", *marked(kind, "imports")])
     given = {normal_key(k): v for k, v in _option_keys(keys.game).items()} | keys.given

@@ -36,6 +36,7 @@ TERMS = {
     ),
     "grad_clip": Term("MAX_GRAD_NORM", "max_grad_norm"),
     "reward_scale": Term("REW_SCALE", ""),
+    "shaping_end": Term("REW_SHAPING_HORIZON", "", "It is a share of the run, not a step."),
     "width": Term(
         "HIDDEN_SIZE FC_DIM_SIZE GRU_HIDDEN_DIM", "", "With net=mlp, hidden= lists the layers."
     ),

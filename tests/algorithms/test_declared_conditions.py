@@ -30,6 +30,7 @@ CASES = {
     "rainbow": ("rainbow", "levers", REPLAY | {"epsilon": 0.1, "epsilon_alpha": 1}),
     "pqn": ("pqn", "hanabi-very-small", {"boltzmann": True, "aux_weight": 1}),
     "slots": ("ppo", "hanabi-very-small", {"net": "equivariant", "slot_width": 2}),
+    "shaped": ("a2c", "tests.toy_games:Encouraged", {"shaping_end": 0.5}),
     "a2c": ("a2c", "levers", {"extra_loss": lambda outputs, batch: outputs.value**2}),
     "obl": ("obl", "cat-or-dog", {"temperatures": [1]}),
     "obl-replay": ("obl", "cat-or-dog", REPLAY | {"replay": True}),
@@ -50,7 +51,7 @@ UNTRACED = {
 # Where these have no effect, a learner refuses any other value than the one that it has.
 SWITCHES = {
     *("other_play", "hide_action", "sad", "aux_weight", "aux_labels", "calibrate", "stepping"),
-    *("penalty_end", "atoms", "noisy", "state", "model_rows", "extra_loss"),
+    *("penalty_end", "shaping_end", "atoms", "noisy", "state", "model_rows", "extra_loss"),
     *("slot_width", "privileged_width"),
 }
 NOT_THE_LEARNER = ("dataclasses", "jaxmarl_coop.settings", "jaxmarl_coop.settings.conditions")
@@ -171,7 +172,8 @@ def test_a_key_that_another_value_switches_off_leaves_the_weights_alone(name, of
     module, env = registry.learner_module(name), Counter()
     learner = module.build(env, config := module.Config(**SIZES, **off, hidden=[4], steps=32))
     assert moot == unused(config, env).keys() & (
-        traced_values(config).keys() - {"penalty_start", "penalty_end", "extra_weight"}
+        traced_values(config).keys()
+        - {"penalty_start", "penalty_end", "shaping_end", "extra_weight"}
     )
 
     @jax.jit

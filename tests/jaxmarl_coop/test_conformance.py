@@ -147,6 +147,11 @@ class Penalised(Pick, capabilities.PhasedPenalty):
         return jnp.float32(after.time - before.time)
 
 
+class Encouraging(Pick, capabilities.Shaped):
+    def shaped_reward(self, before, after):
+        return jnp.full(self.num_agents, after.time - before.time, jnp.float32)
+
+
 class WithLabels(Pick, capabilities.Labelled):
     def label_shapes(self):
         return {"last": (1, 3)}
@@ -162,7 +167,7 @@ class Overseen(Pick, capabilities.GlobalState):
         return state.prizes
 
 
-class Everything(InRows, Public, Showing, Hiding, Penalised, WithLabels, Overseen):
+class Everything(InRows, Public, Showing, Hiding, Penalised, Encouraging, WithLabels, Overseen):
     pass
 
 
@@ -330,6 +335,11 @@ FAULTS = [
         "last_move_is_blanked",
         "without the last move",
         replacing(Hiding, observe=lambda _, s, view=None: Pick().observe(s) / (2 if view else 1)),
+    ),
+    (
+        "shaping_ends_with_the_game",
+        "finished game",
+        altering(Encouraging, "shaped_reward", lambda shaped, *_: shaped + 1),
     ),
     ("penalty_is_a_cost", "negative", altering(Penalised, "penalty", lambda p, *_: -p)),
     ("labels_are_classes", "range", replacing(WithLabels, label_shapes=lambda _: {"a": (1, 2)})),

@@ -4,11 +4,10 @@ import importlib.util
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import pytest
 
 import jaxmarl_coop
-from jaxmarl_coop import RandomPolicy, UserError, evaluate, registry, rollout
+from jaxmarl_coop import RandomPolicy, evaluate
 
 if importlib.util.find_spec("jaxmarl") is None:
     pytest.skip("jaxmarl is not installed", allow_module_level=True)
@@ -64,48 +63,6 @@ def test_step_shows_the_new_game_after_an_ending_and_step_env_the_old_one(trunca
     assert fresh.tag != start.tag and tags_and_times(obs) == {(int(fresh.tag), 0)}
     given = start._replace(tag=jnp.int32(7))
     assert tags_and_times(env.step(KEY, last, actions, given)[0]) == {(7, 0)}
-
-
-@pytest.mark.slow
-def test_a_wrapped_game_replays_the_original_and_conforms():
-    env = jaxmarl_coop.make(SPREAD, horizon="4", num_agents=2)
-    name, options = registry.describe(env)
-    assert (name, jaxmarl_coop.make(name, **options)) == (SPREAD, env)
-    game = jax.device_get(jax.jit(lambda: rollout(env, RandomPolicy(env), KEY))())
-    state, total = jax.tree.map(lambda x: x[0], game.states.inner), 0
-    for actions, reward in zip(game.actions, game.outcomes.reward, strict=True):
-        moves = dict(zip(env.game.agents, actions, strict=True))
-        obs, state, rewards, dones, _ = env.game.step_env(KEY, state, moves)
-        np.testing.assert_allclose(list(rewards.values()), reward, atol=1e-5)
-        total += reward.mean()
-    np.testing.assert_allclose(list(obs.values()), game.final.obs, atol=1e-5)
-    assert dones["__all__"] and game.final.truncated and not game.final.terminated
-    assert game.score == pytest.approx(total)
-    jaxmarl_coop.check_env(env, games=4)
-
-
-def test_mistakes_are_named():
-    with pytest.raises(UserError, match="Did you mean 'MPE_simple_spread_v3'"):
-        jaxmarl_coop.make("jaxmarl:MPE_simple_spread")
-    with pytest.raises(UserError, match="Did you mean 'local_ratio'"):
-        jaxmarl_coop.make(SPREAD, local_ration=1)
-    with pytest.raises(UserError, match="JaxMARL cannot make"):
-        jaxmarl_coop.make(SPREAD, local_ratio=7)
-
-
-@long
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("name", "options"),
-    [
-        ("MPE_simple_speaker_listener_v4", {}),
-        ("MPE_simple_spread_v3", {"action_type": "Continuous"}),
-        ("hanabi", {}),
-        ("overcooked", {"horizon": 10}),
-    ],
-)
-def test_unlike_agents_continuous_actions_turns_and_pictures_conform(name, options):
-    jaxmarl_coop.check_env(jaxmarl_coop.make(f"jaxmarl:{name}", **options), games=4)
 
 
 @long
