@@ -59,7 +59,7 @@ def mpe(game: Any, states: Sequence[Any]) -> Frames:
     from jaxmarl.environments.mpe.mpe_visualizer import MPEVisualizer
     from matplotlib import pyplot
 
-    renderer = MPEVisualizer(game, states)
+    renderer = MPEVisualizer(game, list(states))
     try:
         for step in range(len(states)):
             renderer.update(step)
