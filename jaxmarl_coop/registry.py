@@ -95,6 +95,7 @@ COMMANDS = {
     "watch": ("jaxmarl_coop.cli.watch:run", "Show a game that policies play, or a recorded one"),
     "play": ("envs.hanabi.commands.play:run", "Play Hanabi with an agent"),
     "baseline": ("envs.inventory.commands.baseline:run", "Search for the best simple rule"),
+    "orders": ("envs.inventory.commands.orders:run", "Give today's orders in a supply network"),
     "adapt": ("jaxmarl_coop.cli.adapt:run", "Adapt a modular run to new partners"),
     "transfer": ("jaxmarl_coop.cli.transfer:run", "Move a modular run to the inverted task"),
     "distance": (

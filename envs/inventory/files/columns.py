@@ -2,7 +2,7 @@
 
 import dataclasses
 import reprlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -57,6 +57,7 @@ class Loaded(NamedTuple):
 
     files: dict[str, Path]  # by the names that the network file gives them
     reports: list[str]  # for each table, the rows read, their range and those left out
+    columns: dict[str, Column]  # by the name of each node that has one in a file
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,7 +70,7 @@ def with_histories(
 ) -> tuple[list[Node], Loaded]:
     """Return the nodes with a `History` in place of each `Column`. Each table is read only once."""
     users: dict[tuple[Path, str], dict[int, Column]] = {}
-    loaded, nodes = Loaded({}, []), list(nodes)
+    loaded, nodes = Loaded({}, [], {}), list(nodes)
     for number, node in enumerate(nodes):
         if isinstance(column := node.demand, Column):
             path = Path(column.csv)
@@ -77,7 +78,7 @@ def with_histories(
                 if folder is None:
                     raise UserError("a network given as JSON has no folder to find a csv in.")
                 path = (folder / user_path(column.csv.replace("\\", "/"))).resolve()
-                loaded.files[column.csv] = path
+                loaded.files[column.csv], loaded.columns[node.name] = path, column
             users.setdefault((path, plain_name(column.sheet or "")), {})[number] = column
     for source, ((path, _), columns) in enumerate(users.items()):
         sample, holdout = (_agreed(path, columns.values(), key) for key in ("sample", "holdout"))
@@ -94,12 +95,28 @@ def with_histories(
     return nodes, loaded
 
 
+def recent_sales(
+    path: Path, nodes: Sequence[str], known: Mapping[str, Column]
+) -> tuple[np.ndarray, str]:
+    """Return int32[periods, nodes] sales from a newer export, and the report of reading it.
+
+    It is read with the keys that are `known` from the network file, or else by the nodes' names.
+    """
+    columns, reports = [known.get(name, Column(column=name)) for name in nodes], list[str]()
+    if len({plain_name(column.sheet) for column in columns if column.sheet}) > 1:
+        raise UserError("sales= reads one sheet, and the nodes have several. Fill in the state.")
+    if len({column.series for column in columns}) < len({(x.csv, x.series) for x in columns}):
+        raise UserError("sales= reads one file, and the nodes have several. Fill in the state.")
+    table = _table(path, columns, reports)
+    return np.column_stack([table[column.series] for column in columns]), reports[0]
+
+
 def _table(path: Path, columns: Collection[Column], reports: list[str]) -> dict[Series, np.ndarray]:
     """Return the values of the columns that are in the file, and add its report to `reports`."""
     if not (series := list(dict.fromkeys(x.series for x in columns if x.in_file))):
         return {}
     keys = {key: _agreed(path, columns, key) for key in values_of(Layout()) if key != "sheet"}
-    sheet = next(iter(columns)).sheet
+    sheet = next((column.sheet for column in columns if column.sheet), None)
     sales = read_sales(path, series, Layout(**keys | {"date": keys["date"] or ""}, sheet=sheet))
     reports.append(sales.report(f"{path.name}, sheet {sheet!r}" if sheet else path.name))
     return dict(zip(series, sales.values, strict=True))

@@ -1,7 +1,7 @@
 """Giving each row of a history its period, and refusing repeats and gaps that are not explained."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from jaxmarl_coop.errors import UserError
@@ -10,7 +10,7 @@ from .dates import DAY
 from .periods import Calendar, calendar_of, plural, summed
 from .series import Layout, Series, Where, how_to_choose
 from .table import Row, Table
-from .timelines import Timeline, counted_on
+from .timelines import Timeline, all_times, counted_on
 
 MAX_PERIODS = 100_000
 
@@ -54,9 +54,11 @@ def place_by_time(
         _refuse_gaps(table, where, dict(own), max(rows), calendar, timeline, layout.gaps)
 
     periods = {index: index for index in rows}
+    if layout.gaps == "zero" and not timeline.unit and all(groups):
+        periods |= {index: index for index in _quiet_ends(table, rows, calendar, timeline)}
     if layout.period:
         try:
-            calendar, periods = summed(calendar, rows, layout.period)
+            calendar, periods = summed(calendar, periods, layout.period)
         except UserError as error:
             raise UserError(f"{table.name}: {error}") from None
         if not periods:
@@ -98,6 +100,22 @@ def _timed(
     timed = {x: [(time - time % DAY, row) for time, row in own] for x, own in timed.items()}
     days = [time for own in timed.values() for time, _ in own]
     return timed, Calendar(min(days), DAY) if period == "day" else calendar_of(days)
+
+
+def _quiet_ends(
+    table: Table, indices: Collection[int], calendar: Calendar, timeline: Timeline
+) -> list[int]:
+    """Return the file's first and last period, where the chosen rows seem only to pause there.
+
+    A longer pause than any between them is a store that had not opened, or a product that ended.
+    """
+    longest = max((b - a - 1 for a, b in itertools.pairwise(sorted(indices))), default=0)
+    if not (times := all_times(table, timeline)):
+        return []
+    whole = min(calendar.length, DAY)
+    first, last = (calendar.index(time - time % whole) for time in (min(times), max(times)))
+    pauses = (first, min(indices) - first), (last, last - max(indices))
+    return [index for index, pause in pauses if 0 < pause <= longest]
 
 
 def _refuse_repeats(table: Table, rows: _Timed, used: Sequence[int], timeline: Timeline) -> None:

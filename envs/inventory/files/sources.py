@@ -17,7 +17,7 @@ from ..built_in import CHILDREN, built_in
 from ..demand import History
 from ..flows import shortages
 from ..network import Network
-from .columns import FILE_KEYS
+from .columns import FILE_KEYS, Column
 from .network_file import as_data, from_data, located
 from .trained import trained_network
 
@@ -35,6 +35,8 @@ class Source:
     network: Network
     name: int | str = dataclasses.field(compare=False)
     files: dict[Path, bytes] = dataclasses.field(default_factory=dict, compare=False)
+    # How each node's sales file was read, so that a newer export can be read alike.
+    columns: dict[str, Column] = dataclasses.field(default_factory=dict, compare=False)
 
     @property
     def inline(self) -> bool:
@@ -147,7 +149,7 @@ def _read(path: Path, name: str) -> Source:
         files[place] = file.read_bytes()
     if moved:
         files[COPY] = yaml_file.as_yaml(_renamed(data, moved)).encode()
-    return Source(network, name, files)
+    return Source(network, name, files, loaded.columns)
 
 
 def _renamed(data: Any, moved: dict[str, str]) -> Any:

@@ -80,6 +80,15 @@ def unit_named(header: str) -> str:
     return _UNIT_OF.get(_FILLERS.sub("", header).strip(), "")
 
 
+def all_times(table: Table, timeline: Timeline) -> set[int]:
+    """Return the dates in a timeline's column, those of rows that no node chooses included."""
+    cells, unit = (
+        {x.cells[timeline.at] for x in table.rows},
+        _unit_within(table.header[timeline.at]),
+    )
+    return {time for cell in cells if (time := dates.read_time(cell, timeline.order, unit))}
+
+
 def counted_on(table: Table, rows: Sequence[Row], timeline: Timeline) -> list[int]:
     """Return the rows' period numbers, counting on where they start again, as 52, 1 gives 52, 53.
 
@@ -108,8 +117,7 @@ def _as_dates(
     table: Table, rows: Sequence[Row], at: int, order: str | None, named: bool
 ) -> list[Timeline]:
     """Return the readings of a column as dates that read the most rows, or none if it has none."""
-    words = re.findall(r"[^\W\d]+", table.header[at].replace("date", " date "))
-    unit = next((_UNIT_OF[word] for word in words if word in _UNIT_OF), "")
+    unit = _unit_within(table.header[at])
     sample = [row.cells[at] for row in rows[:: len(rows) // _SAMPLE + 1]]
     orders = [order] if order else list(dates.ORDERS[:2])
     if not order and any(re.match(r"\d\d-\d\d-\d\d\b", cell) for cell in sample):
@@ -164,6 +172,11 @@ def _as_counts(table: Table, rows: Sequence[Row], at: int, named: bool) -> Timel
     # A year beside each row, or one label for all of them, does not say what the rows are.
     repeats = _spread(timeline) < len(times)
     return None if repeats and (unit == "year" or not (named or _changes(timeline))) else timeline
+
+
+def _unit_within(header: str) -> str:
+    words = re.findall(r"[^\W\d]+", header.replace("date", " date "))
+    return next((_UNIT_OF[word] for word in words if word in _UNIT_OF), "")
 
 
 def _spread(timeline: Timeline) -> int:

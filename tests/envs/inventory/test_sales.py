@@ -297,7 +297,11 @@ def test_stores_of_one_file_share_their_periods(tmp_path):
     (tmp_path / "s.csv").write_text("date,store,units\n2024-03-" + "\n2024-03-".join(rows))
     a, b = ({"csv": "s.csv", "column": "units", "where": {"store": x}} for x in "ab")
     assert histories(network(tmp_path, a, b | {"gaps": "closed"})) == [[5, 7, 6], [50, 0, 60]]
-    assert histories(network(tmp_path, a | {"gaps": "zero"}, b)) == [[5, 7, 0, 6], [50, 0, 0, 60]]
+    zeros = [[5, 7, 0, 6, 0], [50, 0, 0, 60, 0]]  # Neither sold any on the file's last day.
+    assert histories(network(tmp_path, a | {"gaps": "zero"}, b)) == zeros
+    with (tmp_path / "s.csv").open("a") as file:
+        file.write("\n2024-03-20,c,1")
+    assert histories(network(tmp_path, a | {"gaps": "zero"})) == [[5, 7, 0, 6]]
     both = a | {"where": {"store": ["a", "b"]}, "period": "day", "gaps": "closed"}
     assert histories(network(tmp_path, both)) == [[55, 7, 66]]
     (tmp_path / "s.csv").write_text("week,store,units\n1,a,1\n2,a,1\n3,a,1\n2,b,1\n3,b,1\n")
