@@ -50,7 +50,8 @@ PUBLIC = {
     ),
     "jaxmarl_coop.statistics": (
         "standard_error interval interquartile_mean interquartile_interval "
-        "probability_of_improvement improvement_interval stratified_bootstrap"
+        "interquartile_mean_over_games interquartile_interval_over_games performance_profile "
+        "profile_interval probability_of_improvement improvement_interval stratified_bootstrap"
     ),
     "jaxmarl_coop.errors": "UserError",
     "jaxmarl_coop.registry": "make",

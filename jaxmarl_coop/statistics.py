@@ -42,7 +42,7 @@ def jackknife_error(without_each: Values) -> float:
     return standard_error(without_each) * (len(without_each) - 1)
 
 
-def interval(mean: T, error: T, samples: int) -> tuple[T, T]:
+def interval(mean: T, error: T, samples: float) -> tuple[T, T]:
     """Return Student's 95% interval for a mean of `samples` values with this standard error."""
     from scipy.special import stdtrit
 
@@ -106,6 +106,62 @@ def pooled_interquartile_mean(strata: Sequence[np.ndarray]) -> np.ndarray:
     return interquartile_mean(np.concatenate(strata, axis=-1))
 
 
+def interquartile_mean_over_games(games: Sequence[Values]) -> np.ndarray:
+    """Return the interquartile mean of scores on one scale, given float[..., runs] for each game.
+
+    Every game has the same weight, however many runs it has. With equally many runs on each, this
+    is the interquartile mean of all the runs together.
+    """
+    ordered, weights = _middle_half(games)
+    return np.average(ordered, -1, weights)
+
+
+def interquartile_interval_over_games(games: Sequence[Values], resamples: int = 5000) -> np.ndarray:
+    """Return a 95% interval for `interquartile_mean_over_games`, given float[runs] for each game.
+
+    It is the stratified bootstrap's, which is too narrow where a game has fewer than ten runs. It
+    is then widened to Student's interval, from each game's winsorised runs and Welch's degrees.
+    """
+    ends = stratified_bootstrap(interquartile_mean_over_games, games, resamples)
+    (ordered, weights), runs = _middle_half(games), np.array([len(x) for x in games])
+    kept = ordered[weights > 1e-12]
+    variances = np.array([np.clip(x, kept[0], kept[-1]).var(ddof=1) for x in games]) / runs
+    if runs.min() >= _ENOUGH_TO_BOOTSTRAP or not variances.any():
+        return ends
+    # Trimming keeps this share of the weight, and this share of the degrees of freedom.
+    share, freedom = weights.sum(), (weights.sum() * runs.sum() - 1) / (runs.sum() - 1)
+    error = math.sqrt(variances.sum() / (share * freedom)) / len(games)
+    degrees = max(freedom * variances.sum() ** 2 / np.sum(variances**2 / (runs - 1)), 1)
+    low, high = interval(float(np.average(ordered, weights=weights)), error, degrees + 1)
+    return np.array([min(ends[0], low), max(ends[1], high)])
+
+
+def _middle_half(games: Sequence[Values]) -> tuple[np.ndarray, np.ndarray]:
+    """Return all the scores in order, and the weight that trimming leaves to each."""
+    runs = np.array([np.shape(x)[-1] for x in games])
+    scores, cut = np.concatenate(games, axis=-1), runs.sum() // 4 / runs.sum()
+    weights = np.repeat(1 / (runs * len(games)), runs)[np.argsort(scores)]
+    return np.sort(scores), np.diff(np.clip(weights.cumsum(-1), cut, 1 - cut), prepend=cut)
+
+
+def performance_profile(games: Sequence[Values], thresholds: Values) -> np.ndarray:
+    """Return the share of runs that score above each threshold, as a mean over the games.
+
+    `games` holds float[runs] for each game, on one scale (arXiv:2108.13264).
+    """
+    return np.mean([np.greater.outer(x, thresholds).mean(axis=0) for x in games], axis=0)
+
+
+def profile_interval(shares: Values, runs: Sequence[int]) -> np.ndarray:
+    """Return a 95% interval, float[2, thresholds], at each point of a performance profile.
+
+    `runs` counts each game's runs. The interval is Wilson's, for the number of independent trials
+    whose share varies at least as much as the profile can.
+    """
+    trials = len(runs) ** 2 / sum(1 / count for count in runs)
+    return np.array([_wilson(share, trials) for share in shares]).T
+
+
 def probability_of_improvement(ours: Sequence[Values], theirs: Sequence[Values]) -> np.ndarray:
     """Return the chance that one of our runs beats one of theirs on a random game.
 
@@ -127,9 +183,13 @@ def improvement_interval(probability: float, runs: int) -> tuple[float, float]:
     The estimate varies at most as a share of that many independent trials does, so this is
     Wilson's interval for such a share. Unlike a bootstrap, it stays wide when one side always wins.
     """
-    pull = Z95**2 / runs
-    centre = (probability + pull / 2) / (1 + pull)
-    reach = math.sqrt(pull * probability * (1 - probability) + pull**2 / 4) / (1 + pull)
+    return _wilson(probability, runs)
+
+
+def _wilson(share: float, trials: float) -> tuple[float, float]:
+    pull = Z95**2 / trials
+    centre = (share + pull / 2) / (1 + pull)
+    reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
     return max(centre - reach, 0.0), min(centre + reach, 1.0)
 
 

@@ -1,4 +1,4 @@
-"""Plots of runs, games and cross-play, each returned as the bytes of a PNG file."""
+"""Plots of runs, games and cross-play, each returned as the bytes of a file."""
 
 import io
 from collections.abc import Collection, Mapping, Sequence
@@ -9,6 +9,13 @@ import numpy as np
 from ..statistics import Z95, Estimate
 
 _MOST_SEATS = 24
+_SAVING: Any = {
+    "text.usetex": False,
+    "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
+    "svg.fonttype": "none",  # Text stays text, for a drawing program to edit.
+    "svg.hashsalt": "jaxmarl-coop",  # With this and no date, one figure always gives one file.
+}
+_UNDATED: dict[str, Any] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
 def learning_curve(rows: Sequence[Mapping[str, Any]], title: str) -> bytes:
@@ -160,6 +167,20 @@ def add_legend(figure: Any, lines: Collection[tuple[str, Any]], **style: Any) ->
 
 def as_png(figure: Any) -> bytes:
     """Return a Matplotlib figure as the bytes of a PNG file."""
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=120)
-    return picture.getvalue()
+    return as_files(figure, ["png"], dpi=120)["png"]
+
+
+def as_files(figure: Any, formats: Sequence[str], dpi: int) -> dict[str, bytes]:
+    """Return a Matplotlib figure as the bytes of a file in each format, such as "pdf"."""
+    from matplotlib import rc_context
+    from matplotlib.text import Text
+
+    for text in figure.findobj(Text):
+        text.set_usetex(False)  # A user's matplotlibrc must not hand a run's name to LaTeX.
+    files = {}
+    with rc_context(_SAVING):
+        for kind in formats:
+            figure.savefig(file := io.BytesIO(), format=kind, dpi=dpi, metadata=_UNDATED.get(kind))
+            figure.set_layout_engine("none")  # The layout is slow, and once serves every format.
+            files[kind] = file.getvalue()
+    return files

@@ -1,12 +1,30 @@
-"""Tables for a terminal and for Markdown, in which a user's text is never taken for markup."""
+"""Tables for a terminal, Markdown and LaTeX, in which a user's text is never taken for markup."""
 
 import html
 import io
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
 Rows = Sequence[Sequence[Any]]  # The first row is the header.
+
+_GREEK = (
+    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma "
+    "sigma tau upsilon varphi chi psi omega"
+)
+_MATH = dict(zip(map(chr, range(0x3B1, 0x3CA)), _GREEK.split(), strict=True))
+_MATH |= {x.upper(): _MATH[x].removeprefix("var").title() for x in "γδθλξπσυφψω"}
+_MATH |= {"\u03f5": "epsilon", "\xd7": "times", "\xb1": "pm", "≤": "leq", "≥": "geq", "→": "to"}
+# Each of these prints as itself under every engine and font encoding, and needs no package.
+_LATEX = {x: rf"\ensuremath{{\{name}}}" for x, name in _MATH.items()} | {"\u03bf": "o"}
+_LATEX |= {x: "\\" + x for x in "#$%&_{}"} | {'"': r"\texttt{\char34}"}
+_LATEX |= {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+_LATEX |= {"`": r"\textasciigrave{}", "\u2212": r"\ensuremath{-}"}
+_LATEX |= {x: x for x in "ßæÆøØœŒłŁ…\u2013\u2014\u2018\u2019\u201c\u201d°²³·"}
+_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307", "`'^~=u.", strict=True))
+_ACCENTS |= dict(zip("\u0308\u030a\u030b\u030c\u0327", '"rHvc', strict=True))
 
 
 def as_columns(rows: Rows, left: int = 1) -> str:
@@ -34,6 +52,34 @@ def as_markdown(rows: Rows, left: int = 1, markup: bool = False) -> str:
 def plain_markdown(text: str) -> str:
     """Return `text` on one line, with every character that Markdown would act on escaped."""
     return html.escape(re.sub(r"([\\`*_\[\]|#~$!])", r"\\\1", " ".join(text.split())), quote=False)
+
+
+def plain_latex(text: str) -> str:
+    """Return `text` on one line, as LaTeX that prints it and does nothing else.
+
+    pdfLaTeX stops at a character that it has no font for, so it is given the code point instead.
+    """
+    escaped = "".join(map(_latex_character, unicodedata.normalize("NFC", one_line(text))))
+    escaped = re.sub(r"^[\[*]", r"{\g<0>}", escaped)  # The end of a row would take it as an option.
+    return re.sub(r"([-,'])(?=\1)", r"\1\\mbox{}", escaped)  # Fonts join such pairs into one sign.
+
+
+def _latex_character(character: str) -> str:
+    if character in _LATEX or character.isascii():
+        return _LATEX.get(character, character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
+    if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
+        return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
+    return rf"{{\ifdefined\Uchar {character}\else U+{ord(character):04X}\fi}}"
+
+
+def one_line(text: str, most: int | None = None) -> str:
+    """Return `text` as one printable line, without its middle if it is longer than `most`."""
+    joiners = "\u200c\u200d"  # They print nothing, but some scripts are spelt with them.
+    line = "".join(x if x.isprintable() or x in joiners else "?" for x in " ".join(text.split()))
+    if most is None or len(line) <= most:
+        return line
+    return f"{line[: most // 2]}…{line[1 - most // 2 :]}"
 
 
 def cell_text(value: Any) -> str:

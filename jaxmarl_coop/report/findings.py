@@ -1,21 +1,22 @@
-"""Computing a report's scores, comparisons and curves. Each seed counts as one sample."""
+"""Computing a report's scores, comparisons, curves and profiles. Each seed is one sample."""
 
 import dataclasses
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import statistics as stats
+from .paper import ALL_GAMES, Game
 from .runs import Grouped
 from .saved import Budget, SavedRun, is_number
 
-ALL_GAMES = "all games"
 AXES = ("step", "seconds")
 MOST_SHOWN = 10  # Only this many of a game's best methods are drawn and compared in pairs.
 FEWEST_SEEDS = 3  # A method with fewer gets no interval and no probability.
 _POINTS = 60
+_ROUNDING = 1e-12  # An interval of normalised scores that is no wider than this has no width.
 
 
 class Score(NamedTuple):
@@ -56,6 +57,19 @@ class Curve(NamedTuple):
     band_is: str | None  # what the band stands for
 
 
+class Profile(NamedTuple):
+    """A Profile holds the share of a method's seeds that score above each threshold.
+
+    A share holds from its threshold up to the next, and the first threshold is -inf.
+    """
+
+    game: str
+    method: str
+    thresholds: np.ndarray
+    shares: np.ndarray
+    band: np.ndarray | None  # float[2, thresholds]; None with too few seeds
+
+
 @dataclasses.dataclass(frozen=True)
 class Findings:
     """Findings hold all that a report shows. Within a game, the best method comes first."""
@@ -63,6 +77,8 @@ class Findings:
     scores: list[Score]
     comparisons: list[Comparison]
     curves: list[Curve]
+    profiles: list[Profile]
+    unequal: set[str]  # the games on which the methods' budgets differ
     notes: list[str]
 
 
@@ -71,11 +87,15 @@ class _Finals(NamedTuple):
 
     scores: np.ndarray  # float[seeds], with -inf for one that diverged
     budget: Budget
+    lowest: float  # what a seed that diverged counts as in a mean
 
 
-def find(grouped: Grouped) -> Findings:
-    """Return the statistics of each game, and of all games for methods that ran on every one."""
-    found = Findings([], [], [], [])
+def find(grouped: Grouped, games: Mapping[str, Game] | None = None) -> Findings:
+    """Return the statistics of each game, and of all games for methods that ran on every one.
+
+    Scores are joined over games only if `games` gives each of them a scale.
+    """
+    found = Findings([], [], [], [], set(), [])
     finals = {game: _add_game(found, game, methods) for game, methods in grouped.items()}
     if not found.scores:
         found.notes.append("No run has finished with a score, so there is nothing to rank yet.")
@@ -85,6 +105,8 @@ def find(grouped: Grouped) -> Findings:
         pairs = [(own[ours], own[theirs]) for own in finals.values()]
         if all(a.budget.is_like(b.budget) for a, b in pairs) and None not in (x := _chance(pairs)):
             found.comparisons.append(Comparison(ALL_GAMES, ours, theirs, *x, None))
+    if others and games:
+        _add_all_games(found, _normalised(found, finals, games))
     return found
 
 
@@ -101,42 +123,106 @@ def _add_game(
     """Add one game's statistics to `found`, and return its methods' seeds, best first."""
     if (lowest := lowest_score(methods)) is None:
         return {}
-    finals = {name: own for name, runs in methods.items() if (own := _finals(runs))}
-    scores = [_score(game, name, methods[name], own, lowest) for name, own in finals.items()]
-    scores.sort(key=lambda score: (-score.iqm, score.diverged / score.seeds))
+    finals = {name: own for name, runs in methods.items() if (own := _finals(runs, lowest))}
+    scores = [_score(game, name, methods[name], own) for name, own in finals.items()]
+    scores.sort(key=_rank)
     found.scores.extend(scores)
     if any(score.diverged for score in scores):
         found.notes.append(
             f"On {game}, a seed that diverged loses to every other, and counts as {lowest:,.2f}: "
             "the lowest score that any seed reported."
         )
-    unlike = False
     for ours, theirs in itertools.combinations(scores[:MOST_SHOWN], 2):
         a, b = finals[ours.method], finals[theirs.method]
         if a.budget.is_like(b.budget):
             names, lead = (game, ours.method, theirs.method), ours.iqm - theirs.iqm
             found.comparisons.append(Comparison(*names, *_chance([(a, b)]), lead))
-        else:
-            unlike = True
-    if unlike:
+    if _differ(finals.values()):
+        found.unequal.add(game)
         found.notes.append(
             f"On {game}, the budgets differ. Only methods with one start and equal steps or "
             "minutes are compared; the curves show the others at each step."
         )
     ranked = [score.method for score in scores]
+    found.profiles.extend(_profile(game, name, [finals[name]]) for name in ranked)
     for name in dict.fromkeys([*ranked, *methods]):
         found.curves.extend(_curves(game, name, methods[name], lowest))
     return {name: finals[name] for name in ranked}
 
 
-def _finals(runs: Sequence[SavedRun]) -> _Finals | None:
+def _normalised(
+    found: Findings, finals: Mapping[str, Mapping[str, _Finals]], games: Mapping[str, Game]
+) -> dict[str, list[_Finals]]:
+    """Return the normalised seeds of the methods that ran on every game, and note the others."""
+    if unscaled := [name for name in finals if games[name].low is None]:
+        which = "each game" if len(unscaled) == len(finals) else ", ".join(unscaled)
+        found.notes.append(
+            f"For a score and a profile over all games, give {which} a low and a high in the "
+            "report's paper.yaml, and name that file with paper=."
+        )
+        return {}
+    methods: dict[str, list[_Finals]] = {}
+    for name, own in finals.items():
+        for method, seeds in own.items():
+            methods.setdefault(method, []).append(_scaled(seeds, games[name]))
+    if partial := [method for method, own in methods.items() if len(own) < len(finals)]:
+        found.notes.append(
+            "A score over all games needs a final score on each of them, so there is none for "
+            f"{', '.join(partial)}. Methods on different games are one if they have one label."
+        )
+    return {method: own for method, own in methods.items() if len(own) == len(finals)}
+
+
+def _add_all_games(found: Findings, methods: Mapping[str, Sequence[_Finals]]) -> None:
+    """Add the scores and profiles of methods, given their normalised seeds on each game."""
+    scores = []
+    for name, games in methods.items():
+        each, every = [np.maximum(x.scores, x.lowest) for x in games], [x.scores for x in games]
+        iqm, low, high = float(stats.interquartile_mean_over_games(each)), None, None
+        if min(map(len, each)) >= FEWEST_SEEDS:
+            ends = stats.interquartile_interval_over_games(each)
+            low, high = ends.tolist() if np.ptp(ends) > _ROUNDING else (None, None)
+        seeds, mean = np.concatenate(every), float(np.mean([x.mean() for x in each]))
+        diverged = int(np.isinf(seeds).sum())
+        scores.append(Score(ALL_GAMES, name, len(seeds), iqm, low, high, mean, None, diverged))
+    scores.sort(key=_rank)
+    found.scores.extend(scores)
+    found.profiles.extend(_profile(ALL_GAMES, x.method, methods[x.method]) for x in scores)
+    if any(map(_differ, zip(*methods.values(), strict=True))):
+        found.unequal.add(ALL_GAMES)
+
+
+def _rank(score: Score) -> tuple[float, float]:
+    return -score.iqm, score.diverged / score.seeds
+
+
+def _differ(methods: Iterable[_Finals]) -> bool:
+    """Say whether any two of these methods had different budgets."""
+    pairs = itertools.combinations({own.budget for own in methods}, 2)
+    return not all(a.is_like(b) for a, b in pairs)
+
+
+def _scaled(own: _Finals, game: Game) -> _Finals:
+    return own._replace(scores=game.normalised(own.scores), lowest=game.normalised(own.lowest))
+
+
+def _profile(game: str, method: str, games: Sequence[_Finals]) -> Profile:
+    """Return a method's performance profile. A seed that diverged is above no threshold."""
+    scores = [own.scores for own in games]
+    thresholds, seeds = np.unique(np.concatenate([[-np.inf], *scores])), list(map(len, scores))
+    shares = stats.performance_profile(scores, thresholds)
+    band = stats.profile_interval(shares, seeds) if min(seeds) >= FEWEST_SEEDS else None
+    return Profile(game, method, thresholds, shares, band)
+
+
+def _finals(runs: Sequence[SavedRun], lowest: float) -> _Finals | None:
     scores = [x for run in runs for x in run.final_scores(-np.inf)]
     budget = max(runs, key=lambda run: bool(run.scores)).budget
-    return _Finals(np.array(scores, float), budget) if scores else None
+    return _Finals(np.array(scores, float), budget, lowest) if scores else None
 
 
-def _score(game: str, method: str, runs: Sequence[SavedRun], own: _Finals, lowest: float) -> Score:
-    scores = np.maximum(own.scores, lowest)
+def _score(game: str, method: str, runs: Sequence[SavedRun], own: _Finals) -> Score:
+    scores = np.maximum(own.scores, own.lowest)
     iqm, low, high = float(stats.interquartile_mean(scores)), None, None
     if len(scores) >= FEWEST_SEEDS and np.ptp(spread := stats.interquartile_interval(scores)):
         # The interval is never narrower than the noise of the runs' own games allows.

@@ -1,26 +1,23 @@
-"""Writing a report: one page as HTML and as Markdown, its pictures, and its tables as CSV."""
+"""Writing a report: one page as HTML and as Markdown, and its tables as CSV."""
 
 import base64
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jinja2
-from matplotlib.ticker import EngFormatter
 
-from .._display.plots import add_legend, as_png, new_figure
 from .._display.tables import Rows, as_markdown, cell_text, plain_markdown
 from .._io.text_file import as_csv
 from ..runner.display import short
 from ..settings import spell
 from ..statistics import span
-from .findings import AXES, FEWEST_SEEDS, MOST_SHOWN, Comparison, Findings, Score, lowest_score
+from .figures import Figure
+from .findings import FEWEST_SEEDS, Comparison, Findings, Score, lowest_score
 from .runs import Grouped
 from .saved import SavedRun
 
 _TITLE = "Comparison of runs"
 _TOO_FEW = "too few seeds"
-_MOST_GAMES = 12
-_LONGEST = 48
 
 
 class _Section(NamedTuple):
@@ -31,16 +28,19 @@ class _Section(NamedTuple):
     left: int = 2  # The table's first columns hold names, and the rest numbers.
 
 
-def files(grouped: Grouped, found: Findings, notes: Sequence[str]) -> dict[str, bytes]:
-    """Return the content of each of the report's files, by name."""
-    made = {"curves.png": _plot_curves(found), "scores.png": _plot_intervals(found)}
-    sections = _sections(grouped, found)
+def files(
+    grouped: Grouped, found: Findings, figures: Mapping[str, Figure], notes: Sequence[str]
+) -> dict[str, bytes]:
+    """Return the content of the pages, their figures and the CSV files, by name."""
+    made = {f"{name}.{kind}": x for name, own in figures.items() for kind, x in own.files.items()}
+    sections = _sections(grouped, found, figures)
     return made | {
         "report.html": _html(sections, notes, made).encode(errors="replace"),
         "report.md": _markdown(sections, notes).encode(errors="replace"),
         "scores.csv": as_csv([Score._fields, *found.scores]),
         "comparisons.csv": as_csv([Comparison._fields, *found.comparisons]),
         "curves.csv": as_csv(_points(found)),
+        "profiles.csv": as_csv(_shares(found)),
         "runs.csv": as_csv(_seeds(grouped)),
     }
 
@@ -64,21 +64,19 @@ def comparison_table(found: Findings) -> Rows:
     return [["Game", "Method", "Against", "Lead in points", "Probability", "95% interval"], *rows]
 
 
-def _sections(grouped: Grouped, found: Findings) -> list[_Section]:
+def _sections(grouped: Grouped, found: Findings, figures: Mapping[str, Figure]) -> list[_Section]:
     sections = [
         _Section(
             "Final scores",
-            f"Intervals are over seeds. There is none with fewer than {FEWEST_SEEDS} seeds, or "
-            "where the seeds score alike.",
+            figures["scores"].caption,
             "scores.png" if found.scores else None,
             score_table(found),
         ),
+        _Section("Learning curves", figures["curves"].caption, "curves.png"),
         _Section(
-            "Learning curves",
-            f"The interquartile mean over seeds, for a game's {MOST_SHOWN} best methods. The "
-            "legend says what each band stands for. Minutes include compiling, and seeds that "
-            "trained together share them.",
-            "curves.png",
+            "Performance profiles",
+            figures["profiles"].caption,
+            "profiles.png" if found.profiles else None,
         ),
         _Section(
             "Probability of improvement",
@@ -103,7 +101,8 @@ def _html(sections: Sequence[_Section], notes: Sequence[str], pictures: dict[str
         loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True
     )
     templates.filters["cell"] = cell_text
-    encoded = {name: base64.b64encode(png).decode() for name, png in pictures.items()}
+    shown = [section.picture for section in sections if section.picture]
+    encoded = {name: base64.b64encode(pictures[name]).decode() for name in shown}
     page = templates.get_template("report.html")
     return page.render(title=_TITLE, notes=notes, sections=sections, pictures=encoded)
 
@@ -158,66 +157,10 @@ def _points(found: Findings) -> Iterator[list[Any]]:
             yield [*curve[:3], *point, curve.band_is]
 
 
-def _plot_curves(found: Findings) -> bytes:
-    """Return a PNG of the learning curves of each game, against steps and against minutes."""
-    games = _distinct(curve.game for curve in found.curves)[:_MOST_GAMES]
-    figure = new_figure(9, 3.9 * max(len(games), 1))
-    rows = figure.subfigures(max(len(games), 1), squeeze=False)[:, 0]
-    for game, row in zip(games, rows, strict=False):
-        panels, lines = dict(zip(AXES, row.subplots(1, 2, sharey=True), strict=True)), {}
-        shown = _distinct(curve.method for curve in found.curves if curve.game == game)[:MOST_SHOWN]
-        for curve in (x for x in found.curves if x.game == game and x.method in shown):
-            axes, colour = panels[curve.axis], _colour(found, game, curve.method)
-            x = curve.x / 60 if curve.axis == "seconds" else curve.x
-            (line,) = axes.plot(x, curve.iqm, ".-", color=colour, markersize=3)
-            if curve.band is not None:
-                axes.fill_between(x, *curve.band, color=colour, alpha=0.18, linewidth=0)
-            band = f" ({curve.band_is})" if curve.band_is else ""
-            lines[curve.method] = _short(curve.method, 36) + band, line
-        for axes, label in zip(panels.values(), ("steps", "minutes"), strict=True):
-            axes.set(xlabel=label, xlim=(0, None))
-            axes.grid(alpha=0.3)
-        panels["step"].set_ylabel("score")
-        panels["step"].xaxis.set_major_formatter(EngFormatter())
-        row.suptitle(_short(game, 2 * _LONGEST), parse_math=False)
-        add_legend(row, lines.values(), loc="outside lower center", ncols=2)
-    return as_png(figure)
-
-
-def _plot_intervals(found: Findings) -> bytes:
-    """Return a PNG of each method's final interquartile mean and its interval."""
-    games = _distinct(score.game for score in found.scores)[-_MOST_GAMES:]
-    shown = [[score for score in found.scores if score.game == game][:MOST_SHOWN] for game in games]
-    heights = [0.9 + 0.3 * len(scores) for scores in shown] or [1]
-    figure = new_figure(9, sum(heights) + 0.2)
-    panels = figure.subplots(len(heights), squeeze=False, height_ratios=heights)[:, 0]
-    for axes, scores in zip(panels, shown, strict=False):
-        for place, score in enumerate(scores):
-            colour = _colour(found, score.game, score.method)
-            if score.low is not None:
-                axes.hlines(place, score.low, score.high, colour, linewidth=9, alpha=0.35)
-            axes.plot(score.iqm, place, "o", color=colour)
-        axes.set_yticks(range(len(scores)), [_short(x.method) for x in scores], parse_math=False)
-        axes.set_ylim(len(scores) - 0.5, -0.5)
-        axes.set_title(_short(scores[0].game, 2 * _LONGEST), parse_math=False)
-        axes.grid(axis="x", alpha=0.3)
-    panels[-1].set_xlabel("final score")
-    return as_png(figure)
-
-
-def _colour(found: Findings, game: str, method: str) -> str:
-    """Return a method's colour, which is the same on all games if there are colours enough."""
-    entries: Sequence[Any] = [*found.scores, *found.curves]
-    methods = _distinct(entry.method for entry in entries)
-    if len(methods) > MOST_SHOWN:
-        methods = _distinct(entry.method for entry in entries if entry.game == game)
-    return f"C{methods.index(method)}"
-
-
-def _distinct(names: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(names))
-
-
-def _short(name: str, most: int = _LONGEST) -> str:
-    name = " ".join(name.split())
-    return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
+def _shares(found: Findings) -> Iterator[list[Any]]:
+    yield ["game", "method", "threshold", "share", "low", "high"]
+    for profile in found.profiles:
+        band = [[None] * len(profile.shares)] * 2 if profile.band is None else profile.band
+        # A spreadsheet has no -inf, so the first threshold is left blank.
+        for point in zip([None, *profile.thresholds[1:]], profile.shares, *band, strict=True):
+            yield [*profile[:2], *point]

@@ -51,9 +51,10 @@ def read_folders(folders: Sequence[Path]) -> list[SavedRun]:
     paths = [Path(os.path.abspath(folder)) for folder in folders]  # noqa: PTH100
     shipped = set(map(registry.shipped_policy, registry.POLICIES))
     common = os.path.commonpath([x.parent for x in paths if x not in shipped] or [Path()])
-    return [
-        read_run(x, x.name if x in shipped else x.relative_to(common).as_posix()) for x in paths
-    ]
+    names = [x.name if x in shipped else x.relative_to(common).as_posix() for x in paths]
+    # A folder's name need not be UTF-8, but every file of a report is.
+    readable = [os.fsencode(name).decode(errors="backslashreplace") for name in names]
+    return list(map(read_run, paths, readable))
 
 
 def group(runs: Sequence[SavedRun]) -> Grouped:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from .. import registry
 from .._io.identity import digest_of, digest_of_files
 from .._io.policy_file import model_files
-from ..errors import UserError
+from ..errors import UserError, unknown
 from ..runner.config_file import VERSION_KEY, read_settings
 from ..runner.folder import CONFIG, RunFolder
 from ..runner.job import ALL_DIVERGED
@@ -103,6 +103,28 @@ class SavedRun:
         minutes = _number(self.summary.get("minutes") or self.settings.get("minutes"))
         start = self.inputs["init"].digest if "init" in self.inputs else None
         return Budget(asked, _number(self.summary.get("steps")), minutes, len(self.seeds), start)
+
+    def scored_by(self, metric: str) -> "SavedRun":
+        """Return this run with one of its game's metrics, such as `won`, in place of its scores."""
+        if metric == "score":
+            return self
+        key, means = f"eval_{metric}", self.summary.get("metrics") or {}
+        curves = {
+            seed: [x | {"score": x[key], "error": None} for x in rows if is_number(x.get(key))]
+            for seed, rows in self.curves.items()
+        }
+        if self.scores and metric not in means:
+            raise UserError(f"{self.name}: {unknown('metric', metric, ['score', *means])}")
+        if not all(curves.values()):
+            raise UserError(f"{self.name} has not reported the metric {metric!r}.")
+        each = self.summary.get("metrics_by_seed") or {name: [x] for name, x in means.items()}
+        if len(finals := each.get(metric, [])) != len(_finals(self.summary)):
+            raise UserError(
+                f"the summary of {self.name} has {metric!r} only as a mean over its seeds, so it "
+                "can be compared by its score alone."
+            )
+        summary = self.summary and self.summary | {"scores": finals, "error": None}
+        return dataclasses.replace(self, summary=summary, curves=curves)
 
 
 def read_run(path: Path, name: str) -> SavedRun:

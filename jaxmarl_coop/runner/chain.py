@@ -174,6 +174,9 @@ def _summarize(run: Run, folder: RunFolder, seeds: list[list[dict[str, Any]]]) -
         "steps_per_second": steps / training_seconds,
         **over_seeds(scores, [own[-1]["error"] for own in seeds]),
         "seeds": list(run.seeds),
+        "metrics_by_seed": {
+            name: [own[-1]["metrics"][name] for own in seeds] for name in last["metrics"]
+        },
         "out": str(folder.path),
         "stages": stages,
     }

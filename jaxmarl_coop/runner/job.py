@@ -94,6 +94,10 @@ class Job:
                 name: float(np.mean([result.metrics[name] for result in results.values()]))
                 for name in first.metrics
             },
+            "metrics_by_seed": {
+                name: [results[x].metrics[name] if x in results else None for x in run.seeds]
+                for name in first.metrics
+            },
             "peak_host_bytes": machine.peak_host_bytes(),
             "out": str(self.folder.path),
             "versions": {**machine.versions(), "env": run.env.version},

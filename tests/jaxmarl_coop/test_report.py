@@ -279,7 +279,7 @@ def test_names_stay_text_in_every_file(tmp_path):
     assert "&lt;b&gt;x&lt;/b&gt;" in page
     assert r"| \_\$a\|b\$ |" in markdown
     assert "http" not in page.replace("http-equiv", "").split("<img")[0]
-    for name in ("scores", "comparisons", "curves", "runs"):
+    for name in ("scores", "comparisons", "curves", "profiles", "runs"):
         with (out / f"{name}.csv").open(encoding="utf-8-sig") as file:
             cells = {cell for row in csv.reader(file) for cell in row}
         assert {"<b>x</b>", "'=1+1"} <= cells
@@ -292,7 +292,7 @@ def test_the_page_in_a_browser(tmp_path, page):
     page.goto((hostile_report(tmp_path) / "report.html").as_uri())
     assert {*HOSTILE} <= set(page.locator("td").all_text_contents())
     assert page.locator("b").count() == 0
-    assert page.evaluate("[...document.images].map(x => x.naturalWidth > 0)") == [True, True]
+    assert page.evaluate("[...document.images].map(x => x.naturalWidth > 0)") == [True] * 3
 
 
 @pytest.mark.browser

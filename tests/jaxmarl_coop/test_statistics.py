@@ -8,9 +8,13 @@ from scipy import stats
 from jaxmarl_coop.statistics import (
     improvement_interval,
     interquartile_interval,
+    interquartile_interval_over_games,
     interquartile_mean,
+    interquartile_mean_over_games,
+    performance_profile,
     pooled_interquartile_mean,
     probability_of_improvement,
+    profile_interval,
     stratified_bootstrap,
 )
 
@@ -84,3 +88,39 @@ def test_the_interval_of_an_improvement_is_wilson_s():
     for wins, runs in ((3, 3), (7, 10), (0, 5)):
         expected = stats.binomtest(wins, runs).proportion_ci(method="wilson")
         assert improvement_interval(wins / runs, runs) == pytest.approx(tuple(expected))
+
+
+def test_each_game_has_one_weight_in_the_interquartile_mean_over_games():
+    for runs in range(1, 7):
+        games = np.random.default_rng(runs).normal(size=(3, runs))
+        assert interquartile_mean_over_games(games) == pytest.approx(
+            stats.trim_mean(games.flat, 0.25)
+        )
+    # The middle half holds a quarter of the weight at 0, 1/12 at 1, 1/12 at 2 and 1/12 at 3.
+    assert interquartile_mean_over_games([[0, 0], [6, 5, 4, 3, 2, 1]]) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("runs", [3, 5, 8, 12])
+def test_the_interval_over_one_game_is_that_game_s(runs):
+    scores = np.random.default_rng(runs).normal(size=runs)
+    expected = interquartile_interval(scores, 100)
+    np.testing.assert_allclose(interquartile_interval_over_games([scores], 100), expected)
+
+
+@pytest.mark.parametrize("means", [[0, 0, 0, 0, 0], [-1, 1], [-2, 0, 2]])
+def test_the_interval_over_games_of_three_runs_holds_the_truth(means):
+    trials = np.random.default_rng(31).normal(np.array(means)[:, None], size=(300, len(means), 3))
+    low, high = np.transpose([interquartile_interval_over_games(list(x), 40) for x in trials])
+    assert np.mean((low < 0) & (high > 0)) > 0.93
+
+
+def test_a_profile_is_the_mean_of_the_games_shares_strictly_above():
+    games = [[0.5, 1], [-np.inf, 0.25, 0.5, 2]]
+    shares = performance_profile(games, [-np.inf, 0.25, 0.5, 1, 2])
+    assert shares.tolist() == [7 / 8, 6 / 8, 3 / 8, 1 / 8, 0]
+
+
+def test_the_band_of_a_profile_is_wilson_s():
+    # Games of 3 and 6 runs vary as much as 2² / (1/3 + 1/6) = 8 trials do.
+    expected = [stats.binomtest(wins, 8).proportion_ci(method="wilson") for wins in (8, 3)]
+    np.testing.assert_allclose(profile_interval([1, 3 / 8], [3, 6]).T, expected)

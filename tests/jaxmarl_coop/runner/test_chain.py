@@ -48,6 +48,7 @@ def test_three_levels_of_tiny_hanabi_earn_eight_nine_and_ten_across_a_kill(tmp_p
     assert scores["level-3"] == [10] * 3
     assert summary == json.loads((tmp_path / "summary.json").read_text())
     assert summary["score"] == 10
+    assert summary["metrics_by_seed"]["length"] == [2] * 3
     assert_same(load_policy(home).params, load_policy(home / "level-3").params)
     rows = RunFolder(tmp_path).read_metrics()
     assert np.diff([row["step"] for row in rows if row["seed"] == 0]).min() > 0

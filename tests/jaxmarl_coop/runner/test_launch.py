@@ -186,6 +186,7 @@ def test_a_seed_among_others_gives_what_it_gives_alone(original, tmp_path):
     summary = run(tmp_path, seeds=3)
     assert len(summary["scores"]) == 3
     assert summary["score"] == pytest.approx(np.mean(summary["scores"]))
+    assert summary["metrics_by_seed"]["length"] == [x["eval_length"] for x in rows(tmp_path)[-3:]]
     assert [row["seed"] for row in rows(tmp_path)[:4]] == [0, 1, 2, 0]
     folders = (original, tmp_path / "seed-0", tmp_path / "seed-1")
     alone, among, other = (jax.tree.leaves(load_policy(f).params)[1] for f in folders)
