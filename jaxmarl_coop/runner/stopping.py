@@ -121,8 +121,10 @@ class _Forgiving:
         return getattr(self._stream, name)
 
     def write(self, text: str) -> int:
+        # A pipe on Windows has no λ, and a name that holds one must not end the command.
+        encoding = getattr(self._stream, "encoding", None) or "utf-8"
         with self._forgiven():
-            self._stream.write(text)
+            self._stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
         return len(text)
 
     def flush(self) -> None:

@@ -1,6 +1,7 @@
 """What a report writes for a paper: labels, references, profiles, vector figures and LaTeX."""
 
 import csv
+import io
 import json
 import os
 import re
@@ -266,6 +267,13 @@ def test_figures_follow_the_file_s_order_and_come_out_the_same_each_time(two_gam
     assert words["curves"][-3:] == ["Theirs", "Ours", "Published"]
     assert "minutes" not in words["curves"]
     assert {"All games", "normalised score"} <= {*words["profiles"]} & {*words["scores"]}
+
+
+def test_a_label_that_the_terminal_cannot_show_is_escaped(tmp_path, monkeypatch):
+    (file := tmp_path / "paper.yaml").write_text("methods: {a: é λ}", "utf-8")
+    monkeypatch.setattr("sys.stdout", pipe := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    assert main(["report", save(tmp_path / "a", [1]), f"paper={file}", f"out={tmp_path}/out"]) == 0
+    assert b"\xe9 \\u03bb" in pipe.buffer.getvalue()
 
 
 def compiled(folder):
