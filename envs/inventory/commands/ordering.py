@@ -35,7 +35,9 @@ def decide(env: Inventory, policy: NetworkPolicy, today: Today, period: int) -> 
     if np.isnan(actions).any():
         raise UserError("this policy's levels are not numbers. Its training may have diverged.")
     levels = capacity.astype(np.float32)[:, None] * (actions + 1) / 2
-    nodes = np.column_stack([position, np.ceil(levels[:, 0]), np.round(levels[:, 1])]).astype(int)
+    level = np.round(levels[:, 1])
+    point = np.minimum(np.ceil(levels[:, 0]), level)  # Any s above S orders as s = S does.
+    nodes = np.column_stack([position, point, level]).astype(int)
     pairs = sorted(zip(network.links, orders.tolist(), strict=True), key=lambda x: x[0].receiver)
     rows: list[list[Any]] = [HEADER]
     for link, order in pairs:

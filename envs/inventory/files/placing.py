@@ -8,7 +8,7 @@ from jaxmarl_coop.errors import UserError
 
 from .dates import DAY
 from .periods import Calendar, calendar_of, plural, summed
-from .series import Layout, Series, Where, how_to_choose
+from .series import Layout, Series, Where, how_to_choose, several_series
 from .table import Row, Table
 from .timelines import Timeline, all_times, counted_on
 
@@ -123,6 +123,7 @@ def _refuse_repeats(table: Table, rows: _Timed, used: Sequence[int], timeline: T
     for index, row in rows:
         if (other := seen.setdefault(index, row)) is not row:
             choose = how_to_choose(table, [other, row], [*used, timeline.at])
+            labels = timeline.unit and not several_series(table, [other, row], used)
             raise table.refusal(
                 row,
                 table.header[timeline.at],
@@ -130,7 +131,7 @@ def _refuse_repeats(table: Table, rows: _Timed, used: Sequence[int], timeline: T
                 f"{choose or 'Give one row a period.'} Or, to add rows up, set 'period' to day, "
                 "week or month."
                 + " If each row is a period of its own, add 'date: none'."
-                * bool(timeline.unit),
+                * bool(labels),
             )
 
 
