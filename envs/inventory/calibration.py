@@ -29,7 +29,7 @@ def of_season(network: Network) -> Calibration:
     return Calibration.of(
         np.column_stack([np.column_stack(typical) * unit - 1, none + 0.6]),
         np.column_stack([0.5 / (np.column_stack(spread) * unit), none + 3]),
-        *_action_ranges(network, level, 1),
+        *_action_ranges(network),
     )
 
 
@@ -46,21 +46,17 @@ def of_continuing(network: Network) -> Calibration:
     typical += [flow.mean * (slot < flow.lead_time) for slot in range(network.slots)]
     spread = [*[np.hypot(flow.spread, lot / 3)] * 6, *[period] * len(RATES)]
     spread += [np.hypot(period, lot / 3)] * network.slots
-    unit = 2 / full_scale(network)
-    return Calibration.of(
-        np.column_stack(typical) * unit - 1,
-        0.5 / (np.column_stack(spread) * unit),
-        *_action_ranges(network, level, 3),
-    )
+    unit, (centre, reach) = 2 / full_scale(network), _action_ranges(network)
+    # Without a fixed cost S alone can place any order, and exploring s would only skip some.
+    centre[lot == 0, 0], reach[lot == 0, 0] = 1, 0
+    seen = np.column_stack(typical) * unit - 1, 0.5 / (np.column_stack(spread) * unit)
+    return Calibration.of(*seen, centre, reach)
 
 
-def _action_ranges(network: Network, level: np.ndarray, clear: int) -> tuple[np.ndarray, ...]:
-    """Return the centre and the reach of (s, S).
-
-    Where orders have no fixed cost, s is best out of the way, so it starts `clear` spreads above S.
-    """
-    flow, lot = flows(network), lot_sizes(network)
-    point = np.where(lot > 0, level - flow.mean / 2, level + clear * flow.spread)
+def _action_ranges(network: Network) -> tuple[np.ndarray, np.ndarray]:
+    """Return the centre and the reach of (s, S). Without a fixed cost, s starts out of the way."""
+    flow, level, lot = flows(network), first_levels(network), lot_sizes(network)
+    point = np.where(lot > 0, level - flow.mean / 2, level + flow.spread)
     reach = np.column_stack([flow.spread, np.hypot(flow.spread, lot / 4)])
     unit = 2 / network.of_nodes("capacity", float)[:, None]
     return np.column_stack([point, level + lot]) * unit - 1, reach * unit

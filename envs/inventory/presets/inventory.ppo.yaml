@@ -1,5 +1,7 @@
-# Without the entropy bonus the spread collapses before the levels have moved. The reference
-# model hides much of its state from any critic, so returns are not bootstrapped early.
+# One node's order moves the team's reward little beside the noise of demand. So the entropy bonus
+# keeps the levels' spread wide, and returns bootstrap early. The reference model hides much of its
+# state from any critic, and in a season an order is paid for long before it sells, so there they
+# do not.
 fast:
   env.net_of_demand: true
   steps: 3e6
@@ -19,11 +21,13 @@ fast:
   epochs: 1
   minibatch_size: 2400
   gamma: 0.97
-  gae_lambda: 1
-  entropy: 0.02
+  gae_lambda: 0.8
+  entropy: 0.025
   entropy_end: 0
   optimizer: muon
   lr: 6e-3
+  env.model=reference: &late {gae_lambda: 1, entropy: 0.02}
+  env.ending=season: *late
 
 gpu:
   extends: fast
@@ -36,6 +40,8 @@ gpu:
   games: 4096
   minibatch_size: 131072
   lr: 3e-3
+  env.model=reference: *late
+  env.ending=season: *late
 
 # The settings of arXiv:2410.18631: 60 iterations of 80 episodes. The cap keeps any critic from
 # learning.
