@@ -20,6 +20,7 @@ from jaxmarl_coop.settings.conditions import needs_of, offered
 PUBLIC = {
     "jaxmarl_coop": "*",
     "jaxmarl_coop.env": "select",
+    "jaxmarl_coop.env.unseen": "Unseen Moved",
     "jaxmarl_coop.capabilities": (
         "Symmetric Grouped FeatureGroups PublicPart ShowsSecondMove HidesLastMove PhasedPenalty "
         "Shaped Drawn Slotted SlotLayout Privileged "
@@ -27,6 +28,7 @@ PUBLIC = {
         "HeldOut Itemised Sketched Sketch Searched Fixed Conventional require"
     ),
     "jaxmarl_coop.evaluation": "Rollout Evaluation",
+    "jaxmarl_coop.search": "*",
     "jaxmarl_coop.policy": "Policy RandomPolicy",
     "jaxmarl_coop.network_policy": "NetworkPolicy",
     "jaxmarl_coop.networks": "Network Outputs Mlp unroll",
@@ -57,7 +59,7 @@ PUBLIC = {
     "jaxmarl_coop.registry": "make",
     "jaxmarl_coop.adapters.pettingzoo": "parallel_env aec_env",
     "jaxmarl_coop.adapters.jaxmarl": "make wrap JaxMarlEnv",
-    "jaxmarl_coop.adapters.hle": "Agent engine_score",
+    "jaxmarl_coop.adapters.hle": "Agent SearchAgent engine_score",
     "jaxmarl_coop.adapters.obl": "import_policy",
     "algorithms.core": "*",
     "algorithms.modular": "for_partner adapt transfer distance",
@@ -168,8 +170,9 @@ def _key_row(kind: Any, field: Any, prefix: str = "") -> list[str]:
 def _commands() -> Iterator[str]:
     for name, (target, summary) in registry.COMMANDS.items():
         yield f"### `{name}`\n\n{summary}."
-        if declared(settings := getattr(registry.load(target), "settings", None)):
+        if declared(settings := getattr(command := registry.load(target), "settings", None)):
             yield _keys(settings)
+            yield from (_keys(kind, prefix) for prefix, kind in getattr(command, "groups", ()))
 
 
 def _learners() -> Iterator[str]:

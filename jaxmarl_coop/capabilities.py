@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
@@ -16,7 +17,7 @@ from jax.typing import ArrayLike
 from .env import Box
 from .env.calibration import Calibration
 from .env.records import Records
-from .env.unseen import Unseen
+from .env.unseen import Moved, Unseen
 from .errors import UserError
 from .policy import Policy
 
@@ -222,6 +223,11 @@ class Redraws(Capability):
     @abc.abstractmethod
     def with_unseen(self, state: Any, seat: ArrayLike, items: Array) -> Any:
         """Return the state with other possible int32[slots] `items`. `seat` sees no change."""
+
+    def moved_unseen(self, state: Any, seat: ArrayLike) -> Moved:
+        """Return what the step before `state` did with the seat's items. By default they stay."""
+        slots = len(self.unseen(state, seat).items)
+        return Moved(jnp.arange(slots), jnp.full(slots, -1))
 
     def hides_unseen(self, view: str | None = None) -> bool:
         """Return whether `view` keeps the hidden items hidden."""

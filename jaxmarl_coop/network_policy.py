@@ -12,7 +12,7 @@ from .env import Box, Env
 from .env.calibration import Calibration
 from .exploration import boltzmann, gaussian, into_box
 from .losses import legal_argmax
-from .networks import Network
+from .networks import Network, Outputs
 from .policy import Policy
 
 _STATIC = {"static": True}
@@ -70,6 +70,13 @@ class NetworkPolicy(Policy):
         self, memory: Array, obs: Array, acting: ArrayLike, seat: ArrayLike
     ) -> tuple[Array, Array]:
         """Return the next memory, and the advantages or logits by which `act` chooses."""
+        moved, outputs = self.outputs(memory, obs, acting, seat)
+        return moved, outputs.advantage
+
+    def outputs(
+        self, memory: Array, obs: Array, acting: ArrayLike, seat: ArrayLike
+    ) -> tuple[Array, Outputs]:
+        """Return the next memory, and all that the network's heads give."""
         params = self.params
         if self.independent:
             params = jax.tree.map(lambda x: jnp.asarray(x)[seat], params)
@@ -78,4 +85,4 @@ class NetworkPolicy(Policy):
         moved, outputs = result
         if self.own_turns_only:
             moved = jnp.where(acting, moved, memory)
-        return moved, outputs.advantage
+        return moved, outputs

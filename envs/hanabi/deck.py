@@ -90,6 +90,11 @@ def copies_in(game: Options, suits: Array) -> Array:
     return jax.lax.population_count(suits[..., None] & of_rank)
 
 
+def suits_of(game: Options, copies: Array) -> Array:
+    """Return the uint32[...] suits that hold int[..., ranks] `copies` of each rank."""
+    return union((bit(copies) - 1) << word(_first_copy(jnp.arange(game.ranks))))
+
+
 def _copies_of(game: Options, card: Array) -> Array:
     """Return the uint32[colors] suits that hold every copy of `card` and nothing else."""
     rank = rank_of(card)

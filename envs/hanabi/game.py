@@ -14,7 +14,7 @@ from jax.typing import ArrayLike
 from jaxmarl_coop import capabilities
 from jaxmarl_coop.env import Box, Discrete, Draws, Env, Outcome, select
 from jaxmarl_coop.env.records import Records
-from jaxmarl_coop.env.unseen import Unseen
+from jaxmarl_coop.env.unseen import Moved, Unseen
 from jaxmarl_coop.errors import UserError, unknown
 
 from . import deck, rules, text, unseen
@@ -290,6 +290,9 @@ class Hanabi(
 
     def with_unseen(self, state: State, seat: ArrayLike, items: Array) -> State:
         return unseen.with_own_hand(self, state, seat, jnp.asarray(items, jnp.int32))
+
+    def moved_unseen(self, state: State, seat: ArrayLike) -> Moved:
+        return unseen.moved_cards(self, state, seat)
 
     def hides_unseen(self, view: str | None = None) -> bool:
         return self._view(view).base != "seer"

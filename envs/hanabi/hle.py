@@ -45,9 +45,10 @@ class Agent:
         self.policy, self.env = policy, env
         self._view = View.parse(policy.view or env.default_view)
         self._layout = layout_of(env, View(self._view.base))
-        self._decide = functools.partial(_decide, self._view, jax.device_put(as_pytree(policy)))
+        weights = jax.device_put(as_pytree(policy))
+        self._decide: Callable[..., Any] = functools.partial(_decide, self._view, weights)
         self._key = jax.random.key(seed)
-        self._first_memory = policy.init_memory(), np.zeros(env.players, np.uint32)
+        self._first_memory: Any = policy.init_memory(), np.zeros(env.players, np.uint32)
         self._memories: dict[int, Any] = {}
 
     @property
@@ -119,10 +120,7 @@ def engine_score(policy: PolicyLike, games: int = 1000, seed: int = 0) -> tuple[
     The moves are those of an `Agent`, chosen for many games at once. Game i has the engine's seed
     `seed + i`.
     """
-    if games < 1:
-        raise UserError(f"games must be at least 1, not {games}.")
-    if not 0 <= seed <= 2**31 - games:
-        raise UserError(f"seed must be from 0 to {2**31 - games}, not {seed}.")
+    check_games(games, seed)
     check_extra("hanabi_learning_environment", "peers", "engine_score")
     from hanabi_learning_environment import pyhanabi
 
@@ -134,7 +132,20 @@ def engine_score(policy: PolicyLike, games: int = 1000, seed: int = 0) -> tuple[
         played = [_EngineGame(pyhanabi, {**agent.config, "seed": number}) for number in seeds]
         _play(agent, decide, played, batch)
         scores += [game.state.score() for game in played]
-    return float(np.mean(scores)), standard_error(scores) if games > 1 else 0.0
+    return mean_score(scores)
+
+
+def check_games(games: int, seed: int) -> None:
+    """Refuse a number of games, or a first seed, that the engine cannot play."""
+    if games < 1:
+        raise UserError(f"games must be at least 1, not {games}.")
+    if not 0 <= seed <= 2**31 - games:
+        raise UserError(f"seed must be from 0 to {2**31 - games}, not {seed}.")
+
+
+def mean_score(scores: list[int]) -> tuple[float, float]:
+    """Return the mean of `scores` and its standard error, which is 0 for one game."""
+    return float(np.mean(scores)), standard_error(scores) if len(scores) > 1 else 0.0
 
 
 class _EngineGame:

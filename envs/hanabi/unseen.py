@@ -5,11 +5,12 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxmarl_coop.env.unseen import Unseen
+from jaxmarl_coop.env.unseen import Moved, Unseen
 
-from .._shared.bits import keep, union
-from . import deck
+from .._shared.bits import field, keep, union
+from . import deck, rules
 from .faces import FACE, POSSIBLE_AT, face_of
+from .moves import DISCARD, PLAY, SLOTS_AT
 from .observations import beliefs
 from .options import Options
 from .state import State, hands_from, places_after_mover
@@ -28,14 +29,31 @@ def with_own_hand(game: Options, state: State, seat: ArrayLike, cards: Array) ->
     """Swap a seat's cards for the int32[H] ids `cards` from the deck, and keep its hints."""
     old = hands_from(state, seat)[0]
     new = keep((old != 0) & (cards >= 0), face_of(*jnp.divmod(cards, game.ranks)))
-    suits = state.deck
-    for card in old & FACE:
-        suits = deck.add(game, suits, card)
-    for card in new:
-        suits = deck.remove(game, suits, card)
+    # The deck is built anew from counts, so that its bits keep no trace of the old hand.
+    left = own_hand(game, state, seat).stock - jnp.sum(new[:, None] == _faces(game), axis=0)
+    suits = deck.suits_of(game, jnp.maximum(left, 0).reshape(game.colors, game.ranks))
     own = (np.arange(game.players) == places_after_mover(state, seat))[:, None]
     hands = jnp.where(own, old & ~np.uint32(FACE) | new, state.hands)
     return state._replace(hands=hands, deck=suits)
+
+
+def without_own_hand(game: Options, state: State, seat: ArrayLike) -> State:
+    """Return a state in which a seat's cards have no faces, and all that it cannot see is deck."""
+    own = (np.arange(game.players) == places_after_mover(state, seat))[:, None]
+    hands = jnp.where(own, state.hands & ~np.uint32(FACE), state.hands)
+    seen = jnp.sum(hands.reshape(-1, 1) & FACE == _faces(game), axis=0)
+    left = (beliefs.public_counts(game, state) - seen).reshape(game.colors, game.ranks)
+    return state._replace(hands=hands, deck=deck.suits_of(game, left))
+
+
+def moved_cards(game: Options, state: State, seat: ArrayLike) -> Moved:
+    """Return how the last move shifted a seat's cards, and which card it showed."""
+    own = places_after_mover(state, seat) == game.players - 1
+    move = keep(own & (state.last_move & (PLAY | DISCARD) != 0), state.last_move)
+    gone, slots = field(move, SLOTS_AT, 8), np.arange(game.slots, dtype=np.uint32)
+    shifted = (gone != 0) & (gone >> slots == 0)
+    shown = jnp.where(gone >> slots == 1, rules.card_id(game, move), -1)
+    return Moved(jnp.arange(game.slots) - shifted, shown)
 
 
 def known_of_played(game: Options, state: State, action: Array) -> dict[str, Array]:

@@ -47,23 +47,26 @@ class Command:
     passes_on: str | None = None  # the prefix of other keys that `run` reads itself; "" allows any
     no_words: str | None = None  # the error for a line without plain words, if it needs some
     max_words: int | None = None
+    groups: tuple[tuple[str, type[Any]], ...] = ()  # more keys for `run` to read, by their prefix
 
     def __call__(self, run: Callable[[Any, Arguments], Any]) -> Callable[[Arguments], Any]:
         def parse_and_run(arguments: Arguments) -> Any:
             if arguments.help:
                 usage = self.usage.replace("\n", "\n       ")
                 keys = [key_table("Keys", self.settings)] if declared(self.settings) else []
+                keys += [key_table(f"Keys of {x[:-1]}", kind, x) for x, kind in self.groups]
                 return print(f"usage: {usage}\n\n{inspect.getdoc(run)}", *keys, sep="\n")
             return run(self._read(arguments), arguments)
 
-        parse_and_run.settings = self.settings  # type: ignore[attr-defined]
+        vars(parse_and_run).update(settings=self.settings, groups=self.groups)
         return parse_and_run
 
     def _read(self, arguments: Arguments) -> Any:
         settings, rest = split_keys(self.settings, arguments)
-        for key in rest:
+        grouped = [x + field.name for x, kind in self.groups for field in declared(kind)]
+        for key in (key for key in rest if key.lower() not in grouped):
             if self.passes_on is None or not key.startswith(self.passes_on):
-                raise unknown("key", key, [field.name for field in declared(self.settings)])
+                raise unknown("key", key, [x.name for x in declared(self.settings)] + grouped)
         if self.no_words and not arguments.words:
             raise UserError(self.no_words)
         if self.max_words is not None:

@@ -1,5 +1,6 @@
 """The `watch` command, which shows one game."""
 
+import contextlib
 import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,6 +10,7 @@ from .. import registry
 from ..capabilities import Drawn, Sketched
 from ..env import Env
 from ..errors import UserError
+from ..runner.display import Display
 from ..runner.program import LATER, seed_key
 from ..runner.stopping import deferred_signals
 from ..settings import setting, user_path
@@ -30,6 +32,7 @@ _NOTHING_NAMED = "name a run folder, a policy or a scripted player, or one file 
 class Settings(PlayerSettings):
     seed: int = setting(0, "Decides the game", low=0, high=2**31 - 1, applies=_NO_FILE)
     game: int = setting(1, "Which game to show, of several", low=1, high=500_000, applies=_FILE)
+    coach: bool = setting(True, "Work out what each move cost", applies=_FILE)
     frames: int = setting(600, "The most steps that a GIF shows", low=1, high=5000, applies=_BOARD)
     out: str | None = setting(None, "A new or empty folder; none: one under runs/")
 
@@ -52,7 +55,8 @@ def run(settings: Settings, arguments: Arguments) -> dict[str, Any]:
 
     It writes a GIF of Pursuit, Blocks and most of JaxMARL's games, a page to step through for
     Hanabi, and plots over time for the others. A FILE is a recorded game of Hanabi, from Hanab
-    Live or from here; its page shows what POLICY would have done on every turn.
+    Live or from here; its page shows what POLICY would have done on every turn, and what each move
+    cost in expected points.
     """
     from .._display import viewer  # Not above: `--help` should not wait for flax.
     from ..evaluation.players import each_seed
@@ -63,9 +67,10 @@ def run(settings: Settings, arguments: Arguments) -> dict[str, Any]:
     if len(recorded) > 1:
         raise UserError(_NOTHING_NAMED)
     folder, players = RunFolder.new(settings.out, "watch"), load_players(names, settings.env)
+    later = None
     if recorded:
-        show_file = registry.load(registry.WATCH_FILE)
-        score, files = show_file(user_path(recorded[0]), players, settings, arguments.values)
+        show_file, path = registry.load(registry.WATCH_FILE), user_path(recorded[0])
+        (score, files), later = show_file(path, players, settings, arguments.values)
     else:
         env, team = set_up_team(players, settings, arguments.values)
         settings.refuse_unused(arguments.values, env, recorded=False)
@@ -77,7 +82,11 @@ def run(settings: Settings, arguments: Arguments) -> dict[str, Any]:
         folder.fill(files)
         paths = [str(folder.path / name) for name in files]
         who = " and ".join(recorded or names)
-        print(f"{who}: a score of {score:g}. Open {paths[0]}", file=arguments.stream)
+        print(f"{who}: a score of {score:g}. Open {paths[0]}", file=arguments.stream, flush=True)
+    if later:
+        with contextlib.closing(Display(arguments.stream)) as display:
+            for name, content in later(display).items():
+                folder.write_file(name, content)
     return {"score": score, "files": paths, "out": str(folder.path)}
 
 

@@ -22,6 +22,13 @@ class Unseen(NamedTuple):
     stock: Array  # int32[classes], the copies that the seat has not seen, `items` among them
 
 
+class Moved(NamedTuple):
+    """This says where one step took the item in each of a seat's slots."""
+
+    slots: Array  # int32[slots], the slot that holds it now, unless it has left
+    shown: Array  # int32[slots], its class if it has left, which shows it to the seat; else -1
+
+
 def grounded_weights(unseen: Unseen, slot: int, earlier: Array) -> Array:
     """Return f32[..., classes] copies that `slot` may hold once `earlier` slots have theirs."""
     return unseen.allowed[..., slot, :] * jnp.maximum(unseen.stock - earlier, 0.0)

@@ -56,8 +56,12 @@ class Display:
             left = clock((steps - step) / speed + (other_seconds or 0))
             at_least = other_seconds is None and step < steps
             line += f"  {speed:,.0f} steps/s  {'over ' * at_least}{left} left"
+        self.advance(step, steps, line, new)
+
+    def advance(self, done: int, total: int, line: str, new: bool = False) -> None:
+        """Move the bar, or away from a terminal print `line` if it is `new` or one is overdue."""
         if self._stream is not None and self._stream.isatty():
-            self._running_bar().update(TaskID(0), completed=step, total=steps, description=line)
+            self._running_bar().update(TaskID(0), completed=done, total=total, description=line)
         elif new or time.monotonic() - self._last_line > _QUIET_SECONDS:
             self.say(line)
 

@@ -72,7 +72,7 @@ def test_a_watched_game_of_hanabi_opens_again_from_each_export(tmp_path, capsys)
     assert '"worth"' in page.read_text("utf-8")
     assert '"unit": "points"' in page.read_text("utf-8")
     for name in ("game.jsonl", "game-live3.json", "game-live4.json"):
-        again, same = watch(capsys, tmp_path / name[:-1], tmp_path / "first" / name)
+        again, same = watch(capsys, tmp_path / name[:-1], tmp_path / "first" / name, "coach=false")
         assert (again, same.read_bytes()) == (score, page.read_bytes())
 
 

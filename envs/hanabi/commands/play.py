@@ -24,6 +24,7 @@ from jaxmarl_coop.settings import setting
 from jaxmarl_coop.settings.conditions import one_of, refusal, unused
 
 from ..game import Hanabi
+from ..play.coach import Coach
 from ..play.series import Series
 from ..play.terminal import play_in_terminal
 from ..play.value_scale import value_scale_of
@@ -40,6 +41,7 @@ class Settings:
     terminal: bool = setting(False, "Play one game in the terminal; also --terminal")
     port: int = setting(0, "The page's port; 0: any free one", low=0, high=65535, applies=_PAGE)
     browser: bool = setting(True, "Open the page in your browser", applies=_PAGE)
+    coach: bool = setting(True, "After a game, work out what each move cost", applies=_PAGE)
     out: str | None = setting(None, "A new or empty folder for the games; none: one under runs/")
 
 
@@ -74,7 +76,9 @@ def run(settings: Settings, arguments: Arguments) -> dict[str, Any]:
     label, scale = Path(partner).name or partner, value_scale_of(partner)
     names = [label + f"-{i + 1}" * (env.num_agents > 2) for i in range(env.num_agents)]
     names[settings.seat] = settings.name[:40] or "You"
-    series = Series(env, policy, settings.seat, names, settings.seed, folder.write_file, scale)
+    coach = Coach(env, policy) if settings.coach and not settings.terminal else None
+    seat, save = settings.seat, folder.write_file
+    series = Series(env, policy, seat, names, settings.seed, save, scale, coach)
     with folder.claimed():
         try:
             with contextlib.suppress(KeyboardInterrupt):

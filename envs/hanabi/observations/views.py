@@ -73,10 +73,8 @@ def from_engine(
     and at the start whether the seat is `on_turn`.
     """
     if view.base == "digest":
-        places = layout_of(game, View("canonical")).flat
         released = jnp.zeros(game.players, jnp.uint32) if released is None else released
-        features = {name: word(bits[at]) for name, at in places.items()}
-        state = _state_of(game, features, released, on_turn)
+        state = state_from_engine(game, bits, released, on_turn)
         return unpack(game, digest.observe_packed(game, state, 0, view), view)
     layout = layout_of(game, view)
     last_move = slice(layout.span("last_actor").start, layout.span("last_result").stop)
@@ -91,14 +89,14 @@ def from_engine(
     return jnp.append(bits, beliefs.odds(game, layout, rows)) if view.odds else bits
 
 
-def _state_of(
-    game: Options, features: dict[str, Array], released: Array, opens: ArrayLike
-) -> State:
-    """Return a state that shows seat 0 the canonical `features`, each int[items, colours, width].
+def state_from_engine(game: Options, seen: Array, released: Array, opens: ArrayLike) -> State:
+    """Return a state that shows seat 0 what it has `seen`: the engine's canonical f32 bits.
 
     Seat 0's own cards are unknown, so they stand there as every card at once. `released`
     is in the order of the seats. Before any move, `opens` says whether seat 0 begins.
     """
+    places = layout_of(game, View("canonical")).flat
+    features = {name: word(seen[at]) for name, at in places.items()}  # [items, colours, width]
 
     def number(name: str) -> Array:
         return jnp.sum(features[name], dtype=jnp.int32) if name in features else jnp.int32(0)

@@ -4,6 +4,7 @@
 const SHAPES = ["●", "★", "▲", "■", "◆"];
 const FORMATS = {".jsonl": "JSON lines", "-live3.json": "Hanab Live 3", "-live4.json": "Hanab Live 4"};
 const PAUSE = 550;  // Milliseconds for which each move of a reply stays on show.
+const POLL = 1000;  // Milliseconds between questions to the coach.
 const UNITS = {
   points: ["The points that it expects from each move, against its best move.", (x) => `${signed(x)} points`],
   probability: ["The probability that its network gives each move.", (x) => `${(100 * x).toFixed(1)}%`],
@@ -161,9 +162,56 @@ function advice(position) {
   });
   return [
     make("h2", {}, `${whose(position.mover)} move, as ${game.adviser || "the agent"} sees it`),
+    make("p", {id: "cost"}, verdict()),
     make("p", {className: "note"}, `${note} It sees only what that seat saw.`),
     make("div", {}, make("table", {}, rows)),
   ];
+}
+
+// A cost within two standard errors of nothing may be noise.
+const costly = (cost) => Boolean(cost) && cost.points > 2 * cost.error && cost.points >= 0.005;
+const amount = (cost) => make("span", {className: costly(cost) ? "cost" : ""}, `${cost.points.toFixed(2)} ± ${cost.error.toFixed(2)}`);
+
+// What the coach says of the move that was made in the position on show.
+function verdict() {
+  const cost = game.coach?.costs[at];
+  if (!cost) return [];
+  if (cost.better.move === game.moves[at]) return ["The coach found no better move than the one made."];
+  return ["The move made cost ", amount(cost), ` points, against: ${describe(cost.better)}.`, costly(cost) ? "" : " That may be noise."];
+}
+
+function coachNote(found) {
+  const {costs, refusal, working} = game.coach;
+  if (refusal) return `The coach has nothing to say: ${refusal}`;
+  if (working) return live ? `Working: ${costs.filter(Boolean).length} of ${costs.length} moves.`
+    : "The coach had not finished when this page was written. Reload it when the command ends.";
+  return (found ? "" : "No move clearly cost anything. ")
+    + `In expected points, by what the player knew, if ${game.adviser || "the agent"} plays on.`;
+}
+
+function drawCoach() {
+  byId("coach").hidden = !game.coach || busy;
+  if (!game.coach) return;
+  const worst = game.coach.costs.map((cost, number) => ({cost, number}))
+    .filter(({cost, number}) => costly(cost) && game.coach.people.includes(game.positions[number].mover))
+    .sort((a, b) => b.cost.points - a.cost.points).slice(0, 3);
+  const list = byId("costliest"), shown = JSON.stringify([game.game, worst]);
+  // The buttons are kept while they are the same, so that news from the coach swallows no click.
+  if (list.dataset.shown !== shown) list.replaceChildren(...worst.map(({cost, number}) =>
+    make("li", {}, make("button", {id: `costly-${number}`, onclick: () => step(number)},
+      `Move ${number + 1}: ${sentence(game.positions[number + 1].said)} `, amount(cost)))));
+  list.dataset.shown = shown;
+  byId("coach-note").textContent = coachNote(worst.length);
+  byId("cost")?.replaceChildren(...verdict());
+}
+
+async function askCoach() {
+  if (!game?.coach?.working || busy) return;
+  const news = await ask("coach").catch(() => null);
+  if (!news?.coach || news.game !== game.game || busy) return;
+  game.coach = news.coach;
+  drawCoach();
+  drawLog();
 }
 
 // The latest move, after any misplay of this round: a lost life must outlast the partners' replies.
@@ -181,8 +229,13 @@ function status(position) {
 
 function drawLog() {
   const log = byId("log"), shown = log.children.length, recent = round();
-  log.replaceChildren(...game.positions.slice(1, at + 1).reverse().map(({said}) =>
-    make("li", {className: `${said.verb || ""} ${recent.includes(said) ? "recent" : ""}`}, sentence(said))));
+  const costOf = (number) => {
+    const cost = game.coach?.costs[number];
+    if (!cost) return null;
+    return cost.better.move === game.moves[number] ? " · no cost found" : [" · cost ", amount(cost)];
+  };
+  log.replaceChildren(...game.positions.slice(1, at + 1).map(({said}, number) =>
+    make("li", {className: `${said.verb || ""} ${recent.includes(said) ? "recent" : ""}`}, sentence(said), costOf(number))).reverse());
   if (shown !== at) log.scrollTop = 0;
 }
 
@@ -208,6 +261,7 @@ function draw() {
   byId("unsaved").textContent = game.unsaved ? `${game.unsaved} You can play on, and download each game at its end.` : "";
   byId("advice").hidden = !position.advice || busy;
   byId("advice").replaceChildren(...(position.advice ? advice(position) : []));
+  drawCoach();
   byId("review").hidden = !game.over;
   Object.assign(byId("slider"), {max: last(), value: at});
   byId("counter").textContent = `${at} of ${last()}`;
@@ -301,6 +355,7 @@ byId("give-up").onclick = singleClick(() => !busy && confirm("End this game and 
 
 if (live) {
   ask("game").then((first) => { game = first; show(last()); }, (error) => complain(error.message));
+  setInterval(askCoach, POLL);
 } else {
   draw();
 }

@@ -8,17 +8,21 @@ from typing import Any
 
 import jinja2
 
+from .coach import Review
 from .match import Match
 from .snapshot import snapshot
 from .value_scale import ValueScale
 
 
-def replay_page(match: Match, adviser: str, scales: Sequence[ValueScale] = ()) -> str:
+def replay_page(
+    match: Match, adviser: str, scales: Sequence[ValueScale] = (), review: Review | None = None
+) -> str:
     """Return a page that steps through a game, with the values of the policy called `adviser`.
 
     `scales` has one entry for each of the match's policies.
     """
-    return page(snapshot(match, None, scales) | {"over": True, "adviser": adviser})
+    more = {"over": True, "adviser": adviser, "coach": review and review.snapshot()}
+    return page(snapshot(match, None, scales) | more)
 
 
 def page(game: dict[str, Any] | None = None) -> str:

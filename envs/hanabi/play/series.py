@@ -9,6 +9,7 @@ from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.policy import Policy
 
 from ..game import Hanabi
+from .coach import Coach, Review
 from .match import Match, deal
 from .records import exports
 from .snapshot import snapshot
@@ -30,10 +31,12 @@ class Series:
     seed: int | None  # None for decks that nobody can know
     save: Callable[[str, bytes], None]  # takes the name and the content of each exported file
     scale: ValueScale = dataclasses.field(default_factory=ValueScale)  # of the policy's values
+    coach: Coach | None = None  # reviews each game once it is over
     games: int = 0  # dealt so far
 
     def __post_init__(self) -> None:
         self.lock, self._unsaved = threading.Lock(), dict[str, bytes]()
+        self._review: Review | None = None
         self._failure: OSError | None = None
         # Compile everything on a game that is thrown away, so that the first move is quick.
         trial = Match(deal(self.env, self.names, 0), [self.policy])
@@ -46,8 +49,13 @@ class Series:
         return snapshot(self.match, self.seat, [self.scale]) | {
             "game": self.games,
             "exports": {end: content.decode() for end, content in files.items()},
+            "coach": self.coaching()["coach"],
             "unsaved": self._failure and f"A game could not be saved ({self._failure}).",
         }
+
+    def coaching(self) -> dict[str, Any]:
+        """Return the game's number, and what the coach has found. It begins only at the end."""
+        return {"game": self.games, "coach": self._review and self._review.snapshot()}
 
     def move(self, action: int) -> None:
         """Make the person's move, and the partners' moves up to the person's next turn."""
@@ -71,11 +79,13 @@ class Series:
         """End the game and save it, even in the middle of a round. Raise if a file is unsaved."""
         with self.lock:
             self.match.given_up = True
+            self._drop_review()
             self._store()
         if self._failure:
             raise self._failure
 
     def _deal(self) -> None:
+        self._drop_review()
         self.games += 1
         seed = None if self.seed is None else [self.seed, self.games]
         self.match = Match(deal(self.env, self.names, seed), [self.policy], self.games)
@@ -84,6 +94,14 @@ class Series:
     def _go_on(self) -> None:
         self.match.play_on(until=self.seat)
         self._store()
+        if self.coach and self.match.over:
+            self._review = Review(self.match, [self.seat])
+            self.coach.start(self._review)
+
+    def _drop_review(self) -> None:
+        if self._review:
+            self._review.dropped.set()
+        self._review = None
 
     def _store(self) -> None:
         if len(self.match.referee.moves) > self.seat:  # The person has moved.

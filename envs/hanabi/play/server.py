@@ -68,6 +68,11 @@ def application(series: Series, token: str) -> Flask:
         with series.lock:
             return series.snapshot()
 
+    @app.get("/api/coach")
+    def coaching() -> dict[str, Any]:
+        with series.lock:
+            return series.coaching()
+
     @app.post("/api/<any(move, 'give-up', new):change>")
     def act(change: str) -> dict[str, Any]:
         if not isinstance(body := request.get_json(silent=True), dict):

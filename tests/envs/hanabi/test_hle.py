@@ -1,6 +1,7 @@
 """Policies as agents of the reference engine."""
 
 import dataclasses
+from collections import Counter
 
 import jax
 import jax.numpy as jnp
@@ -9,9 +10,12 @@ import pytest
 
 import jaxmarl_coop
 from envs.hanabi import Hanabi
+from envs.hanabi.play.match import Match, Record
 from envs.hanabi.rule_based import RuleBased
 from jaxmarl_coop import Policy, RandomPolicy, UserError
-from jaxmarl_coop.adapters.hle import Agent, engine_score
+from jaxmarl_coop.adapters.hle import Agent, SearchAgent, engine_score
+from tests.helpers import assert_same
+from tests.jaxmarl_coop.search import support as searching
 
 from . import support
 
@@ -149,3 +153,27 @@ def test_mistakes_are_refused_without_the_engine():
         Agent(RandomPolicy(jaxmarl_coop.make("levers")))
     with pytest.raises(UserError, match="games must be at least 1"):
         engine_score(RuleBased(FULL), 0)
+
+
+@pytest.mark.peers
+@pytest.mark.slow
+@pytest.mark.parametrize("table", [(2, True), pytest.param((3, False), marks=pytest.mark.long)])
+def test_a_searching_agent_builds_our_own_record_from_the_engines_view(rl_env, table):
+    blueprint = searching.blueprint_of(*table)
+    env, agent = blueprint.env, SearchAgent(blueprint.policy, 0, searching.CONFIG, seats=[1])
+    for seed in range(3):
+        engine, kept = rl_env.HanabiEnv({**agent.config, "seed": seed}), []
+        seen, done = engine.reset(), False
+        while not done:
+            moves = [agent.act(observation) for observation in seen["player_observations"]]
+            kept += [agent._memories[1].record] * (seen["current_player"] == 1)
+            seen, _, done, _ = engine.step(moves[seen["current_player"]])
+        history = [(item.player(), item.move()) for item in engine.state.move_history()]
+        deck = [move.color() * env.ranks + move.rank() for seat, move in history if seat < 0]
+        deck += (Counter(support.all_cards(env)) - Counter(deck)).elements()
+        moves = [engine.game.get_move_uid(move) for seat, move in history if seat >= 0]
+        match = Match(Record(env, [], deck, moves), [blueprint.policy])
+        assert_same(kept, searching.records_of(agent._team.blueprint, match, 1, kept[0].doubt))
+    if env.players == 2:
+        (plain, _), (searched, error) = engine_score(blueprint.policy, 60), agent.score(60)
+        assert searched > plain + 2 * error

@@ -237,6 +237,7 @@ def test_a_name_from_a_file_stays_text(page, tmp_path):
 @pytest.mark.slow
 def test_a_whole_game_in_the_browser(page, tmp_path):
     command = [sys.executable, "-m", "jaxmarl_coop", "play", "hanabi", "seed=1", f"out={tmp_path}"]
+    command.append("coach=false")  # It has tests of its own, on a smaller game.
     # This "browser" prints its command line, which is what other users of a machine could read.
     desktop = os.environ | {"DISPLAY": "", "BROWSER": "echo"}
     server = subprocess.Popen(command, cwd=ROOT, env=desktop, stdout=subprocess.PIPE, text=True)
