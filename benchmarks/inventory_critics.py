@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxmarl_coop._display.tables import as_markdown
+from jaxmarl_coop._display.tables import as_markdown, cell_text
 from jaxmarl_coop.cli import run_command
 from jaxmarl_coop.cli.arguments import Arguments
 from jaxmarl_coop.errors import UserError, unknown
@@ -70,12 +70,15 @@ def _row(network: int, critic: str, planned: Planned, arguments: Arguments) -> d
 
 def table(rows: Sequence[Mapping[str, Any]]) -> str:
     """Return Markdown. The explained variance is that of the lambda-returns in the last report."""
-    lines = [["Nodes", "Critic", "Profit", "95% over seeds", "Explained variance", "Steps", "Time"]]
+    scores = "Profit", "95% over seeds", "A period"
+    lines = [["Nodes", "Critic", *scores, "Explained variance", "Steps", "Time"]]
     for row in rows:
         profit = score_text(row, 0) if row["score"] is None else f"{row['score']:,.0f}"
         interval = "{:,.0f} to {:,.0f}".format(*row["interval"]) if row["interval"] else ""
+        per_period = row["metrics"].get("profit_per_period")  # The reference model has none.
         figures = f"{row['explained_variance']:.3f}", short(row["steps"]), clock(row["seconds"])
-        lines.append([str(row["network"]), f"`{row['critic']}`", profit, interval, *figures])
+        names = str(row["network"]), f"`{row['critic']}`"
+        lines.append([*names, profit, interval, cell_text(per_period), *figures])
     return as_markdown(lines, left=2, markup=True) + "\n"
 
 

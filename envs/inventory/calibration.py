@@ -25,11 +25,13 @@ def of_season(network: Network) -> Calibration:
     slots = [flow.mean * (slot < flow.lead_time) for slot in range(network.slots)]
     typical = [level - flow.cover, none, flow.mean * flow.lead_time, flow.mean, flow.mean, *slots]
     spread = [*[flow.spread] * 3, *[period] * (2 + network.slots)]
+    centre, reach = _action_ranges(network)
     # The clock is centred late, since a policy has most to change near the end.
     return Calibration.of(
         np.column_stack([np.column_stack(typical) * unit - 1, none + 0.6]),
         np.column_stack([0.5 / (np.column_stack(spread) * unit), none + 3]),
-        *_action_ranges(network),
+        centre,
+        reach,
     )
 
 
@@ -49,8 +51,8 @@ def of_continuing(network: Network) -> Calibration:
     unit, (centre, reach) = 2 / full_scale(network), _action_ranges(network)
     # Without a fixed cost S alone can place any order, and exploring s would only skip some.
     centre[lot == 0, 0], reach[lot == 0, 0] = 1, 0
-    seen = np.column_stack(typical) * unit - 1, 0.5 / (np.column_stack(spread) * unit)
-    return Calibration.of(*seen, centre, reach)
+    scale = 0.5 / (np.column_stack(spread) * unit)
+    return Calibration.of(np.column_stack(typical) * unit - 1, scale, centre, reach)
 
 
 def _action_ranges(network: Network) -> tuple[np.ndarray, np.ndarray]:

@@ -99,7 +99,7 @@ def _first_space(env: Any, name: str, echelon: bool, rate: int, stops: bool) -> 
     if name != "static":  # Without a fixed cost these order in every period, so s is S.
         mean[lot == 0, _POINT], sd[lot == 0, _POINT] = capacity[lot == 0], 0
     if name == "forecast":
-        demand = np.maximum(flow.mean, 1e-3)
+        demand = np.maximum(flow.mean, 1)
         vary(_COVER, guess / demand, spread / demand, 0.05, 2 * capacity / demand)
     if stops:
         vary(_STOP, times_to_sell(network), 1.5, 0.4, network.horizon)
