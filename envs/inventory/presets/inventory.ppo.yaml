@@ -1,10 +1,10 @@
-# One node's order moves the team's reward little beside the noise of demand. So the entropy bonus
-# keeps the levels' spread wide, and returns bootstrap early. The reference model hides much of its
-# state from any critic, and in a season an order is paid for long before it sells, so there they
-# do not.
+# One node's order moves the team's reward little beside the noise of demand. So returns bootstrap
+# early, and the entropy bonus keeps the levels' spread wide; twice as much lets it run away on 24
+# nodes. Returns are not bootstrapped early in the reference model, which hides much of its state
+# from any critic, or in a season, where an order is paid for long before it sells.
 fast:
   env.net_of_demand: true
-  steps: 3e6
+  steps: 2e6
   reports: 10
   calibrate: true
   seat_ids: true
@@ -22,12 +22,12 @@ fast:
   minibatch_size: 2400
   gamma: 0.97
   gae_lambda: 0.8
-  entropy: 0.025
+  entropy: 0.012
   entropy_end: 0
   optimizer: muon
   lr: 6e-3
-  env.model=reference: &late {gae_lambda: 1, entropy: 0.02}
-  env.ending=season: *late
+  env.model=reference: &terminal {gae_lambda: 1, entropy: 0.02, steps: 3e6}
+  env.ending=season: *terminal
 
 gpu:
   extends: fast
@@ -40,7 +40,7 @@ gpu:
   games: 4096
   minibatch_size: 131072
   lr: 3e-3
-  env.model=reference: *late
+  env.model=reference: &late {gae_lambda: 1, entropy: 0.02}
   env.ending=season: *late
 
 # The settings of arXiv:2410.18631: 60 iterations of 80 episodes. The cap keeps any critic from
