@@ -27,6 +27,7 @@ INPUTS = Path("inputs")  # Where a run folder keeps copies of the files that it 
 _ROOT = Path(__file__).resolve().parent.parent
 _PACKAGES = ("envs", "algorithms")
 _JAXMARL = "jaxmarl:"
+_SHARED_PRESETS = {"jaxmarl:overcooked_v2": "jaxmarl:overcooked"}
 JAXMARL_GAMES = "envs.jaxmarl_games"
 
 
@@ -243,6 +244,7 @@ def preset_file(game: str, learner: str) -> Path | None:
     A user's game or learner goes by the name of its class. As the names may come from a file, this
     imports no user's module, and knows only those that are imported already.
     """
+    game = _SHARED_PRESETS.get(game, game)
     if game in GAMES or game.startswith(_JAXMARL):
         folder = _folder_of(game) if game in GAMES else _ROOT / "envs" / "jaxmarl_games"
     elif kind := _imported(game):  # A notebook has no file, so there it is the working folder.

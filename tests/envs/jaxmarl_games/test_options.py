@@ -134,3 +134,12 @@ def test_a_stored_run_on_smax_keeps_its_critic_and_its_settings(tmp_path):
     learner = registry.learner_module("ppo").build(run.env, run.config, AXIS)
     assert folder.checkpoint.take(Program(learner, run.seeds, 1).shapes).updates == 2
     assert load_policy(folder.path).env == run.env == make(SMAX, cut_after=6)
+
+
+def test_both_overcookeds_share_presets_which_add_no_shaping_to_a_stored_run(tmp_path):
+    assert registry.preset_file("jaxmarl:overcooked_v2", "mappo").name == "overcooked.ppo.yaml"
+    assert resolve("ppo", {"env": "jaxmarl:overcooked"}).config.shaping_end > 0
+    lines = (DATA / "run-v1-smax" / "config.yaml").read_text().splitlines()
+    kept = [line for line in lines if not line.startswith("env")]
+    (file := tmp_path / "config.yaml").write_text("\n".join(["env: jaxmarl:overcooked", *kept]))
+    assert resolve("ppo", {"config": str(file)}).config.shaping_end == 0

@@ -1,0 +1,33 @@
+# This is for vdn, and qmix and iql take it too. One preset serves every map.
+fast:
+  steps: 1e6
+  reports: 10
+  eval_games: 1000
+  net: mlp
+  hidden: [128, 128]
+  layer_norm: true
+  games: 128
+  rollout_length: 16
+  gradient_steps: 4
+  batch_size: 128
+  capacity: 16384
+  warmup: 1024
+  priority_exponent: 0
+  target_rate: 0.05
+  epsilon: 0.1
+  epsilon_alpha: 1
+  epsilon_boost: 0.9
+  boost_end: 0.1
+  optimizer: muon
+  lr: 3e-3
+
+gpu:
+  extends: fast
+  steps: 2e7
+  report_games: 1000
+  precision: bf16
+  hidden: [256, 256]
+  games: 1024
+  batch_size: 1024
+  capacity: 131072
+  warmup: 8192

@@ -1,0 +1,30 @@
+# This serves every layout of both versions. Games are long and alike, so a report plays only a few.
+fast:
+  steps: 2e6
+  reports: 10
+  report_games: 32
+  eval_games: 1000
+  method: vdn
+  hidden: [128, 128]
+  games: 128
+  rollout_length: 16
+  stagger: true
+  minibatch_size: 1024
+  reward_scale: 0.1
+  shaping_end: 0.5
+  q_lambda: 0.7
+  epsilon: 0.05
+  epsilon_alpha: 0
+  epsilon_boost: 0.95
+  boost_end: 0.3
+  optimizer: muon
+  lr: 3e-3
+
+gpu:
+  extends: fast
+  steps: 5e7
+  report_games: 250
+  precision: bf16
+  hidden: [256, 256]
+  games: 1024
+  minibatch_size: 8192
