@@ -2,7 +2,7 @@
 # seeds grow into much the same policy (arXiv:2511.22581).
 fast:
   env.observation: digest
-  steps: 3.2e7
+  steps: 3.6e7
   reports: 10
   net: equivariant
   precision: auto
@@ -12,12 +12,12 @@ fast:
   slot_width: 8
   residual_blocks: 1
   privileged_width: 64
-  games: 256
+  games: 512
   rollout_length: 32
-  minibatch_size: 2048
+  minibatch_size: 4096
   gamma: 0.999
   optimizer: muon
-  lr: 4e-3
+  lr: 3e-3
   weight_decay: 0.03
   penalty_start: 0.03
   penalty_end: 0.2
@@ -25,7 +25,7 @@ fast:
   gae_lambda: 0.9
   entropy: 0.14
   entropy_end: 0.143
-  value_weight: 0.5
+  value_weight: 0.25
   greedy: true
   net=publ-lstm: {env.observation: v0}  # The digest has no public part.
 
