@@ -24,7 +24,8 @@ from .run import Run
 from .stopping import Interrupted
 from .timing import Forecast
 
-_CALL_SECONDS = 1.0  # Long enough to hide a call's overhead, short enough for Ctrl-C.
+# Short enough for Ctrl-C, and long enough to hide that each call maps its scratch memory anew.
+_CALL_SECONDS = 2.5
 _SAVE_SHARE = 0.05  # A very large checkpoint is written less often, to stay within this share.
 
 
