@@ -28,6 +28,10 @@ fast:
   value_weight: 0.25
   greedy: true
   net=publ-lstm: {env.observation: v0}  # The digest has no public part.
+  # A step costs more with each player. These runs are shorter, so they learn at a higher rate.
+  env.players=3: &more {steps: 1.2e7, lr: 4e-3, entropy: 0.12, penalty_start: 0.05, penalty_end: 0.3}
+  env.players=4: {<<: *more, steps: 1e7, entropy: 0.1}
+  env.players=5: {<<: *more, steps: 9e6, entropy: 0.1}
 
 gpu:
   extends: fast
