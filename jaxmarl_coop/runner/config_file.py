@@ -1,10 +1,12 @@
 """Files of settings and of presets. Values stay text until their declared type is known."""
 
+import contextlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from .. import registry
 from .._io.yaml_file import as_yaml, read_yaml
 from ..errors import UserError, unknown
 from ..settings import import_name
@@ -52,19 +54,28 @@ def is_record(path: Path, settings: Mapping[str, Any]) -> bool:
 def from_version_1(record: Mapping[str, Any]) -> dict[str, Any]:
     """Return a run's record with the values that its defaults stood for in version 1.
 
-    JaxMARL's games then had no global state, and those of Brax reset by themselves.
+    JaxMARL's games then had no global state, and those of Brax reset by themselves. A run kept no
+    copy of a shipped policy, whose name may since have passed to a better one.
     """
+    record = {key: _as_shipped_then(value) for key, value in record.items()}
     then = {("state", "auto"): "observations", ("env.auto_reset", "null"): True}
     if not str(record.get("env")).startswith("jaxmarl:"):
         return dict(record)
     return {**record, **{key: x for (key, old), x in then.items() if record.get(key, x) == old}}
 
 
+def _as_shipped_then(name: Any) -> Any:
+    if isinstance(name, list):
+        return list(map(_as_shipped_then, name))
+    replaced = f"{name}-v1" in registry.POLICIES and registry.shipped_policy(name)
+    return f"{name}-v1" if replaced else name
+
+
 def read_preset(path: Path | None, name: str, given: Mapping[str, Any] = {}) -> dict[str, Any]:
     """Return the keys of one preset. Its entry `extends` names another preset to start from.
 
-    The keys under an entry `key=value` or `key=*` apply if that key is `given` that value. Such
-    entries are not inherited through `extends`.
+    The keys under an entry `key=value`, `key<=number` or `key=*` apply if that key is `given` such
+    a value, and later entries win. They are not inherited through `extends`.
     """
     presets, values, seen = _read_presets(path), dict[str, Any](), list[str]()
     while name:
@@ -73,9 +84,8 @@ def read_preset(path: Path | None, name: str, given: Mapping[str, Any] = {}) -> 
         if name in seen:
             raise UserError(f"{path}: the preset {name!r} extends itself.")
         own = _flatten(path, {key: x for key, x in presets[name].items() if "=" not in key})
-        for key, value in () if seen else given.items():
-            for case in (f"{key}=*", f"{key}={str(value).strip().lower()}"):
-                own |= _flatten(path, presets[name].get(case, {}))
+        for case, keys in () if seen else presets[name].items():
+            own |= _flatten(path, keys) if _applies(case, given) else {}
         seen.append(name)
         name = str(own.pop("extends", "")).lower()
         values = own | values
@@ -85,6 +95,15 @@ def read_preset(path: Path | None, name: str, given: Mapping[str, Any] = {}) -> 
 def preset_names(path: Path | None) -> list[str]:
     """Return the values that `preset` may have. Without a file, `fast` means general defaults."""
     return list(_read_presets(path))
+
+
+def _applies(case: str, given: Mapping[str, Any]) -> bool:
+    key, equals, wanted = case.partition("=")
+    if key.endswith("<"):
+        # A value that is no number is refused later, where its type is known.
+        with contextlib.suppress(TypeError, ValueError):
+            return float(given.get(key[:-1], "")) <= float(wanted)
+    return bool(equals) and key in given and wanted in ("*", str(given[key]).strip().lower())
 
 
 def _read_presets(path: Path | None) -> dict[str, Any]:

@@ -36,15 +36,18 @@ def test_a_shipped_name_stands_for_a_run_folder(name, tmp_path, monkeypatch):
         resume(name)
 
 
+LEAST = {"hanabi-2p": 23.8, "hanabi-2p-obl": 20, "hanabi-2p-v1": 23.7, "pursuit": 800}
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "name", ["hanabi-2p", *(pytest.param(x, marks=long) for x in ("hanabi-2p-obl", "pursuit"))]
+    "name", [pytest.param(x, marks=() if x == "hanabi-2p" else long) for x in registry.POLICIES]
 )
 def test_a_shipped_policy_earns_its_recorded_score(name):
     policy, (run,) = load_policy(name), read_runs([name])[0]
     result = evaluate(policy.env.standard(), policy, jax.random.key(1), 250)
     assert result.score == pytest.approx(run.summary["score"], abs=4 * result.error)
-    assert run.summary["score"] > {"hanabi-2p": 22.5, "hanabi-2p-obl": 20, "pursuit": 800}[name]
+    assert run.summary["score"] > LEAST[name]
 
 
 @pytest.mark.parametrize(

@@ -178,3 +178,12 @@ def test_a_stored_chain_whose_first_stage_must_train_again_keeps_what_the_later_
     assert len(jaxmarl_coop.resume(home, stream=said)["stages"]) == 3
     assert digest_of_policy(load_policy(home / "belief-1/inputs/policy/0/level-1")) == before
     assert f"into {(home / 'level-1').resolve()}. Compiling" in said.getvalue()
+
+
+@pytest.mark.parametrize(("version", "name"), [("", "-v1"), ("format_version: 2\n", "")])
+def test_a_run_of_format_1_keeps_the_shipped_policy_that_it_named(version, name):
+    """Such a run has no copy of it."""
+    run = resolve("best_response", {"env": "hanabi", "partners": "[hanabi-2p,rule-based]"})
+    Path("old.yaml").write_text(run.to_yaml().replace("format_version: 2\n", version))
+    partners = resolve("best_response", {"config": "old.yaml"}).config.partners
+    assert partners == (f"hanabi-2p{name}", "rule-based")

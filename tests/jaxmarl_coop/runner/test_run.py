@@ -107,6 +107,8 @@ def test_a_preset_follows_the_keys_that_are_given():
 
     assert chosen("r2d2", **{"env.players": 5}).config.steps < chosen("r2d2").config.steps
     assert chosen("r2d2", steps=7, **{"env.players": 5}).config.steps == 7
+    lengths = [{"minutes": "2"}, {"steps": "3e6"}, {"minutes": 20}, {"minutes": "none"}, {}]
+    assert [chosen("ppo", **x).config.games for x in lengths] == [256, 256, 512, 512, 512]
     assert chosen("r2d2", net="publ-lstm").env.observation == "v0"
     assert chosen("ppo", env="pursuit", hidden="[8]").config.net == "mlp"
     started = chosen("r2d2", init="hanabi-2p-obl")
