@@ -174,8 +174,8 @@ def test_jaxnav_has_all_its_discrete_actions_and_is_truncated_while_a_robot_driv
 @pytest.mark.skipif(not importlib.util.find_spec("brax"), reason="brax is not installed")
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_brax_says_which_endings_are_truncations():
-    theirs = jaxmarl.make("hopper_3x1", episode_length=20, auto_reset=False)
-    _, _, _, last, end = side_by_side(make("jaxmarl:hopper_3x1", episode_length=20), theirs, 16)
+    theirs = jaxmarl.make("hopper_3x1", episode_length=50, auto_reset=False)
+    _, _, _, last, end = side_by_side(make("jaxmarl:hopper_3x1", episode_length=50), theirs, 16)
     np.testing.assert_array_equal(last["outcome"].truncated, end["state"].info["truncation"])
     assert set(last["outcome"].truncated) == {False, True}
 
