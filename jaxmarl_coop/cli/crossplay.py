@@ -130,7 +130,7 @@ class _Progress:
             )
         if time.monotonic() - self._spoke > _QUIET_SECONDS:
             self.save()
-            self.display.say(f"{done} of {total} tables played")
+            self.display.say(f"{done} of {total} seatings played")
             self._spoke = time.monotonic()
 
     def save(self) -> None:

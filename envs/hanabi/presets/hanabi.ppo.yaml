@@ -32,6 +32,9 @@ fast:
   env.players=3: &more {steps: 1.2e7, lr: 4e-3, entropy: 0.12, penalty_start: 0.05, penalty_end: 0.3}
   env.players=4: {<<: *more, steps: 1e7, entropy: 0.1}
   env.players=5: {<<: *more, steps: 9e6, entropy: 0.1}
+  # A short run needs more gradient steps, and longer ones.
+  minutes<=4: &short {games: 256, minibatch_size: 2048, lr: 6e-3}
+  steps<=8e6: *short
 
 gpu:
   extends: fast
@@ -47,19 +50,6 @@ gpu:
   lr: 2e-3
   net=publ-lstm: {env.observation: v0}
 
-# A smaller network with no memory, on plain observations, for partners from other runs.
+# The default plays as well with strangers as any recipe that we have.
 crossplay:
   extends: fast
-  env.observation: v0
-  steps: 4.2e7
-  precision: f32
-  width: 160
-  row_width: 48
-  residual_blocks: 0
-  privileged_width: 0
-  games: 256
-  minibatch_size: 2048
-  penalty_start: 0.1
-  penalty_end: 0.5
-  entropy: 0.15
-  entropy_end: 0.25
