@@ -32,8 +32,8 @@ fast:
   env.players=3: &more {steps: 1.2e7, lr: 4e-3, entropy: 0.12, penalty_start: 0.05, penalty_end: 0.3}
   env.players=4: {<<: *more, steps: 1e7, entropy: 0.1}
   env.players=5: {<<: *more, steps: 9e6, entropy: 0.1}
-  # A short run needs more gradient steps, and longer ones.
-  minutes<=4: &short {games: 256, minibatch_size: 2048, lr: 6e-3}
+  # A short run needs more and longer gradient steps, and less noise in them.
+  minutes<=4: &short {games: 256, minibatch_size: 2048, lr: 8e-3, gae_lambda: 0.8, entropy: 0.1}
   steps<=8e6: *short
 
 gpu:
