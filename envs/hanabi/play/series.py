@@ -41,6 +41,9 @@ class Series:
         # Compile everything on a game that is thrown away, so that the first move is quick.
         trial = Match(deal(self.env, self.names, 0), [self.policy])
         trial.move(trial.turns[0].legal[0])
+        self._rehearsal = Review(trial, [])
+        if self.coach:  # It compiles while the person plays.
+            self.coach.start(self._rehearsal)
         self._deal()
 
     def snapshot(self) -> dict[str, Any]:
@@ -79,6 +82,7 @@ class Series:
         """End the game and save it, even in the middle of a round. Raise if a file is unsaved."""
         with self.lock:
             self.match.given_up = True
+            self._rehearsal.dropped.set()
             self._drop_review()
             self._store()
         if self._failure:
