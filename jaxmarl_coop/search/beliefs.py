@@ -78,6 +78,7 @@ def exact_table(blueprint: Blueprint, record: Record, config: SearchConfig) -> t
     return items, jax.nn.softmax(jnp.log(prior) + trails.marks.log_likelihood[:, -1])
 
 
+@in_32_bits
 def exact_belief(
     blueprint: Blueprint, record: Record, config: SearchConfig, earlier: Particles, key: Array
 ) -> Particles:

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ..env.unseen import Unseen, fits, grounded_weights, one_hot, pick
+from ..precision import in_32_bits
 from .beliefs import Particles, as_particles, resample
 from .blueprint import Blueprint, at
 from .config import SearchConfig
@@ -31,6 +32,7 @@ class _Change(NamedTuple):
     unseen: Unseen  # now
 
 
+@in_32_bits
 def particle_belief(
     blueprint: Blueprint, record: Record, config: SearchConfig, earlier: Particles, key: Array
 ) -> Particles:

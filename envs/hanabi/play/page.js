@@ -177,7 +177,7 @@ function verdict() {
   const cost = game.coach?.costs[at];
   if (!cost) return [];
   if (cost.better.move === game.moves[at]) return ["The coach found no better move than the one made."];
-  return ["The move made cost ", amount(cost), ` points, against: ${describe(cost.better)}.`, costly(cost) ? "" : " That may be noise."];
+  return ["The move made cost ", amount(cost), ` points. Better: ${describe(cost.better)}.`, costly(cost) ? "" : " That may be noise."];
 }
 
 function coachNote(found) {

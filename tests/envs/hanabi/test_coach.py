@@ -114,7 +114,7 @@ def test_the_page_stays_usable_while_the_coach_works(page):
         assert costs == sorted(costs, reverse=True)
         assert [line.split(": ")[1][:3] for line in listed] == ["You", "You"]
         page.click("#costly-0")
-        expect(page.locator("#cost")).to_contain_text("against: play card 1")
+        expect(page.locator("#cost")).to_contain_text("Better: play card 1")
         page.click("#new")
         expect(page.locator("#coach")).to_be_hidden()
     finally:
