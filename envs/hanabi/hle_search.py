@@ -1,7 +1,7 @@
 """Let a searching agent play in the reference engine, which hands it only one seat's view."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from jaxmarl_coop._extras import check_extra
+from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.search import SearchConfig, particle_belief
 from jaxmarl_coop.search.beliefs import Belief
 from jaxmarl_coop.search.games import make_team
@@ -50,6 +51,13 @@ class SearchAgent(Agent):
         self._view = View("canonical")
         self._layout = layout_of(self.env, self._view)
         self._first_memory, self._decide = None, self._search
+        self._offset = 0  # of the mover from the seat whose observation is being read
+
+    def act(self, observation: Mapping[str, Any]) -> dict[str, Any] | None:
+        """Do as `Agent.act` does, and refuse a game of which a turn has been left out."""
+        # The bits of an opening position do not say who moves first.
+        self._offset = observation.get("current_player_offset", 0)
+        return super().act(observation)
 
     def score(self, games: int = 200, seed: int = 0) -> tuple[float, float]:
         """Do as `engine_score` does, on the same deals, with this agent in every seat."""
@@ -71,7 +79,13 @@ class SearchAgent(Agent):
         self, key: Array, player: Player | None, bits: np.ndarray, legal: np.ndarray, seat: int
     ) -> tuple[Array, Player, int]:
         env, on_turn = self._team.blueprint.env, not legal[-1]
-        state = _state_seen(env, bits, seat, on_turn, player and player.record.state)
+        before = player and player.record.state
+        state = _state_seen(env, bits, seat, self._offset, before)
+        if not _follows(env, before, state):
+            raise UserError(
+                f"a search needs the whole game, so `act` must be given seat {seat}'s observation "
+                "once on every turn, whoever moves."
+            )
         if player is None:
             player = self._team.seat(seat, state)
         else:
@@ -81,10 +95,10 @@ class SearchAgent(Agent):
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _state_seen(env: Hanabi, bits: Array, seat: int, on_turn: bool, before: Any) -> State:
+def _state_seen(env: Hanabi, bits: Array, seat: int, offset: int, before: Any) -> State:
     """Return the state that the engine's bits show `seat`, given the one before, if any."""
     bits, nothing = bits.astype(jnp.float32), jnp.zeros(env.players, jnp.uint32)
-    state = views.state_from_engine(env, bits, nothing, on_turn)
+    state = views.state_from_engine(env, bits, nothing, offset)
     if before is None:
         counts = {"turns_left": jnp.int32(env.players), "moves_made": jnp.int32(0)}
     else:
@@ -97,6 +111,13 @@ def _state_seen(env: Hanabi, bits: Array, seat: int, on_turn: bool, before: Any)
         }
     state = state._replace(mover=(state.mover + seat) % env.players, **counts)
     return unseen.without_own_hand(env, state, seat)
+
+
+def _follows(env: Hanabi, before: Any, state: State) -> bool:
+    """Return whether `state` is one turn after `before`, or without that is an opening."""
+    if before is None:
+        return not state.last_move
+    return int(state.mover) == (int(before.mover) + 1) % env.players
 
 
 def _last_action(env: Hanabi, move: int) -> int:

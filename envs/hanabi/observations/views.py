@@ -74,7 +74,7 @@ def from_engine(
     """
     if view.base == "digest":
         released = jnp.zeros(game.players, jnp.uint32) if released is None else released
-        state = state_from_engine(game, bits, released, on_turn)
+        state = state_from_engine(game, bits, released, jnp.where(on_turn, 0, 1))
         return unpack(game, digest.observe_packed(game, state, 0, view), view)
     layout = layout_of(game, view)
     last_move = slice(layout.span("last_actor").start, layout.span("last_result").stop)
@@ -89,11 +89,11 @@ def from_engine(
     return jnp.append(bits, beliefs.odds(game, layout, rows)) if view.odds else bits
 
 
-def state_from_engine(game: Options, seen: Array, released: Array, opens: ArrayLike) -> State:
+def state_from_engine(game: Options, seen: Array, released: Array, opener: ArrayLike) -> State:
     """Return a state that shows seat 0 what it has `seen`: the engine's canonical f32 bits.
 
     Seat 0's own cards are unknown, so they stand there as every card at once. `released`
-    is in the order of the seats. Before any move, `opens` says whether seat 0 begins.
+    is in the order of the seats. Before any move, `opener` is the seat that begins.
     """
     places = layout_of(game, View("canonical")).flat
     features = {name: word(seen[at]) for name, at in places.items()}  # [items, colours, width]
@@ -122,7 +122,7 @@ def state_from_engine(game: Options, seen: Array, released: Array, opens: ArrayL
     move |= (bits("last_touched") | bits("last_slot")) << SLOTS_AT
     ahead = (place("last_target") - place("last_actor")) % game.players
     move = (move | keep(number("last_target"), ahead << TARGET_AT))[0]
-    mover = jnp.where(move != 0, (place("last_actor") + 1) % game.players, jnp.where(opens, 0, 1))
+    mover = jnp.where(move != 0, (place("last_actor") + 1) % game.players, opener)
     heights = as_set(features["stacks"][0])
     played = keep(heights != 0, 2 * heights - 1) << word(np.arange(game.colors) * game.ranks)
     pile, zero = as_set(features["pile"][0]), jnp.int32(0)

@@ -177,3 +177,16 @@ def test_a_searching_agent_builds_our_own_record_from_the_engines_view(rl_env, t
     if env.players == 2:
         (plain, _), (searched, error) = engine_score(blueprint.policy, 60), agent.score(60)
         assert searched > plain + 2 * error
+
+
+@pytest.mark.peers
+@pytest.mark.slow
+def test_a_searching_agent_refuses_a_game_with_a_turn_left_out(rl_env):
+    agent = SearchAgent(searching.blueprint_of().policy, seats=[])
+    engine = rl_env.HanabiEnv({**agent.config, "seed": 0})
+    seen = engine.step(agent.act(engine.reset()["player_observations"][0]))[0]
+    with pytest.raises(UserError, match="seat 1's observation once on every turn"):
+        agent.act(seen["player_observations"][1])
+    seen = engine.step(seen["player_observations"][1]["legal_moves"][-1])[0]
+    with pytest.raises(UserError, match="seat 0's observation once on every turn"):
+        agent.act(seen["player_observations"][0])
