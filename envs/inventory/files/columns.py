@@ -80,9 +80,16 @@ def with_histories(
                 path = (folder / user_path(column.csv.replace("\\", "/"))).resolve()
                 loaded.files[column.csv], loaded.columns[node.name] = path, column
             users.setdefault((path, plain_name(column.sheet or "")), {})[number] = column
+    lengths: dict[str, Path] = {}
     for source, ((path, _), columns) in enumerate(users.items()):
         sample, holdout = (_agreed(path, columns.values(), key) for key in ("sample", "holdout"))
-        table = _table(path, columns.values(), loaded.reports)
+        table, each = _table(path, columns.values(), loaded.reports)
+        if each and len(lengths := lengths | {each: path}) > 1:
+            found = " and ".join(f"{x} in {file.name}" for x, file in lengths.items())
+            raise UserError(
+                f"a period is {found}, but a network has one length of period. Add up the shorter "
+                "ones with 'period', or add 'date: none' to take a file's rows as they stand."
+            )
         for number, column in columns.items():
             history = History(source, b"", sample or "window", holdout or 0.0, column.digest)
             if not column.digest:
@@ -107,19 +114,21 @@ def recent_sales(
         raise UserError("sales= reads one sheet, and the nodes have several. Fill in the state.")
     if len({column.series for column in columns}) < len({(x.csv, x.series) for x in columns}):
         raise UserError("sales= reads one file, and the nodes have several. Fill in the state.")
-    table = _table(path, columns, reports)
+    table, _ = _table(path, columns, reports)
     return np.column_stack([table[column.series] for column in columns]), reports[0]
 
 
-def _table(path: Path, columns: Collection[Column], reports: list[str]) -> dict[Series, np.ndarray]:
-    """Return the values of the columns that are in the file, and add its report to `reports`."""
+def _table(
+    path: Path, columns: Collection[Column], reports: list[str]
+) -> tuple[dict[Series, np.ndarray], str]:
+    """Return the values of the file's columns and the length of its periods. Add to `reports`."""
     if not (series := list(dict.fromkeys(x.series for x in columns if x.in_file))):
-        return {}
+        return {}, ""
     keys = {key: _agreed(path, columns, key) for key in values_of(Layout()) if key != "sheet"}
     sheet = next((column.sheet for column in columns if column.sheet), None)
     sales = read_sales(path, series, Layout(**keys | {"date": keys["date"] or ""}, sheet=sheet))
     reports.append(sales.report(f"{path.name}, sheet {sheet!r}" if sheet else path.name))
-    return dict(zip(series, sales.values, strict=True))
+    return dict(zip(series, sales.values, strict=True)), sales.each
 
 
 def _agreed(path: Path, columns: Collection[Column], key: str) -> Any:

@@ -30,6 +30,7 @@ class Sales(NamedTuple):
     span: str  # such as "52 weeks, 2024-01-01 to 2024-12-23"
     rows: int  # how many were read
     remarks: list[str]  # sentences on what was left out or filled in
+    each: str  # the length of a period, such as "1 week", if dates show it
 
     def report(self, name: str) -> str:
         """Return the rows read, their range and those left out, for the file called `name`."""
@@ -82,7 +83,8 @@ def _agreed(reader: "_Reader", timelines: list[Timeline]) -> Sales:
     results = [sales for own in found.values() for sales in own]
     if results and all(found.values()) and len({x.values.tobytes() for x in results}) == 1:
         spans = dict.fromkeys(sales.span for sales in next(iter(found.values())))
-        return results[0]._replace(span=", or as ".join(spans))
+        each = results[0].each if len({sales.each for sales in results}) == 1 else ""
+        return results[0]._replace(span=", or as ".join(spans), each=each)
     if not results and (len(found) > 1 or len(set(map(str, errors))) == 1):
         raise errors[0]
     if len(found) > 1:
@@ -144,7 +146,7 @@ class _Reader:
             remarks.append(f"Skipped as closed: {placed.closed}.")
         if zeros := [f"{n:,} for {x}" for x, n in zip(self.series, absent, strict=True) if n]:
             remarks.append(f"Periods counted as 0: {_some(zeros)}.")
-        return Sales(np.array(values, np.int32), placed.span, len(read), remarks)
+        return Sales(np.array(values, np.int32), placed.span, len(read), remarks, placed.each)
 
     def _periods(self, where: Where, timeline: Timeline | None) -> tuple[list[Row], totals.LeftOut]:
         table, rows, used = self.table, self.chosen[where], self.used[where]

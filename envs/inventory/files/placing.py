@@ -25,6 +25,7 @@ class Placed(NamedTuple):
     length: int
     span: str  # the periods, in words
     closed: str = ""  # those that were skipped, in words
+    each: str = ""  # the length of a period, such as "1 week", if dates show it
 
 
 def place_in_order(table: Table, groups: Groups) -> Placed:
@@ -79,6 +80,7 @@ def place_by_time(
         len(kept),
         f"{calendar.count(len(kept))}, {ends[0]} to {ends[1]}",
         calendar.count(skipped) if skipped else "",
+        "" if timeline.unit else calendar.count(1),
     )
 
 
@@ -99,7 +101,16 @@ def _timed(
         return timed, calendar
     timed = {x: [(time - time % DAY, row) for time, row in own] for x, own in timed.items()}
     days = [time for own in timed.values() for time, _ in own]
-    return timed, Calendar(min(days), DAY) if period == "day" else calendar_of(days)
+    calendar, steps = calendar_of(days), {b - a for a, b in itertools.pairwise(sorted({*days}))}
+    # An item that sells now and then is not weekly or monthly, if the file's other rows are daily.
+    seldom = calendar.length > DAY and len(steps) > 1 and _has_most_days(table, timeline)
+    return timed, Calendar(min(days), DAY) if period == "day" or seldom else calendar
+
+
+def _has_most_days(table: Table, timeline: Timeline) -> bool:
+    """Return whether the whole file has a row on most of the days that it spans."""
+    days = {time // DAY for time in all_times(table, timeline)}
+    return bool(days) and 2 * len(days) > max(days) - min(days)
 
 
 def _quiet_ends(

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from . import dates
+from .quantities import readings
 from .table import Row, Table, plain_name
 
 _UNITS = {
@@ -19,7 +20,15 @@ _UNITS = {
 }
 _UNIT_OF = {word: unit for unit, words in _UNITS.items() for word in words.split()}
 _FILLERS = re.compile(r"\b(no|nr|num|number|id|key|index|iso|fiscal|calendar|of \w+)\b|[#.]")
-_COUNT = re.compile(r"(?:(?:20\d\d ?)?([^\W\d]+)[ .#]*)?(\d{1,9})(?:[.,]0+)?")
+# Names such as "YearMonth" and "Week ending", which count only if no other column dates the rows.
+_LOOSE_NAME = re.compile(
+    r"(?:(?:sales?|trading|retail|order|fiscal|calendar|iso|year|yr|yyyy) ?)*"
+    r"(week|wk|month|day|period|(?<=yyyy)(?:ww|mm))"
+    r" ?(?:no|nr|num|number|id|key|label|(?:start|end)(?:ing)?)?"
+)
+_LIKE_A_DATE = re.compile(r"(?<![\d#])(19|20)\d\d(\d{4})?(?!\d)|^\d\d?[./-]\d")
+_MONTH_AND_NUMBER = re.compile(r"([^\W\d]{3,})\.?[ -]+([0-3]?\d)")
+_COUNT = re.compile(r"(?:(?:20\d\d ?)?([^\W\d]+)[ .#]*|20\d\d(?=[0-5]\d$))?(\d{1,9})(?:[.,]0+)?")
 # The numbers after which a count starts again.
 _LAST = {"week": (52, 53), "month": (12,), "quarter": (4,), "period": (12, 13, 23, 24, 52, 53)}
 _LAST["day"] = (4, 5, 6, 7, 28, 29, 30, 31, 365, 366)
@@ -63,9 +72,11 @@ def find_timelines(
     counts = filter(None, (_as_counts(table, rows, at, at in named) for at in places))
     if finest := max(counts, key=_changes, default=None):
         return [finest]
-    for at in (at for at in named if column or unit_named(table.header[at]) != "year"):
+    for at in (at for at in places if at not in named and _LOOSE_NAME.fullmatch(table.header[at])):
+        return find_timelines(table, rows, used, table.header[at], order)
+    for at in places:
         middle = rows[len(rows) // 2]
-        if column or re.search(r"\b(19|20)\d\d\b|\d[./-]\d", middle.cells[at]):
+        if column or _has_unread_dates(table, rows, at):
             raise table.refusal(
                 middle,
                 table.header[at],
@@ -113,12 +124,40 @@ def counted_on(table: Table, rows: Sequence[Row], timeline: Timeline) -> list[in
     return [x + offset for x, offset in zip(numbers[::way], offsets, strict=True)][::way]
 
 
+def _has_unread_dates(table: Table, rows: Sequence[Row], at: int) -> bool:
+    """Return whether a column seems to say when the rows happened, in a form that is not read."""
+    cell, unit = rows[len(rows) // 2].cells[at], unit_named(table.header[at])
+    if unit in ("week", "month", "quarter"):
+        return any(map(str.isdigit, cell))
+    if unit:
+        return unit != "year" and bool(re.search(r"\b(19|20)\d\d\b|\d[./-]\d", cell))
+    alike = {x for row in rows if _LIKE_A_DATE.search(x := row.cells[at]) and not readings(x)}
+    return 2 * len(alike) > max(len(rows), 2)
+
+
+def _are_days_of_months(cells: Sequence[str]) -> bool:
+    """Return whether cells such as "Jan 24" are days. If 24 is a year, the months change first."""
+    found = list(filter(None, map(_MONTH_AND_NUMBER.fullmatch, dict.fromkeys(cells))))
+    numbers, same = [int(x[2]) for x in found], [a[1] == b[1] for a, b in itertools.pairwise(found)]
+    return 2 * sum(same) > len(set(cells)) and max(numbers) - min(numbers) >= 14
+
+
+def _are_months(cells: Collection[str]) -> bool:
+    """Return whether a column's numbers are all like 202403."""
+    numbers = list(filter(str.isdigit, cells))
+    return bool(numbers) and all(re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])", x) for x in numbers)
+
+
 def _as_dates(
     table: Table, rows: Sequence[Row], at: int, order: str | None, named: bool
 ) -> list[Timeline]:
     """Return the readings of a column as dates that read the most rows, or none if it has none."""
     unit = _unit_within(table.header[at])
     sample = [row.cells[at] for row in rows[:: len(rows) // _SAMPLE + 1]]
+    if _are_days_of_months([row.cells[at] for row in rows]):
+        return []
+    if named and unit != "week" and _are_months({row.cells[at] for row in rows}):
+        unit = "month"
     orders = [order] if order else list(dates.ORDERS[:2])
     if not order and any(re.match(r"\d\d-\d\d-\d\d\b", cell) for cell in sample):
         orders = list(dates.ORDERS)
@@ -175,6 +214,8 @@ def _as_counts(table: Table, rows: Sequence[Row], at: int, named: bool) -> Timel
 
 
 def _unit_within(header: str) -> str:
+    if loose := _LOOSE_NAME.fullmatch(header):
+        return {"ww": "week", "mm": "month"}.get(loose[1]) or _UNIT_OF[loose[1]]
     words = re.findall(r"[^\W\d]+", header.replace("date", " date "))
     return next((_UNIT_OF[word] for word in words if word in _UNIT_OF), "")
 

@@ -1,6 +1,7 @@
 """Telling the rows of a history that are periods from its totals and notes."""
 
 import collections
+import itertools
 import re
 from collections.abc import Sequence
 from decimal import Decimal
@@ -16,6 +17,8 @@ _WORDS = (
 _ONLY_TOTAL, _SAYS_TOTAL = re.compile(rf"{_WORDS}\W*"), re.compile(rf"\b{_WORDS}\b")
 _NO_LABEL = re.compile(r"|null|\\n|\(?all\b.*")
 _NOTE = re.compile(r"#|[^\W\d]+(:|\s+[^\W\d])|\(\d+ rows?")
+_DATE_PART = re.compile(r"\d+|[^\W\d]{3,}")
+_TWICE = "so a sum would count them twice. Delete such rows"
 
 LeftOut = dict[int, str]  # the reason, by the number of the row
 
@@ -75,7 +78,8 @@ def undated_rows(
 def refuse_dated_totals(
     table: Table, rows: Sequence[Row], used: Sequence[int], timeline: Timeline
 ) -> None:
-    """Refuse rows that hold the sum of the others of their date, as they would count twice."""
+    """Refuse dated rows that hold the sum of others, as they would count twice."""
+    _refuse_months_among_days(table, rows, timeline)
     for at in set(range(len(table.header))) - {*used, timeline.at}:
         names = {cell: plain_name(cell) for cell in {row.cells[at] for row in rows}}
         for label, name in names.items():
@@ -91,9 +95,37 @@ def refuse_dated_totals(
                 raise table.refusal(
                     own[0],
                     table.header[at],
-                    "this row is the total of the others of its date, so a sum would count them "
-                    "twice. Delete such rows, or choose the rows to sum with 'where'.",
+                    f"this row is the total of the others of its date, {_TWICE}, or choose the "
+                    "rows to sum with 'where'.",
                 )
+        labels = {label for label, name in names.items() if _SAYS_TOTAL.search(name)}
+        marked = [place for place, row in enumerate(rows) if row.cells[at] in labels]
+        for row in _subtotals(rows, marked, used):
+            cause = f"this row is the total of the rows beside it, {_TWICE}."
+            raise table.refusal(row, table.header[at], cause)
+
+
+def _subtotals(rows: Sequence[Row], marked: list[int], used: Sequence[int]) -> list[Row]:
+    """Return the `marked` rows that sum the rows up to the next such row, above or below.
+
+    Unless most of them do, there are none, as "Total" is then part of a name.
+    """
+    between = [rows[a + 1 : b] for a, b in itertools.pairwise([-1, *marked, len(rows)])]
+    found = [
+        rows[place]
+        for place, sides in zip(marked, itertools.pairwise(between), strict=True)
+        if any(_adds_up(rows[place], side, used, least=1) for side in sides)
+    ]
+    return found if 2 * len(found) > len(marked) else []
+
+
+def _refuse_months_among_days(table: Table, rows: Sequence[Row], timeline: Timeline) -> None:
+    """Refuse a row such as "Jan 2024" among whole dates, as a pivot table heads its groups so."""
+    parts = [len(_DATE_PART.findall(row.cells[timeline.at])) for row in rows]
+    if not timeline.unit and 2 in parts and max(parts) > 2:
+        row = rows[parts.index(2)]
+        cause = f"{row.cells[timeline.at]!r} stands for the days of other rows, {_TWICE}."
+        raise table.refusal(row, table.header[timeline.at], cause)
 
 
 def _unclear(cause: str) -> str:

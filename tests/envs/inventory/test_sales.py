@@ -176,6 +176,72 @@ def test_the_length_of_a_period_comes_from_the_dates(cells, span, tmp_path):
     assert sales(tmp_path / "s.csv").span.startswith(span)
 
 
+@pytest.mark.parametrize(
+    ("header", "form", "step"),
+    [
+        *((x, "%Y%m", 31) for x in ("period", "date", "YearMonth", "yyyymm", "year_month")),
+        *((x, "%G%V", 7) for x in ("period", "yearweek", "year_week")),
+        *((x, "%V", 7) for x in ("sales_week", "WeekNum")),
+        *(("date", x, step) for x in ("%b %d", "%b-%d") for step in (1, 7)),
+    ],
+)
+def test_loosely_named_and_short_dates_show_the_order_and_a_gap(header, form, step, tmp_path):
+    first = {31: "2023-11-01", 7: "2023-11-06", 1: "2023-11-25"}[step]
+    header, *rows = dated([day.strftime(form) for day in days(first, 14, step)], header)
+    assert read(tmp_path, "\n".join([header, *rows[::-1]])) == list(range(1, 15))
+    with_gap = "\n".join([header, *rows[:3], *rows[4:]])
+    assert read(tmp_path, with_gap, gaps="zero") == [1, 2, 3, 0, *range(5, 15)]
+
+
+@pytest.mark.parametrize(
+    ("header", "form"),
+    [("sold on", "%d/%m"), ("Dzien", "%d maja %Y"), ("Fiscal week", "FY%y W%d"), ("x", "%Y年%d日")],
+)
+def test_dates_that_cannot_be_read_are_not_passed_over(header, form, tmp_path):
+    text = "\n".join(dated([day.strftime(form) for day in days("2024-05-20", 4, -1)], header))
+    with pytest.raises(UserError, match=r"not a whole date.*'date: none'"):
+        read(tmp_path, text)
+    assert read(tmp_path, text, date="none") == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("each_day", "on_sunday", "message"),
+    [
+        ("{0},tea,10", "{0},Week total,70", "row 9, column 'item': .* total of the rows beside"),
+        ("{0},a,1\n{0},a Total,1\n{0},b,2\n{0},b Total,2", "", "row 3, column 'item': .* twice"),
+        ("{0},tea,10", "{0:%G-W%V},,70", "row 9, column 'date': '2024-W01' stands for the days"),
+    ],
+)
+def test_subtotals_with_a_date_are_never_summed(each_day, on_sunday, message, tmp_path):
+    rows = (
+        f"{each_day}\n{on_sunday * (x.weekday() == 6)}".format(x) for x in days("2024-01-01", 14)
+    )
+    with pytest.raises(UserError, match=message):
+        read(tmp_path, "\n".join(["date,item,units", *map(str.strip, rows)]), period="week")
+
+
+def test_an_item_named_total_is_summed(tmp_path):
+    rows = (f"{x},tea,{x.day}\n{x},Colgate Total,2" for x in days("2024-01-01", 7))
+    assert read(tmp_path, "\n".join(["date,item,units", *rows]), period="week") == [28 + 14]
+
+
+def test_an_item_that_seldom_sells_has_the_days_of_its_file(tmp_path):
+    every, sold = days("2024-01-01", 90), [0, 20, 55, 89]
+    rows = [*(f"{day},tea,1" for day in every), *(f"{every[i]},jam,5" for i in sold)]
+    text = "\n".join(["date,item,units", *rows])
+    wanted = [5 * (i in sold) for i in range(90)]
+    assert read(tmp_path, text, where={"item": "jam"}, gaps="zero") == wanted
+
+
+def test_days_in_one_file_and_weeks_in_another_are_refused(tmp_path):
+    (tmp_path / "a.csv").write_text("\n".join(dated(days("2024-01-01", 14))))
+    (tmp_path / "b.csv").write_text("\n".join(dated(days("2024-01-01", 2, 7))))
+    a, b = ({"csv": f"{name}.csv", "column": "units"} for name in "ab")
+    with pytest.raises(UserError, match=r"1 day in a\.csv and 1 week in b\.csv.*'period'"):
+        histories(network(tmp_path, a, b))
+    assert histories(network(tmp_path, a | {"period": "week"}, b)) == [[28, 77], [1, 2]]
+
+
 def test_day_and_month_are_asked_for_only_where_they_matter(tmp_path):
     text = "\n".join(dated(["01/03/2024", "02/03/2024", "02/04/2024"]))
     for keys in ({}, {"gaps": "zero"}):
