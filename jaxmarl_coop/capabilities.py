@@ -346,6 +346,13 @@ class HeldOut(Capability):
         Its own `standard()` stays on that data.
         """
 
+    def independent_games(self) -> tuple[float, float] | None:
+        """Return how many independent games its data is worth, and their degrees of freedom.
+
+        It is None if games share no data, so that every further game makes a score more certain.
+        """
+        return None
+
 
 class Itemised(Capability):
     """Each seat keeps accounts, such as its stock and profit, which `eval` reports."""

@@ -177,6 +177,9 @@ class Inventory(
             return self.standard()
         return self._with(selecting=True).standard()
 
+    def independent_games(self) -> tuple[float, float] | None:
+        return self.supply.sampler.independent_runs(self.max_steps, self.held_out)
+
     def joint_reward(self, outcome: Outcome) -> Array:
         return outcome.reward[-1] * self.num_agents  # In both models, that is the whole team's.
 

@@ -109,7 +109,7 @@ class Corrected:
         """Return the f32[nodes] profit of a period.
 
         A season pays for goods when it orders them. A business that goes on counts their cost when
-        it sells them, so buying less than it sells, and thus emptying the chain, earns nothing.
+        it sells them, so emptying the chain by buying less than it sells saves none of that cost.
         """
         network = self.network
         price, per_unit = network.of_nodes("price", float), network.of_nodes("unit_cost", float)

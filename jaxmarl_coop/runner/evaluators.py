@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import registry
 from ..capabilities import HeldOut
+from ..env import Env
 from ..evaluation import Evaluation, games_at_once
 from ..learner import Learner
 from ..policy import Policy
@@ -92,6 +93,24 @@ def over_seeds(scores: Sequence[float | None], errors: Sequence[float | None]) -
     return {"score": float(np.mean(ended)), "scores": ended, "error": error}
 
 
+def allowing_for_data(
+    scores: dict[str, Any], results: Collection[Evaluation], env: Env[Any]
+) -> dict[str, Any]:
+    """Return `scores` with the error of the data that all games of `env` share, and its `freedom`.
+
+    Neither more games nor more seeds reduce that error. Too little data leaves it unknown.
+    """
+    worth = env.independent_games() if isinstance(env, HeldOut) else None
+    if not worth or scores["error"] is None:
+        return scores
+    games, freedom = worth
+    if freedom < 1:
+        return scores | {"error": None}
+    variance = np.mean([result.error**2 * result.games for result in results])
+    error = math.sqrt(scores["error"] ** 2 + variance / games)
+    return scores | {"error": error, "freedom": math.floor(freedom)}
+
+
 def score_interval(summary: Mapping[str, Any]) -> tuple[float, float] | None:
     """Return Student's 95% interval of a summary's score: over seeds, or else over games.
 
@@ -100,7 +119,8 @@ def score_interval(summary: Mapping[str, Any]) -> tuple[float, float] | None:
     if not summary.get("error") or summary["diverged"]:
         return None
     seeds = len(summary["seeds"])
-    return interval(summary["score"], summary["error"], seeds if seeds > 1 else summary["games"])
+    samples = min(seeds if seeds > 1 else summary["games"], summary.get("freedom", math.inf) + 1)
+    return interval(summary["score"], summary["error"], samples)
 
 
 def in_words(summary: Mapping[str, Any]) -> str:

@@ -15,7 +15,7 @@ from ..evaluation import Evaluation, NotFinite
 from ..learner import Learner
 from ..policy import Policy
 from . import hosts, machine
-from .evaluators import Evaluator, Evaluators, over_seeds
+from .evaluators import Evaluator, Evaluators, allowing_for_data, over_seeds
 from .folder import RunFolder
 from .logs import Sink
 from .run import Run
@@ -76,7 +76,7 @@ class Job:
     def _summarize(self, evaluators: Evaluators) -> dict[str, Any]:
         run, each = self.run, [part.progress for part in self.ended]
         learner, results = evaluators.final.learner, self._results(evaluators.final)
-        first = next(iter(results.values()))
+        first, scores = next(iter(results.values())), self._scores(evaluators.final)
         steps = max(x.updates for x in each) * learner.steps_per_update
         self.folder.write_curve(run)
         summary = {
@@ -86,7 +86,7 @@ class Job:
             "seconds": sum(x.seconds for x in each),
             "steps_per_second": steps / sum(x.training_seconds for x in each),
             "minutes": self.minutes,
-            **self._scores(evaluators.final),
+            **allowing_for_data(scores, results.values(), run.env.standard()),
             "games": first.games,
             "seeds": list(run.seeds),
             "diverged": [seed for seed in run.seeds if seed not in results],

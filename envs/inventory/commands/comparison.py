@@ -15,6 +15,10 @@ from ..game import Inventory
 from . import intervals
 
 _PER_PERIOD = "profit_per_period"
+_NOT_HELD_OUT = (
+    "These games use rows that training saw too, which a policy can learn by heart. So a lead here "
+    "shows nothing about new demand. For that, train with 'holdout: 0.25' beside each sales file."
+)
 _HEADINGS = {
     "score": "score",
     _PER_PERIOD: "profit a period",
@@ -51,6 +55,7 @@ class Comparison:
     def as_data(self) -> dict[str, Any]:
         """Return the entries for `--json`."""
         data = self._details("policy")
+        data["on_training_rows"] = intervals.on_training_rows(self.env)
         if not self.best:
             return data
         data["baselines"] = {name: self._details(name) for name in list(self.games)[1:]}
@@ -69,13 +74,16 @@ class Comparison:
             warm_up = self.env.supply.warm_up
             lines.append(f"The profit a period leaves out a warm-up of {warm_up} periods.")
         lines += filter(None, [intervals.caveat(self.env)])
-        return "\n".join([*lines, "", *self._conclusion()] if self.best else lines)
+        lines += ["", *self._conclusion()] if self.best else []
+        return "\n".join(lines + [_NOT_HELD_OUT] * intervals.on_training_rows(self.env))
 
     def _conclusion(self) -> list[str]:
         difference, rival = self._difference(self.objective), self.titles[self.best]
         searched = self.best != "baseline"
         if self.verdict == "ahead":
-            words = f"The policy is ahead of {'every simple rule' if searched else 'the baseline'}."
+            beaten = "every simple rule" if searched else "the baseline"
+            where = " on its training rows" * intervals.on_training_rows(self.env)
+            words = f"The policy is ahead of {beaten}{where}."
         elif self.verdict == "behind":
             winner = f"The simple rule wins: {rival}" if searched else "The baseline"
             words = f"{winner} does better than the policy."

@@ -44,8 +44,15 @@ def caveat(env: Env[Any]) -> str:
     if not isinstance(env, Inventory) or not (sources := env.supply.sampler.sources):
         return ""
     scarcest = min(sources, key=lambda source: len(source.rows(env.held_out)))
-    kind = "held-out rows" if env.held_out and scarcest.holdout else "rows, which training saw too"
+    kind = "held-out rows" if env.held_out and scarcest.holdout else "rows"
     return (
         f"All games of {env.max_steps} periods are drawn from {len(scarcest.rows(env.held_out)):,} "
         f"{kind}. The intervals allow for that, and none is given where the rows are too few."
+    )
+
+
+def on_training_rows(env: Env[Any]) -> bool:
+    """Return whether some of the game's demand comes from rows that training draws from too."""
+    return isinstance(env, Inventory) and any(
+        not (env.held_out and source.holdout) for source in env.supply.sampler.sources
     )

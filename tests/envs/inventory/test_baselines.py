@@ -16,7 +16,8 @@ from envs.inventory.commands.intervals import estimate, evaluation
 from envs.inventory.commands.searching import rules_for, search_baseline
 from jaxmarl_coop import evaluate, load_policy, load_preset, save_policy
 from jaxmarl_coop.cli._players import score_as_data
-from jaxmarl_coop.evaluation import rollout
+from jaxmarl_coop.evaluation import rollout, summarize
+from jaxmarl_coop.runner.evaluators import allowing_for_data, over_seeds, score_interval
 from tests.envs.inventory.support import KEY, game
 from tests.helpers import SEEDS, train_each
 
@@ -122,6 +123,31 @@ def test_nine_overlapping_windows_give_no_interval():
     env, scores = with_history(60, 52), np.arange(5000.0) % 9
     assert estimate(env, "score", scores).interval is None
     assert score_as_data(evaluation(env, {"score": scores}))["error"] is None
+
+
+@pytest.mark.parametrize("seeds", [1, 20])
+@pytest.mark.parametrize("rows", [60, 104, 400])
+def test_a_runs_own_interval_is_as_wide_as_that_of_eval_whatever_its_seeds(rows, seeds):
+    env, scores = with_history(rows, 52), np.arange(5000.0) % 9
+    result = summarize({"score": scores})
+    summary = over_seeds([result.score] * seeds, [result.error] * seeds)
+    summary = allowing_for_data(summary, [result] * seeds, env)
+    ends = score_interval(summary | {"seeds": range(seeds), "diverged": [], "games": 5000})
+    wanted = estimate(env, "score", scores).interval
+    assert ends == (wanted and pytest.approx(wanted, 0.03))
+
+
+@pytest.mark.parametrize("held_out", [False, True])
+def test_a_lead_on_the_training_rows_is_called_that(held_out):
+    env = with_history(200, 20) if held_out else with_history(200, 20).for_selection()
+    teams = {
+        name: dict.fromkeys(("score", "profit_per_period"), profit + np.arange(4.0))
+        for name, profit in (("policy", 9), ("static", 1))
+    }
+    compared = Comparison(env, teams, {name: name for name in teams})
+    assert ("The policy is ahead of every simple rule." in compared.as_text()) == held_out
+    assert ("shows nothing about new demand" in compared.as_text()) != held_out
+    assert compared.as_data()["on_training_rows"] != held_out
 
 
 @pytest.mark.parametrize(

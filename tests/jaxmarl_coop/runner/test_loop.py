@@ -246,6 +246,7 @@ def test_held_out_rows_score_a_policy_and_choose_none(tmp_path, judge, keep):
     game = {"env": "inventory", "env.network": str(ROOT / "envs/inventory/examples/seasonal.yaml")}
     summary = run(tmp_path, lr="1,2", keep=keep, **game)
     assert [(row["selection"], row["score"]) for row in summary["runs"]] == [(12, -12), (6, -6)]
+    assert summary["freedom"] == 1, "104 held-out rows are two windows of 52"
     winner = tmp_path / "2-lr-2"
     assert [row["score"] for row in RunFolder(winner).read_metrics()] == [2, 6, 12]
     policy, best = ((winner / f"{name}.safetensors").read_bytes() for name in ("policy", "best"))
