@@ -108,7 +108,7 @@ def _cells(scores: Sequence[Score], found: Findings, paper: Paper) -> list[list[
     for label in dict.fromkeys(score.game for score in scores):
         own, game = {x.method: x for x in scores if x.game == label}, paper.game(label)
         unequal, decimals = label in found.unequal, _decimals(list(own.values()))
-        best = [] if unequal else _best([x for x in found.scores if x.game == label])
+        best = [] if unequal else _best(found.scores, label)
         cells = {name: _cell(x, decimals, x in best, counted, unequal) for name, x in own.items()}
         given = {x: _Cell(rf"\textit{{{_number(y)}}}") for x, y in game.references.items()}
         metric = "" if game.metric == "score" else _text(game.metric)
@@ -121,9 +121,13 @@ def _cells(scores: Sequence[Score], found: Findings, paper: Paper) -> list[list[
     return rows
 
 
-def _best(ranked: Sequence[Score]) -> list[Score]:
-    """Return the best score and those that its interval cannot be told from, if seeds suffice."""
-    if len(ranked) < 2 or min(score.seeds for score in ranked) < FEWEST_SEEDS:
+def _best(scores: Sequence[Score], game: str) -> list[Score]:
+    """Return a game's best score and those that cannot be told from it, if seeds suffice."""
+    ranked = [x for x in scores if x.game == game]
+    methods = {x.method for x in ranked}
+    # A score over all games has an interval only if each of the games has enough seeds.
+    behind = [x for x in scores if x.method in methods] if game == ALL_GAMES else ranked
+    if len(ranked) < 2 or min(score.seeds for score in behind) < FEWEST_SEEDS:
         return []
     floor = ranked[0].iqm if ranked[0].low is None else ranked[0].low
     return [x for x in ranked if (x.iqm if x.high is None else x.high) >= floor]

@@ -94,6 +94,16 @@ def test_a_table_claims_no_winner_from_few_seeds_or_unequal_budgets(tmp_path):
     assert row == ["levers unequal budgets", "9.00", "4.0k steps", "1.00", "400 steps"]
 
 
+@pytest.mark.parametrize("seeds", [2, 3])
+def test_a_winner_over_all_games_needs_three_seeds_on_each(tmp_path, seeds):
+    for game in ("levers", "two-step"):
+        save(tmp_path / f"{game}-ppo", [9, 9.1, 9.2][:seeds], env=game)
+        save(tmp_path / f"{game}-a2c", [1, 1.1, 1.2][:seeds], env=game, algorithm="a2c")
+    last = table(tmp_path, "games: {levers: {low: 0, high: 9}, two-step: {low: 0, high: 9}}")[-1]
+    assert last[0].startswith("All games")
+    assert "".join(last).count(r"\textbf") == (seeds == 3)
+
+
 def test_many_methods_are_rows_and_the_table_keeps_the_best(tmp_path):
     for place in range(26):
         save(tmp_path / f"m{place:02}", [place], lr=place + 1)
