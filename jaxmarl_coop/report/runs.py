@@ -17,6 +17,7 @@ from .saved import INCIDENTAL, SavedRun, read_run
 MAX_RUNS = 4096
 # These options change how a game is trained, but not what its score means.
 _TRAINING_AIDS = {"env.observation", "env.bomb", "env.max_len", "env.net_of_demand"}
+_KITCHENS = ("jaxmarl:overcooked", "jaxmarl:overcooked_v2")
 
 Keys = dict[str, str]
 # Runs by game, and then by method. Another kind of score counts as another game.
@@ -140,8 +141,17 @@ def _games(runs: Sequence[SavedRun]) -> list[Keys]:
     games = []
     for run, version in zip(runs, versions, strict=True):
         version = version or newest[run.settings.get("env")]
-        games.append(_usual_options(run) | _game(run) | {"version": str(version)})
+        games.append(_options(run) | {"version": str(version)})
     return games
+
+
+def _options(run: SavedRun) -> Keys:
+    """Return a run's game and its options, which are the same whichever release recorded them."""
+    if not (game := run.settings.get("env", "")).startswith("jaxmarl:"):
+        return _usual_options(run) | _game(run)
+    # Null leaves an option to JaxMARL, as a run did that had no such key.
+    given = {key: value for key, value in _game(run).items() if value != "null"}
+    return ({"env.layout": "cramped_room"} if game in _KITCHENS else {}) | given
 
 
 def _usual_options(run: SavedRun) -> Keys:

@@ -126,6 +126,15 @@ def test_another_version_of_a_game_is_another_game(tmp_path):
     assert [game for game, *_ in rows(tmp_path)] == ["levers version=1", "levers version=2"]
 
 
+def test_an_option_that_is_left_to_jaxmarl_makes_no_other_game(tmp_path):
+    game = "jaxmarl:overcooked_v2"
+    save(tmp_path / "a", [1], env=game, **{"env.layout": "null"})
+    save(tmp_path / "b", [2], 1, env=game, **{"env.layout": "cramped_room", "env.horizon": "null"})
+    save(tmp_path / "c", [3], env=game, **{"env.layout": "cramped_room", "env.horizon": 9})
+    found = [(x.game, x.seeds) for x in report(tmp_path).scores]
+    assert found == [(game, 2), (f"{game} env.horizon=9", 1)]
+
+
 def test_partners_and_first_weights_are_the_same_by_content(tmp_path):
     one, two = (DATA / "run-v1-modular" / f"seed-{seed}" for seed in range(2))
     shutil.copytree(one, outside := tmp_path / "old" / "pop")
