@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 
 from jaxmarl_coop._extras import import_jaxmarl
 from jaxmarl_coop.errors import UserError, unknown
@@ -15,7 +14,7 @@ from jaxmarl_coop.precision import in_32_bits
 
 from . import options
 from .families import family_of
-from .game import JaxMarlGame, Result, WithShapedReward, WithWorldState, refusing
+from .game import JaxMarlGame, Result, WithShapedReward, WithWorldState, first_moves, refusing
 
 _PREFIX = "jaxmarl:"
 _NEED_OBJECTS = {"LearnedPolicyEnemySMAX": "the enemy's network and its parameters"}
@@ -115,11 +114,9 @@ def _traced_step(game: Any, name: str) -> Result:
 
     def first_step() -> Result:
         key = jax.random.PRNGKey(0)
-        spaces = {agent: game.action_space(agent) for agent in game.agents}
-        moves = {agent: jnp.zeros(space.shape, space.dtype) for agent, space in spaces.items()}
         obs, inner = game.reset(key)
         _check_by_agent(game, name, {"observations": obs})
-        result = Result(*game.step_env(key, inner, moves))
+        result = Result(*game.step_env(key, inner, first_moves(game)))
         _check_by_agent(game, name, {"rewards": result.rewards, "dones": result.dones})
         return result
 

@@ -35,10 +35,10 @@ class _Drawn(JaxMarlGame, Drawn):
 
 
 class _Timed(JaxMarlGame):
-    """Only its time limit ends the game."""
+    """Only its time limit ends the game, unless a user's subclass ends it earlier."""
 
-    def _ended_by_rules(self, before: State, result: Result, play: Play) -> bool:
-        return False
+    def _ended_by_rules(self, before: State, result: Result, play: Play) -> Array:
+        return before.time + 1 < getattr(self.game, "max_steps", self._own_limit())
 
 
 class Smax(WithWorldState, _Drawn):

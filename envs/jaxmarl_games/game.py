@@ -310,6 +310,12 @@ def first_observations(game: Any) -> dict[str, Any]:
         return jax.eval_shape(lambda: game.reset(jax.random.PRNGKey(0)))[0]
 
 
+def first_moves(game: Any) -> dict[str, Array]:
+    """Return an action of zeros for each agent of JaxMARL's `game`, to trace a step with."""
+    spaces = {agent: game.action_space(agent) for agent in game.agents}
+    return {agent: jnp.zeros(space.shape, space.dtype) for agent, space in spaces.items()}
+
+
 def printing_aside() -> contextlib.AbstractContextManager[Any]:
     """Send what JaxMARL prints to stderr, so that the output of `--json` stays valid."""
     return contextlib.redirect_stdout(sys.stderr)
@@ -337,6 +343,9 @@ def _build(kind: type[JaxMarlGame], given: tuple[tuple[str, Any], ...]) -> Any:
         with jax.ensure_compile_time_eval():
             game = kind.construct(**kind.arguments(dict(given)))
         first_observations(game)
+        if any(name in kind.defaults for name, _ in given):  # Some are first read by a step.
+            key = jax.eval_shape(jax.random.PRNGKey, 0)
+            jax.eval_shape(lambda k: game.step_env(k, game.reset(k)[1], first_moves(game)), key)
     return game
 
 

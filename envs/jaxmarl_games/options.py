@@ -25,7 +25,11 @@ RENAMED = {"max_steps": "horizon"}  # The contract has a `max_steps` of its own.
 ANY_ARRAY = object()  # This is the default of an array whose size follows from other options.
 
 _MOST_AGENTS = 256  # JaxMARL loops over agents in Python, so more would take too long to compile.
-_LIMITS = {"horizon": (1, LONGEST_GAME)}
+_COUNTS_OF_STEPS = (
+    *("horizon", "episode_length", "num_inner_steps", "num_outer_steps"),
+    *("action_repeat", "world_steps_per_env_step"),
+)
+_LIMITS = dict.fromkeys(_COUNTS_OF_STEPS, (1, LONGEST_GAME))
 _LIMITS |= dict.fromkeys(("num_agents", "num_allies", "num_enemies"), (1, _MOST_AGENTS))
 _LIMITS |= dict.fromkeys(("num_good_agents", "num_adversaries"), (0, _MOST_AGENTS))
 _OBJECTS = ("action_spaces", "observation_spaces", "initial_state_buffer")

@@ -61,6 +61,9 @@ def test_every_way_to_write_a_list_gives_one_game_which_is_saved_and_pickled():
         (SPREAD, {"mass": "[1,"}, "mass must be a number, a word, a list"),
         (SPREAD, {"mass": "[1,nan]"}, "mass must be a number, a word, a list"),
         (SPREAD, {"action_spaces": "5"}, "build the game in Python and wrap it"),
+        (SPREAD, {"dim_p": 3}, "JaxMARL cannot make.*dim_p=3"),
+        ("jaxmarl:coin_game", {"payoff_matrix": "[1,1,-2]"}, "cannot make.*payoff_matrix="),
+        ("jaxmarl:coin_game", {"num_inner_steps": 0}, "from 1 to"),
         (SMAX, {"map": "2s3"}, "Did you mean '2s3z'"),
         (SMAX, {"map": "3m", "scenario": "8m"}, "Set only map"),
         (SMAX, {"map": "3m", "num_allies": 4}, "map=3m decides num_allies"),
@@ -92,6 +95,17 @@ def test_an_object_keeps_its_family():
         env = wrap(jaxmarl.make("overcooked", layout=layout, max_steps=9), "galley")
     assert (env.observation_spec.shape, env.max_steps) == ((3, 4, 26), 9)
     assert jax.eval_shape(lambda: env.metrics(env.reset(KEY))).keys() == {"score", "soups"}
+
+
+def test_a_subclass_that_ends_before_its_familys_clock_is_terminated():
+    class Sudden(jaxmarl.environments.SimpleMPE):
+        def step_env(self, key, state, actions):
+            obs, state, rewards, dones, info = super().step_env(key, state, actions)
+            return obs, state, rewards, dict.fromkeys(dones, True), info
+
+    env = wrap(Sudden(), "sudden")
+    outcome = jax.jit(lambda: env.step(KEY, env.reset(KEY), [0])[1])()
+    assert outcome.terminated and not outcome.truncated
 
 
 def test_what_cannot_be_wrapped_or_found_again_is_refused():
