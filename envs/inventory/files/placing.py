@@ -57,6 +57,8 @@ def place_by_time(
     periods = {index: index for index in rows}
     if layout.gaps == "zero" and not timeline.unit and all(groups):
         periods |= {index: index for index in _quiet_ends(table, rows, calendar, timeline)}
+    if layout.gaps == "zero" and layout.period:  # An empty week beside a partial one counts too.
+        periods |= {index: index for index in range(min(periods), max(periods), 7)}
     if layout.period:
         try:
             calendar, periods = summed(calendar, periods, layout.period)

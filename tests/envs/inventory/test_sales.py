@@ -231,6 +231,8 @@ def test_an_item_that_seldom_sells_has_the_days_of_its_file(tmp_path):
     text = "\n".join(["date,item,units", *rows])
     wanted = [5 * (i in sold) for i in range(90)]
     assert read(tmp_path, text, where={"item": "jam"}, gaps="zero") == wanted
+    weekly = [sum(wanted[i : i + 7]) for i in range(0, 84, 7)]
+    assert read(tmp_path, text, where={"item": "jam"}, gaps="zero", period="week") == weekly
 
 
 def test_days_in_one_file_and_weeks_in_another_are_refused(tmp_path):
