@@ -33,8 +33,8 @@ fast:
   env.players=4: {<<: *more, steps: 1e7, entropy: 0.1}
   env.players=5: {<<: *more, steps: 9e6, entropy: 0.1}
   # A short run needs more and longer gradient steps, and less noise in them.
-  minutes<=4: &short {games: 256, minibatch_size: 2048, lr: 8e-3, gae_lambda: 0.8, entropy: 0.1}
-  steps<=8e6: *short
+  minutes<=3: &short {games: 256, minibatch_size: 2048, lr: 8e-3, gae_lambda: 0.8, entropy: 0.1}
+  steps<=4e6: *short
 
 gpu:
   extends: fast
