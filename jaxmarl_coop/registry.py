@@ -81,6 +81,7 @@ LEARNERS = {name: f"algorithms.{name}" for name in (*_SELF_PLAY, *_WITH_OTHERS, 
 POLICIES = {
     "hanabi-2p": ("hanabi", "Self-play, with conventions of its own"),
     "hanabi-2p-obl": ("hanabi", "Off-belief learning, which assumes no private conventions"),
+    **{f"hanabi-{n}p": ("hanabi", f"Self-play for {n} players") for n in (3, 4, 5)},
     "hanabi-2p-v1": ("hanabi", "The hanabi-2p of release 0.1.0, trained by R2D2"),
     "pursuit": ("pursuit", "One network for all eight pursuers"),
 }

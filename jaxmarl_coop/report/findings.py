@@ -226,8 +226,11 @@ def _score(game: str, method: str, runs: Sequence[SavedRun], own: _Finals) -> Sc
     iqm, low, high = float(stats.interquartile_mean(scores)), None, None
     if len(scores) >= FEWEST_SEEDS and np.ptp(spread := stats.interquartile_interval(scores)):
         # The interval is never narrower than the noise of the runs' own games allows.
-        errors = [run.summary.get("error") for run in runs]
+        errors = [run.summary.get("error") or 0 for run in runs]
         least = stats.interval(iqm, stats.error_of_games(errors), len(scores))
+        if freedom := max(run.summary.get("freedom", 0) for run in runs):
+            # All seeds are scored on the same held-out rows, so more seeds do not average that out.
+            least = stats.interval(iqm, float(np.mean(errors)), min(len(scores), freedom + 1))
         low, high = min(float(spread[0]), least[0]), max(float(spread[1]), least[1])
     steps = [run.budget.steps for run in runs for _ in run.scores if run.budget.steps]
     mean, mean_steps = float(scores.mean()), round(np.mean(steps)) if steps else None

@@ -17,9 +17,13 @@ _UNUSED_RULES = {
 
 
 def default_partner(env: Hanabi) -> Player:
-    """Return the shipped policy without private conventions if it fits, or else a scripted one."""
+    """Return the shipped policy for this table, or else a scripted one.
+
+    For two players that is the one without private conventions.
+    """
+    name = "hanabi-2p-obl" if env.players == 2 else f"hanabi-{env.players}p"
     if registry.describe(env)[0] == "hanabi":
-        (shipped,) = load_players(["hanabi-2p-obl"])
+        (shipped,) = load_players([name])
         if made_for(env, shipped.trained):
             return shipped
     return load_players(["rule-based"])[0]

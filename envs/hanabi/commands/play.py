@@ -55,7 +55,7 @@ def run(settings: Settings, arguments: Arguments) -> dict[str, Any]:
     """Play beside an agent, on a page at a secret address of this machine, or in the terminal.
 
     POLICY is a shipped policy, a run folder, a policy file or a scripted player. The default is
-    hanabi-2p-obl, or rule-based for any other game, such as env.players=3.
+    hanabi-2p-obl, or with more players hanabi-3p, -4p or -5p. For other rules it is rule-based.
     A game is saved after every move.
     """
     from jaxmarl_coop.runner.folder import RunFolder  # Not above: it imports flax.

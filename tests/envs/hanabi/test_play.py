@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 from envs.hanabi import Hanabi
+from envs.hanabi.commands._shared import default_partner
 from envs.hanabi.play.match import Match, deal
 from envs.hanabi.play.records import exports, read_record
 from envs.hanabi.play.series import Series
@@ -278,3 +279,15 @@ def test_mistakes_are_named(tmp_path, capsys):
     ):
         assert main([*map(str, words), f"out={tmp_path / 'out'}"]) == 2
         assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("options", "name"),
+    [
+        *(({"players": n}, f"hanabi-{n}p") for n in (3, 4, 5)),
+        ({}, "hanabi-2p-obl"),
+        ({"players": 4, "hand_size": 5}, "rule-based"),
+    ],
+)
+def test_the_default_partner_fits_the_table(options, name):
+    assert default_partner(Hanabi(**options)).name == name
