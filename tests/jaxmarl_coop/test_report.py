@@ -372,6 +372,11 @@ def test_seeds_that_agree_by_chance_are_no_surer_than_their_games(tmp_path):
 
 def test_more_seeds_do_not_narrow_the_error_of_held_out_rows(tmp_path):
     for seed in range(9):
-        save(tmp_path / str(seed), [10 + seed / 100], first=seed, error=1.0, freedom=4)
+        save(
+            tmp_path / str(seed),
+            [10 + seed / 100],
+            first=seed,
+            summary={"error": 1.0, "freedom": 4},
+        )
     (score,) = report(tmp_path).scores
     assert (score.high - score.low) / 2 == pytest.approx(2.776, abs=1e-3)  # Student's, at 4
