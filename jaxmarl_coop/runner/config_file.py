@@ -57,11 +57,11 @@ def from_version_1(record: Mapping[str, Any]) -> dict[str, Any]:
     JaxMARL's games then had no global state, and those of Brax reset by themselves. A run kept no
     copy of a shipped policy, whose name may since have passed to a better one.
     """
-    record = {key: _as_shipped_then(value) for key, value in record.items()}
-    then = {("state", "auto"): "observations", ("env.auto_reset", "null"): True}
-    if not str(record.get("env")).startswith("jaxmarl:"):
-        return dict(record)
-    return {**record, **{key: x for (key, old), x in then.items() if record.get(key, x) == old}}
+    values = {key: _as_shipped_then(value) for key, value in record.items()}
+    if str(values.get("env")).startswith("jaxmarl:"):
+        then = {("state", "auto"): "observations", ("env.auto_reset", "null"): True}
+        values |= {key: x for (key, old), x in then.items() if values.get(key) == old}
+    return values
 
 
 def _as_shipped_then(name: Any) -> Any:

@@ -43,7 +43,7 @@ def cost_of(
     worlds, made = imagine(blueprint, record, particles), jnp.int32(action)
     handicaps, rounds, horizon = plan(blueprint, record, config, particles.usable)
     race = jax.device_get(compare(blueprint, worlds, made, handicaps, rounds, horizon, race_key))
-    merits = race.gains - config.caution * race.errors - np.asarray(handicaps)
+    merits = race.merits(config, jax.device_get(handicaps))
     if merits[best := int(merits.argmax())] <= 0:
         return Cost(0.0, 0.0, action), particles
     alone = jnp.asarray(np.where(np.arange(len(merits)) == best, 0, np.inf), jnp.float32)

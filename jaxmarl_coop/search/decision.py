@@ -57,5 +57,5 @@ def search(
 
 @jax.jit
 def _choose(record: Record, config: SearchConfig, found: Comparison, handicaps: Array) -> Array:
-    merits = found.gains - config.caution * found.errors - handicaps
+    merits = found.merits(config, handicaps)
     return jnp.where(jnp.max(merits) > 0, jnp.argmax(merits), record.choice).astype(jnp.int32)

@@ -29,6 +29,10 @@ class Comparison(NamedTuple):
     errors: Array  # f32[actions], standard errors over the worlds
     rollouts: Array  # int32[actions]
 
+    def merits(self, config: SearchConfig, handicaps: Array) -> Array:
+        """Return f32[actions]. An action is clearly better than the usual one if this is over 0."""
+        return self.gains - config.caution * self.errors - handicaps
+
 
 class _Rollout(NamedTuple):
     state: Any
