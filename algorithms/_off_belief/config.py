@@ -106,9 +106,10 @@ class OffBeliefConfig(MinibatchConfig, LevelsConfig):
         return stages if self.levels > 1 else []
 
     def _play_settings(self) -> dict[str, Any]:
-        """A belief describes a level as it played in training, on the turns that obl needs."""
+        """A belief describes a level as it last played in training, on the turns that obl needs."""
         values = {name: getattr(self, name) for name in ("epsilon", "epsilon_alpha", "epsilons")}
         heat = self.temperatures or (self.max_temperature, self.min_temperature)
-        typical = (max(heat) * min(heat)) ** 0.5 if self.samples_softmax else None
+        last = (max(heat) * min(heat)) ** 0.5 * self.temperature_end
+        typical = last if self.samples_softmax else None
         stepping = "all" if self.independent else self.stepping
         return values | {"rungs": self.rungs, "temperature": typical, "stepping": stepping}

@@ -55,7 +55,8 @@ def fictitious_targets(
             seen = _observe(spec, game, states.draws, mover)
             moved, outputs = _forward_one(spec, online, memory, seen)
             epsilon = jnp.take_along_axis(states.epsilon, seen.seat, axis=1)
-            exploring, greedy = (x[:, 0] for x in explore(spec, keys[:2], seen, outputs, epsilon))
+            chosen = explore(spec, schedule, keys[:2], seen, outputs, epsilon)
+            exploring, greedy = (x[:, 0] for x in chosen)
             if spec.mover_only:
                 action, memory = greedy, moved
             else:
@@ -65,7 +66,7 @@ def fictitious_targets(
         game = result.game
         weight = jnp.where(result.terminated, 0.0, weight * schedule.hyper["gamma"])
     seen = _observe(spec, game, states.draws, mover_of(game) if spec.mover_only else states.seat)
-    return total + weight * next_value(q, online, target, memory, seen), weight
+    return total + weight * next_value(q, schedule, online, target, memory, seen), weight
 
 
 def backup_length(spec: Spec) -> int:
@@ -92,7 +93,9 @@ def later_errors(error: Array, carried: Array, first: Array, stride: int) -> Arr
     return jax.lax.collapse(added, 0, 2)[:length]
 
 
-def next_value(q: QFunction, online: Any, target: Any, memory: Array, seen: Observation) -> Array:
+def next_value(
+    q: QFunction, schedule: Schedule, online: Any, target: Any, memory: Array, seen: Observation
+) -> Array:
     """Return f32[n]: the target network's value of the online one's choice, from the same memory.
 
     `seen` is [n, 1, ...]. Without a target network the online one values its own choice.
@@ -100,7 +103,7 @@ def next_value(q: QFunction, online: Any, target: Any, memory: Array, seen: Obse
     legal, networks = legal_actions(q.spec, seen), [x for x in (online, target) if x is not None]
     values = [q.values(_forward_one(q.spec, x, memory, seen)[1], legal) for x in networks]
     choosing = values[0] if q.spec.config.double else values[-1]
-    return state_value(choosing, values[-1], legal, seen)[:, 0]
+    return state_value(schedule, choosing, values[-1], legal, seen)[:, 0]
 
 
 def fictitious_memory(before: Array, after: Array, first: Array, seat: Array) -> Array:

@@ -117,6 +117,14 @@ class QConfig(PrivilegedConfig, CoreConfig):
     temperatures: tuple[float, ...] = setting(
         (), "A list in place of the temperature ladder; turns Boltzmann play on", low=1e-6
     )
+    temperature_end: float = setting(
+        1.0,
+        "The share of every temperature left at the end of a linear fall",
+        low=1e-3,
+        high=1,
+        traced=True,
+        applies=Condition("boltzmann=true, or temperatures", lambda run: run.samples_softmax),
+    )
     sad: bool = setting(
         False,
         "Show every seat the greedy move beside the executed one",

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple, cast
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.typing import ArrayLike
 
 from jaxmarl_coop import exploration
 from jaxmarl_coop.capabilities import ShowsSecondMove
@@ -39,7 +38,7 @@ class EpsilonGreedy(Exploration):
         epsilon = seat_epsilons(spec, schedule, actors.draws)
         if epsilon.shape[-1] > 1:
             epsilon = jnp.take_along_axis(epsilon, actors.observation.seat, axis=-1)
-        return explore(spec, keys, actors.observation, outputs, epsilon)
+        return explore(spec, schedule, keys, actors.observation, outputs, epsilon)
 
     def draw_episode(self, spec: Spec, keys: Array) -> Rungs:
         config, seats, rung, temperature = spec.config, (spec.env.num_agents,), None, None
@@ -68,11 +67,11 @@ class ShowsGreedyMove(SelfPlay):
 
 
 def explore(
-    spec: Spec, keys: Array, observation: Observation, outputs: Outputs, epsilon: ArrayLike
+    spec: Spec, schedule: Schedule, keys: Array, seen: Observation, outputs: Outputs, epsilon: Array
 ) -> tuple[Array, Array]:
     """Draw int32[..., S] actions from two keys, and also return what they are without epsilon."""
-    (softmax_key, epsilon_key), legal = keys, legal_actions(spec, observation)
-    if (temperature := observation.extras.get("temperature")) is None:
+    (softmax_key, epsilon_key), legal = keys, legal_actions(spec, seen)
+    if (temperature := temperature_of(schedule, seen)) is None:
         greedy = legal_argmax(outputs.advantage, legal)
     else:
         greedy = exploration.boltzmann(softmax_key, outputs.advantage, legal, temperature)
@@ -98,6 +97,15 @@ def seat_epsilons(spec: Spec, schedule: Schedule, draws: EpisodeDraws) -> Array:
     game = jnp.arange(spec.games) * spec.axis.size + spec.axis.index
     rung = jnp.round(game * ((len(ladder) - 1) / max(spec.config.games - 1, 1)))
     return ladder[rung.astype(int)[:, None]]
+
+
+def temperature_of(schedule: Schedule, seen: Observation) -> Array | None:
+    """Return the f32[..., S] temperatures as far as they have fallen, or None for greedy play.
+
+    A move from replay is thus valued by today's softmax, and not by the one that played it.
+    """
+    drawn = seen.extras.get("temperature")
+    return None if drawn is None else drawn * schedule.share_left("temperature")
 
 
 def record_temperature(spec: Spec, at: SeatContext) -> Array:

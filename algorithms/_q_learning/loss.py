@@ -55,7 +55,7 @@ def sequence_losses(
     reward, discount = reward_and_discount(played, schedule)
     discount = discount if batch.span is None else jnp.power(discount, batch.span)
     valid, next_valid = played.observation.valid[..., 0], after.valid[..., 0]
-    next_value = state_value(choosing_q, target_q, next_legal, after)
+    next_value = state_value(schedule, choosing_q, target_q, next_legal, after)
     next_value = q.mix(target_params, next_value, target, after)
     returns = n_step_returns(reward, discount, next_value, next_valid, config.n_step)
     chosen_q = q.mix(params, losses.q_of(now_q, played.action), now, played.observation)
@@ -65,8 +65,8 @@ def sequence_losses(
     error, td_loss = td_error, optax.huber_loss(td_error, delta=hyper["huber_delta"])
     if now.atom_logits is not None:
         masses = jax.nn.softmax(cast(Array, target.atom_logits))
-        of_state = jax.vmap(state_value, (None, -1, None, None), -1)
-        masses = of_state(choosing_q, masses, next_legal, after)[..., 0, :]
+        of_state = jax.vmap(state_value, (None, None, -1, None, None), -1)
+        masses = of_state(schedule, choosing_q, masses, next_legal, after)[..., 0, :]
         wanted = _categorical_target(config, reward, discount, masses, next_valid)
         logits = jax.vmap(losses.q_of, (-1, None), -1)(now.atom_logits, played.action)[..., 0, :]
         error = td_loss = jnp.where(valid, optax.softmax_cross_entropy(logits, wanted), 0.0)

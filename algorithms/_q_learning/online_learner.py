@@ -80,7 +80,7 @@ class OnlineLearner(CoreLearner[OnlineState]):
                 observation=played.observation._replace(valid=usable[..., None])
             )
         else:
-            _, next_value = self.q.as_played(params_of(models), trajectory)
+            _, next_value = self.q.as_played(schedule, params_of(models), trajectory)
             reward, discount = reward_and_discount(played, schedule)
             next_valid, lam = (
                 trajectory.steps.observation.valid[1:, :, 0],

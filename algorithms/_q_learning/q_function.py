@@ -12,10 +12,11 @@ from jaxmarl_coop.networks import Outputs
 
 from ..core.assembly import discrete_actions, make_spec
 from ..core.inputs import legal_actions
+from ..core.schedule import Schedule
 from ..core.spec import Exploration, LearnerSpec, Partners
 from ..core.transitions import Observation, Trajectory
 from .config import QConfig
-from .exploration import record_temperature
+from .exploration import record_temperature, temperature_of
 from .mixers import Mixer
 
 
@@ -42,12 +43,14 @@ class QFunction(NamedTuple):
         """Mix the seats' values f32[T, N, S] into f32[T, N]."""
         return self.mixer(self.spec, params.mixer, values, outputs, seen)
 
-    def as_played(self, params: QNetworks, trajectory: Trajectory) -> tuple[Array, Array]:
+    def as_played(
+        self, schedule: Schedule, params: QNetworks, trajectory: Trajectory
+    ) -> tuple[Array, Array]:
         """Return the f32[T, N] values seen in play: of each move, and of the state it led to."""
         seen = trajectory.steps.observation
         legal = legal_actions(self.spec, seen)
         q = self.values(trajectory.outputs, legal)
-        both = losses.q_of(q, trajectory.steps.action), state_value(q, q, legal, seen)
+        both = losses.q_of(q, trajectory.steps.action), state_value(schedule, q, q, legal, seen)
         chosen, best = (self.mix(params, values, trajectory.outputs, seen) for values in both)
         return chosen[:-1], best[1:]
 
@@ -84,8 +87,10 @@ def make_q_function(
     return QFunction(spec, mixer)
 
 
-def state_value(choosing_q: Array, valuing_q: Array, legal: Array, seen: Observation) -> Array:
+def state_value(
+    schedule: Schedule, choosing_q: Array, valuing_q: Array, legal: Array, seen: Observation
+) -> Array:
     """Return f32[..., S]: what `valuing_q` makes of playing by `choosing_q` without epsilon."""
-    if (temperature := seen.extras.get("temperature")) is None:
+    if (temperature := temperature_of(schedule, seen)) is None:
         return losses.double_q_value(choosing_q, valuing_q, legal)
     return losses.boltzmann_value(choosing_q, valuing_q, legal, temperature)

@@ -154,7 +154,7 @@ class ReplayLearner(CoreLearner[ReplayState]):
         self, schedule: Schedule, params: QNetworks, trajectory: Trajectory
     ) -> Array:
         """Take priorities from the values that chose the moves, so that no network runs again."""
-        chosen, next_value = self.q.as_played(params, trajectory)
+        chosen, next_value = self.q.as_played(schedule, params, trajectory)
         reward, discount = reward_and_discount(without_last(trajectory.steps), schedule)
         valid = trajectory.steps.observation.valid[..., 0]
         error = n_step_returns(reward, discount, next_value, valid[1:], self.config.n_step) - chosen

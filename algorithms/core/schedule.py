@@ -21,5 +21,9 @@ class Schedule(NamedTuple):
 
         The fall takes the share `span` of the run.
         """
+        return self.hyper[name] * self.share_left(name, span)
+
+    def share_left(self, name: str, span: float = 1.0) -> Array:
+        """Return the factor by which `annealed` multiplies."""
         fallen = jnp.minimum(self.progress / span, 1)
-        return self.hyper[name] * (1 - fallen * (1 - self.hyper[f"{name}_end"]))
+        return 1 - fallen * (1 - self.hyper[f"{name}_end"])

@@ -29,13 +29,13 @@ KEY, slow = jax.random.key(0), pytest.mark.slow
 
 def test_the_recorded_fictitious_targets():
     case = CASES["obl"]
-    q, (online, _), (target, _), _, _ = arguments(case)
+    q, (online, _), (target, _), _, schedule = arguments(case)
     fict = {name: np.array(value, "f") for name, value in case["fict"].items()}
     memory = np.hstack([fict[part][layer] for layer in range(2) for part in "hc"])[:, None]
     no = np.zeros((3, 1), bool)
     legal = pack_bits(fict["legal"][:, None] > 0)
     observation = Observation(fict["priv_s"][:, None], legal, no.astype(int), no, ~no, None, {})
-    value = jax.jit(lambda *x: next_value(q, *x))(online, target, memory, observation)
+    value = jax.jit(lambda *x: next_value(q, schedule, *x))(online, target, memory, observation)
     found = fict["reward"] + case["gamma"] * (1 - fict["terminal"]) * value
     np.testing.assert_allclose(found, fict["expect_target"], atol=1e-4)
 

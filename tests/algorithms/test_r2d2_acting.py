@@ -126,11 +126,11 @@ def test_every_episode_is_stored_once_however_many_end_together():
     np.testing.assert_array_equal(items.steps.terminated[:105, :3, 0], [[0, 0, 1]] * 105)
 
 
-def play(env, epsilons, **settings):
+def play(env, epsilons, progress=0.0, **settings):
     """The actors before and after one rollout of an untrained network, and its steps."""
     config = r2d2.Config(width=8, net="ffwd", epsilons=epsilons, epsilon_boost=0, **settings)
     learner = r2d2.build(env, config)
-    spec, schedule = learner.spec, Schedule(learner.resolve_hyper())
+    spec, schedule = learner.spec, Schedule(learner.resolve_hyper(), progress=progress)
 
     def run(key):
         params_key, start_key, play_key = jax.random.split(key, 3)
@@ -171,6 +171,16 @@ def test_each_seat_draws_its_rung_and_temperature_at_every_reset():
     np.testing.assert_array_equal(
         steps.observation.extras["temperature"][0], before.draws.exploration.temperature
     )
+
+
+def test_play_cools_to_the_share_temperature_end():
+    def actions(temperature, **settings):
+        sizes = {"games": 200, "rollout_length": 1, "temperatures": (temperature,)}
+        return play(make("levers"), [0.0], **sizes, **settings)[2].action
+
+    cooled = actions(2.0, temperature_end=2**-9, progress=1.0)
+    np.testing.assert_array_equal(cooled, actions(2**-8))
+    assert np.mean(cooled != actions(2.0, temperature_end=2**-9)) > 0.3
 
 
 def test_sad_shows_the_greedy_move_while_another_is_executed():

@@ -39,7 +39,8 @@ STACKS = {"net": "encoder", "publ_net": "encoder", "priv_net": "private"}
 
 
 def hyper(gamma, priority_mix=0.9):
-    return Schedule({"gamma": gamma, "priority_mix": priority_mix, "huber_delta": 1.0})
+    fixed = {"huber_delta": 1.0, "temperature_end": 1.0}
+    return Schedule({"gamma": gamma, "priority_mix": priority_mix} | fixed)
 
 
 def moves_of(batch):
@@ -109,6 +110,16 @@ def test_recorded_cases(name):
     np.testing.assert_allclose(result.td_error, expected["td"], atol=1e-4)
     np.testing.assert_allclose(result.loss, expected["loss"], atol=1e-4)
     np.testing.assert_allclose(result.priority, expected["priority"], atol=1e-4)
+
+
+def test_targets_value_the_softmax_as_far_as_it_has_cooled():
+    case = next(x for x in CASES.values() if x["boltzmann"] and not x["off_belief"])
+    hot = case | {"temperature": 2.5 * np.array(case["temperature"])}
+    *given, schedule = arguments(hot)
+    falling = schedule._replace(hyper=schedule.hyper | {"temperature_end": 0.2})
+    errors = [losses_of(*given, falling._replace(progress=x)).td_error for x in (0.75, 0.0)]
+    np.testing.assert_allclose(errors[0], case["expect"]["td"], atol=1e-4)
+    assert np.abs(errors[1] - errors[0]).max() > 1e-3
 
 
 def test_recorded_case_with_stored_targets():
