@@ -11,10 +11,9 @@ from jaxmarl_coop import losses
 from jaxmarl_coop.learner import Metrics
 from jaxmarl_coop.losses import masked_mean
 from jaxmarl_coop.networks import Outputs
-from jaxmarl_coop.networks.distributions import action_distribution
 from jaxmarl_coop.precision import products_in
 
-from ..core.inputs import forward, legal_actions
+from ..core.inputs import forward
 from ..core.loss_terms import added_losses
 from ..core.schedule import Schedule
 from ..core.spec import LearnerSpec
@@ -22,6 +21,7 @@ from ..core.transitions import Observation, Trajectory, acted
 from .config import ActorCriticConfig
 from .critics import Critic
 from .estimators import Estimator, Samples
+from .policy import distribution
 from .value_norm import ValueNorm
 
 
@@ -63,13 +63,10 @@ class PolicyGradient:
     ) -> tuple[Array, Metrics]:
         """The policy learns from the steps on which a seat acted, and the value from all steps."""
         spec, schedule, seen = self.spec, objective.schedule, samples.steps.observation
-        hyper, legal = schedule.hyper, legal_actions(spec, seen)[:, :, 0]
+        hyper, own = schedule.hyper, jax.tree.map(lambda x: x[:, :, 0], seen)
         _, outputs = forward(spec, params.actor, memory, seen)
         value = self._values(objective, params.critic, outputs, seen, samples.joint)
-        new, old = (
-            action_distribution(spec.env.action_spec, x[:, :, 0], legal)
-            for x in (outputs.advantage, samples.acted)
-        )
+        new, old = (distribution(spec, own, x[:, :, 0]) for x in (outputs.advantage, samples.acted))
         valid, counted = seen.valid[..., 0], acted(seen)[..., 0]
         action = samples.steps.action[:, :, 0]
         log_prob = jnp.where(counted, new.log_prob(action), 0.0)

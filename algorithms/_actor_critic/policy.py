@@ -6,6 +6,7 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from distrax import Distribution
 from jax import Array
 
 from jaxmarl_coop.capabilities import Calibrated, require
@@ -39,8 +40,18 @@ class SamplePolicy(Exploration):
 
 def sample(spec: LearnerSpec[Any], key: Array, seen: Observation, outputs: Outputs) -> Array:
     """Draw an action for each observation from the policy that `outputs` describe."""
-    policy = action_distribution(spec.env.action_spec, outputs.advantage, legal_actions(spec, seen))
-    return jnp.asarray(policy.sample(seed=key))
+    return jnp.asarray(distribution(spec, seen, outputs.advantage).sample(seed=key))
+
+
+def distribution(spec: LearnerSpec[Any], seen: Observation, outputs: Array) -> Distribution:
+    """Return the policy that f32[..., outputs] describe at the observations `seen`.
+
+    An entry of the action that the calibration fixes keeps a constant distribution. Its draws
+    change nothing in the game, so their gradient would be pure noise.
+    """
+    if spec.calibration.action_reach:
+        outputs = jnp.where(jnp.tile(spec.calibration.free_actions(seen.seat), 2), outputs, 0.0)
+    return action_distribution(spec.env.action_spec, outputs, legal_actions(spec, seen))
 
 
 def policy_heads(env: Env[Any], config: ActorCriticConfig) -> dict[str, Any]:

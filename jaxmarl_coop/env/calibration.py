@@ -57,6 +57,10 @@ class Calibration:
             return drawn
         return _own(self.action_centre, seat) + _own(self.action_reach, seat) * drawn
 
+    def free_actions(self, seat: ArrayLike) -> Array:
+        """Return bool[..., k]: the entries of a sample that `action` does not ignore."""
+        return _own(self.action_reach, seat) != 0
+
 
 def _own(rows: Rows, seat: ArrayLike) -> Array:
     return jnp.asarray(np.array(rows, np.float32))[seat]
