@@ -43,9 +43,9 @@ def checked(defaults: type[C], config: Any, env: "Env[Any]") -> C:
 def variant_of(base: Callable[..., L], defaults: type[CoreConfig]) -> Callable[..., L]:
     """Return the `build` of a learner that is `base` with other default settings."""
 
-    def build(env: "Env[Any]", config: Any = None, axis_name: str | None = None) -> L:
+    def build(env: "Env[Any]", config: Any = None, axis_name: str | None = None, **given: Any) -> L:
         """Return the learner for `env`. Name the device axis if it will run under `shard_map`."""
-        return base(env, checked(defaults, config, env), axis_name)
+        return base(env, checked(defaults, config, env), axis_name, **given)
 
     return build
 

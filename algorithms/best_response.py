@@ -19,7 +19,7 @@ from ._q_learning.response_config import ResponseConfig
 __all__ = ["Config", "build"]
 
 
-@with_defaults(net="lstm")
+@with_defaults(net="lstm", partners=("random",))
 class Config(ResponseConfig):
     """A best response has R2D2's sequences and LSTM."""
 
@@ -32,18 +32,12 @@ def build(
 ) -> parts.ReplayLearner:
     """Return the learner of one level. `partners` stand in for those that the config names."""
     # Imported only now, so that `--help` needs no JAX.
-    from jaxmarl_coop.evaluation.players import players
-
-    from .core.pool import seated_pool
+    from .core.pool import named_pool
 
     settings = checked(Config, config, env)
     if settings.sad:
         raise UserError("frozen partners have no greedy move to show, so it needs sad=false.")
-
-    def find() -> Sequence[coop.Policy]:
-        return players(settings.partners, env) if partners is None else partners
-
-    pool = seated_pool(env, find, settings.seat, settings.refresh)
+    pool = named_pool(env, settings, partners)
     exploration, mixer = parts.EpsilonGreedy(), parts.choose_mixer(settings)
     q = parts.make_q_function(env, settings, axis_name, exploration, mixer, pool, settings.heads)
     return parts.ReplayLearner(q, parts.Collector(q), parts.STORAGES[settings.sequences](q.spec))

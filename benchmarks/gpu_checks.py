@@ -32,7 +32,7 @@ TRAINED = {
     "blocks": ("ippo",),
     "hanabi-small": ("vdn",),
     "hanabi-very-small": ("r2d2",),
-    "hanabi-one-color": ("ppo",),
+    "hanabi-one-color": ("fcp",),
     "cat-or-dog": ("obl",),
     "tiny-hanabi": ("obl",),
     "two-step": ("qmix",),

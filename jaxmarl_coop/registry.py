@@ -74,7 +74,7 @@ GAMES = {
     "levers": Game("envs.levers:Levers", "Match a lever without a convention"),
 }
 _SELF_PLAY = ("r2d2", "dqn", "apex", "rainbow", "pqn", "ppo", "a2c", "impala", "ia2c")
-_WITH_OTHERS = ("obl", "belief", "best_response", "clone", "modular")
+_WITH_OTHERS = ("obl", "belief", "best_response", "fcp", "clone", "modular")
 _VARIANTS = ("iql", "vdn", "qmix", "ippo", "mappo")
 LEARNERS = {name: f"algorithms.{name}" for name in (*_SELF_PLAY, *_WITH_OTHERS, *_VARIANTS)}
 # Trained policies that come with the package, with their games.

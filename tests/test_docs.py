@@ -59,7 +59,8 @@ def test_the_example_of_the_belief_filter():
 OWN_PAGES = {
     "r2d2": ["value-learners"],
     "pqn": ["value-learners"],
-    "ppo": ["actor-critic"],
+    "ppo": ["actor-critic", "partners"],
+    "fcp": ["actor-critic", "partners"],
     "obl": ["value-learners", "off-belief"],
     "belief": ["off-belief", "partners"],
     "best_response": ["value-learners", "partners"],

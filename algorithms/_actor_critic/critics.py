@@ -146,14 +146,19 @@ class JointCritic(Critic):
         return values.reshape(seen.seat.shape[:2])
 
 
-def choose_critic(env: Env[Any], config: ActorCriticConfig) -> Critic:
-    """Return the critic that the keys `critic`, `critic_hidden` and `critic_actions` describe."""
+def choose_critic(env: Env[Any], config: ActorCriticConfig, one_seat: bool = False) -> Critic:
+    """Return the critic that the keys `critic`, `critic_hidden` and `critic_actions` describe.
+
+    With `one_seat`, the learner plays beside frozen partners.
+    """
     if config.privileged_width:
         return PrivilegedCritic()
     if config.critic == "local":
         return SeatCritic(central=False) if config.critic_hidden else Critic()
     # Where one value of the seats' observations serves them all, it is computed only once.
-    one_value = config.team_reward and not (global_state_of(env, config) or env.turn_based)
+    one_value = config.team_reward and not (
+        global_state_of(env, config) or env.turn_based or one_seat
+    )
     if config.critic == "central" and not (config.sees_actions or one_value):
         return SeatCritic(central=True)
     return JointCritic(env, config)

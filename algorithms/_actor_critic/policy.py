@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import jax.numpy as jnp
@@ -15,12 +16,15 @@ from jaxmarl_coop.env.calibration import Calibration
 from jaxmarl_coop.exploration import FIRST_STD
 from jaxmarl_coop.networks import Outputs
 from jaxmarl_coop.networks.distributions import action_distribution, output_size
+from jaxmarl_coop.policy import Policy
 
 from ..core.inputs import legal_actions
+from ..core.pool import Pool, named_pool
 from ..core.schedule import Schedule
 from ..core.spec import Exploration, LearnerSpec
 from ..core.transitions import Actors, Observation
 from .config import ActorCriticConfig
+from .partners_config import TeamConfig
 
 
 class SamplePolicy(Exploration):
@@ -65,6 +69,16 @@ def seat_calibration(env: Env[Any], config: ActorCriticConfig) -> Calibration:
     """Return the seats' units and numbers, as the keys `calibrate` and `seat_ids` ask for them."""
     own = require(env, Calibrated, "calibrate").calibration() if config.calibrate else Calibration()
     return dataclasses.replace(own, seats=config.seat_ids * env.num_agents)
+
+
+def choose_partners(
+    env: Env[Any], config: TeamConfig, given: Sequence[Policy] | None
+) -> Pool | None:
+    """Return the pool of the partners that are `given` or named, or None for self-play."""
+    if given is None and not config.partners:
+        return None
+    config.check_one_seat()
+    return named_pool(env, config, given)
 
 
 def with_means_in_range(spec: LearnerSpec[ActorCriticConfig], params: Any) -> Any:

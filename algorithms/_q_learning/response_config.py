@@ -4,15 +4,11 @@ import dataclasses
 from pathlib import Path
 
 from jaxmarl_coop.settings import Stage, setting
-from jaxmarl_coop.settings.conditions import Condition, with_conditions
+from jaxmarl_coop.settings.conditions import with_conditions
 
+from ..core.partners_config import PartnersConfig
 from .levels import CHAIN, LevelsConfig, only_values
 
-_SAVED_PARTNER = Condition(
-    "a partner that is saved in a file",
-    lambda run: run.levels > 1 or any(Path(name).expanduser().exists() for name in run.partners),
-    kept=True,
-)
 _RESPONSE_NEEDS = {"sharing": "shared", "method": "iql", "sad": False}
 
 
@@ -26,22 +22,12 @@ _RESPONSE_NEEDS = {"sharing": "shared", "method": "iql", "sad": False}
     )
 )
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ResponseConfig(LevelsConfig):
+class ResponseConfig(PartnersConfig, LevelsConfig):
     """These are the settings of Q-learning in one seat, beside frozen partners."""
 
     family = "best_response"
     scored_by = ("partners", "seat", "levels", "hierarchy")
 
-    partners: tuple[str, ...] = setting(
-        ("random",),
-        "Run folders, policy files or scripted players, which share the games evenly",
-        path=True,
-        common=True,
-    )
-    seat: int | None = setting(None, "The learner's seat; none: drawn for each game", low=0)
-    refresh: bool = setting(
-        False, "Read the partners' weights again after every report", applies=_SAVED_PARTNER
-    )
     hierarchy: str = setting(
         "k-level",
         "Each level answers the one below it, or all below it and the partners (cognitive)",
@@ -50,8 +36,8 @@ class ResponseConfig(LevelsConfig):
     )
 
     @property
-    def reread(self) -> tuple[str, ...]:
-        return ("partners",) if self.refresh else ()
+    def trains_partners(self) -> bool:
+        return self.levels > 1
 
     def stages(self, home: Path) -> list[Stage]:
         """Return a run for each level. Level 1 answers `partners`, which are level 0."""

@@ -15,13 +15,24 @@ from jax import Array
 
 from jaxmarl_coop.env import Discrete, Env, select
 from jaxmarl_coop.errors import UserError
-from jaxmarl_coop.evaluation import Evaluation, check_seating, joined, play_batches, summarize
+from jaxmarl_coop.evaluation import (
+    Evaluation,
+    check_seating,
+    games_at_once,
+    joined,
+    play_batches,
+    summarize,
+)
+from jaxmarl_coop.evaluation.players import players
 from jaxmarl_coop.policy import Policy, as_pytree, from_pytree
 
 from .frozen import check_unchanged
 from .partners import step_game
+from .partners_config import PartnersConfig
 from .spec import LearnerSpec, Partners, Stored
 from .transitions import Actors, StepResult
+
+_LEAST_BATCH = 8
 
 
 class Group(NamedTuple):
@@ -89,9 +100,10 @@ class Pool(Partners):
             for number, partner in enumerate(self.partners)
             for seat in self.seats
         ]
+        # A batch is always played whole, so many seatings get smaller ones.
+        each, size = -(-games // len(seatings)), max(games_at_once() // len(seatings), _LEAST_BATCH)
         for number, seating in enumerate(seatings):
-            own_key = jax.random.fold_in(key, number)
-            batches += play_batches(env, seating, own_key, -(-games // len(seatings)))
+            batches += play_batches(env, seating, jax.random.fold_in(key, number), each, batch=size)
         return summarize(joined(batches))
 
     def check_resumed(self, stored: Stored) -> None:
@@ -207,6 +219,15 @@ def seated_pool(
         check_seating(env, [partner])
     seats = range(env.num_agents) if seat is None else [seat]
     return Pool(partners, seats, reload=find if refresh else None)
+
+
+def named_pool(env: Env[Any], config: PartnersConfig, given: Sequence[Policy] | None) -> Pool:
+    """Return the seated pool of the partners that are `given`, or else that `config` names."""
+
+    def find() -> Sequence[Policy]:
+        return players(config.partners, env) if given is None else given
+
+    return seated_pool(env, find, config.seat, config.refresh)
 
 
 def _act(

@@ -9,6 +9,7 @@ import numpy as np
 from ..statistics import Z95, Estimate
 
 _MOST_SEATS = 24
+Side = tuple[str, Sequence[str]]  # the title of an axis, and its labels
 _SAVING: Any = {
     "text.usetex": False,
     "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
@@ -44,17 +45,18 @@ def learning_curve(rows: Sequence[Mapping[str, Any]], title: str) -> bytes:
     return as_png(axes.figure)
 
 
-def heat_map(matrix: Any, labels: Sequence[str], title: str, rows: str, columns: str) -> bytes:
-    """Plot a square matrix of scores, and write each score in its cell if there is room."""
-    values, side = np.asarray(matrix), min(3.5 + 0.45 * len(labels), 16)
-    figure = new_figure(side + 1, side)
+def heat_map(matrix: Any, title: str, rows: Side, columns: Side) -> bytes:
+    """Plot a matrix of scores, and write each score in its cell if there is room."""
+    values = np.asarray(matrix)
+    height, width = (min(3.5 + 0.45 * count, 16) for count in values.shape)
+    figure = new_figure(width + 1, height)
     axes = figure.subplots()
-    image = _cells(axes, values, labels, min(values.min(), 0), values.max())
-    for (row, column), value in np.ndenumerate(values) if len(labels) <= 24 else ():
+    image = _cells(axes, values, rows[1], columns[1], min(values.min(), 0), values.max())
+    for (row, column), value in np.ndenumerate(values) if max(values.shape) <= 24 else ():
         colour = "black" if image.norm(value) > 0.6 else "white"
         text = f"{value:.1f}" if abs(value) < 100 else f"{value:.0f}"
         axes.text(column, row, text, ha="center", va="center", color=colour)
-    axes.set(xlabel=columns, ylabel=rows)
+    axes.set(xlabel=columns[0], ylabel=rows[0])
     axes.set_title(title, parse_math=False)
     figure.colorbar(image, ax=axes, label="score", shrink=0.8)
     return as_png(figure)
@@ -67,7 +69,7 @@ def reply_maps(matrices: Mapping[str, Any], actions: Sequence[str]) -> bytes:
     figure = new_figure(side * columns + 0.8, side * rows)
     panels = figure.subplots(rows, columns, squeeze=False).ravel()
     for axes, (name, matrix) in zip(panels, matrices.items(), strict=False):
-        image = _cells(axes, np.asarray(matrix), actions, 0, 1)
+        image = _cells(axes, np.asarray(matrix), actions, actions, 0, 1)
         axes.tick_params(labelsize=7)
         axes.set(xlabel="next move", ylabel="move")
         axes.set_title(name, parse_math=False)
@@ -144,9 +146,16 @@ def mean_curves(panels: Mapping[str, Mapping[str, tuple[Any, Any]]]) -> bytes:
     return as_png(figure)
 
 
-def _cells(axes: Any, values: np.ndarray, labels: Sequence[str], low: float, high: float) -> Any:
-    axes.set_xticks(range(len(labels)), labels, rotation=90, parse_math=False)
-    axes.set_yticks(range(len(labels)), labels, parse_math=False)
+def _cells(
+    axes: Any,
+    values: np.ndarray,
+    rows: Sequence[str],
+    columns: Sequence[str],
+    low: float,
+    high: float,
+) -> Any:
+    axes.set_xticks(range(len(columns)), columns, rotation=90, parse_math=False)
+    axes.set_yticks(range(len(rows)), rows, parse_math=False)
     return axes.imshow(values, vmin=low, vmax=high)
 
 

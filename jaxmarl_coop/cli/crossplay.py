@@ -4,8 +4,10 @@ import dataclasses
 import json
 import shlex
 import time
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from jax import Array
 
 from .. import registry
 from .._io.identity import digest_of, digest_of_policy
@@ -13,7 +15,9 @@ from ..capabilities import Diagnosed, ReadsFiles
 from ..env import Env
 from ..errors import UserError
 from ..evaluation import Evaluation
-from ..evaluation.crossplay import Conventions, Played, Seating, cross_play, plan_seatings
+from ..evaluation.crossplay import Conventions, Played, cross_play, plan_seatings
+from ..evaluation.held_out import check_held_out, held_out_play
+from ..evaluation.seating_means import Seating
 from ..policy import Policy
 from ..runner.display import Display
 from ..runner.program import LATER, seed_key
@@ -27,11 +31,15 @@ if TYPE_CHECKING:
 
 _QUIET_SECONDS = 10
 _UNFINISHED = "unfinished.json"
+_TWO_SEATS = "two seats: the matrix is every seating"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Settings(PlayerSettings, GamesSettings):
     games: int = setting(1000, "Games that each team plays", low=1, high=10**7)
+    against: tuple[str, ...] = setting(
+        (), "Held-out partners: each policy then plays beside these alone, in every seat"
+    )
     seatings: str = setting(
         "all",
         "With three or more seats: every seating, or one policy in seat 0 and one in the rest",
@@ -43,62 +51,110 @@ class Settings(PlayerSettings, GamesSettings):
 
 
 @Command(
-    "jaxmarl-coop crossplay POLICY POLICY [POLICY ...] [key=value ...] [--json]",
+    "jaxmarl-coop crossplay POLICY [POLICY ...] [key=value ...] [--json]",
     Settings,
     passes_on="env.",
-    no_words="name two or more run folders, policy files or scripted players.",
+    no_words="name two or more run folders, policy files or scripted players, or one and against=.",
 )
 def run(settings: Settings, arguments: Arguments) -> dict[str, Any]:
     """Play every seating of the policies on the same deals, under the standard rules.
 
     A policy is a run folder, a policy file or a scripted player; a run of several seeds stands for
-    each of them. Means are by group: the seeds of one method. It writes crossplay.json, a heat map
-    and, for Hanabi, each policy's replies. If it is stopped, the same command with its out= goes on
-    from there.
+    each of them. With against=, the policies play beside those partners alone. Means are by group:
+    the seeds of one method. It writes crossplay.json, a heat map and, for Hanabi, each policy's
+    replies. If it is stopped, the same command with its out= goes on from there.
     """
     from ..evaluation.players import each_seed  # Not above: `--help` should not wait for flax.
-    from ..report import crossplay as shown
+    from ..report.crossplay import group_policies, repeats
     from ..runner.folder import RunFolder
 
-    names, every = each_seed(arguments.words), settings.seatings == "all"
+    own, against = each_seed(arguments.words), each_seed(settings.against)
     if settings.out and (user_path(settings.out) / _UNFINISHED).is_file():
         folder = RunFolder(user_path(settings.out))
     else:
         folder = RunFolder.new(settings.out, "crossplay")
+    names = own + against
     env, policies = set_up(load_players(names, settings.env), settings, arguments.values)
-    plan_seatings(env, policies, every)
-    if "seatings" in arguments.values and env.num_agents == 2:
-        raise UserError("seatings has no effect with two seats: the matrix is every seating.")
-    groups, notes = shown.group_policies(names)
+    if "seatings" in arguments.values and (against or env.num_agents == 2):
+        why = "against=: a policy plays every seat" if against else _TWO_SEATS
+        raise UserError(f"seatings has no effect with {why}.")
+    groups, notes = group_policies(names)
+    table = _Table(env, policies, names, groups, len(own), settings)
+    play = _beside_partners(table) if against else _among_themselves(table)
     with folder.locked(), deferred_signals() as signals:
-        progress = _Progress(folder, _fingerprint(env, policies, settings), arguments, signals)
-        key = seed_key(settings.seed, LATER)
+        progress = _Progress(folder, _fingerprint(table), arguments, signals)
         try:
-            result = cross_play(
-                env, policies, key, settings.games, every, progress.report, groups, progress.played
-            )
+            data, text, files = play(seed_key(settings.seed, LATER), progress)
         finally:
             progress.save()
-        (game, options), notes = registry.describe(env), notes + shown.repeats(result, names)
-        actions = env.action_names() if isinstance(env, Diagnosed) else []
-        data = shown.as_data(result) | {"policies": names, "actions": actions, "notes": notes}
+        (game, options), notes = registry.describe(env), notes + repeats(data["same_as"], names)
+        data |= {"policies": own, **({"against": against} if against else {}), "notes": notes}
         data |= {"games": settings.games, "env": game, "options": options, "out": str(folder.path)}
-        files = shown.pictures(result, names, game, actions)
         for name, content in (files | {"crossplay.json": json.dumps(data).encode()}).items():
             folder.write_file(name, content)
         (folder.path / _UNFINISHED).unlink()
-        for text in (shown.as_text(result, names), *notes, f"Saved in {folder.path}"):
-            progress.display.say(text)
+        for line in (text, *notes, f"Saved in {folder.path}"):
+            progress.display.say(line)
     return data
 
 
-def _fingerprint(env: Env[Any], policies: Sequence[Policy], settings: Settings) -> dict[str, Any]:
+class _Table(NamedTuple):
+    """A table holds all who play. Any held-out partners follow the first `count` policies."""
+
+    env: Env[Any]
+    policies: list[Policy]
+    names: list[str]
+    groups: list[str]
+    count: int
+    settings: Settings
+
+
+_Shown = tuple[dict[str, Any], str, dict[str, bytes]]  # the results as data, text and pictures
+
+
+def _among_themselves(table: _Table) -> "Callable[[Array, _Progress], _Shown]":
+    """Check a cross-play of all seatings, and return the function that plays it."""
+    from ..report import crossplay as shown
+
+    env, policies, names, groups, _, settings = table
+    plan_seatings(env, policies, every := settings.seatings == "all")
+
+    def play(key: Array, progress: "_Progress") -> _Shown:
+        given = settings.games, every, progress.report, groups, progress.played
+        result = cross_play(env, policies, key, *given)
+        actions = env.action_names() if isinstance(env, Diagnosed) else []
+        pictures = shown.pictures(result, names, registry.describe(env)[0], actions)
+        return shown.as_data(result) | {"actions": actions}, shown.as_text(result, names), pictures
+
+    return play
+
+
+def _beside_partners(table: _Table) -> "Callable[[Array, _Progress], _Shown]":
+    """Check that the partners are held out, and return the function that plays beside them."""
+    from ..report import held_out as shown
+
+    env, everyone, names, groups, count, settings = table
+    check_held_out(env, everyone[:count], everyone[count:], names)
+    shown.refuse_training_partners(names[:count], names[count:])
+
+    def play(key: Array, progress: "_Progress") -> _Shown:
+        given = settings.games, progress.report, groups, progress.played
+        result = held_out_play(env, everyone[:count], everyone[count:], key, *given)
+        pictures = shown.pictures(result, names, registry.describe(env)[0])
+        return shown.as_data(result), shown.as_text(result, names), pictures
+
+    return play
+
+
+def _fingerprint(table: _Table) -> dict[str, Any]:
     """Return all that decides the results, keyed by the words that name a change in an error."""
+    env, policies, _, _, count, settings = table
     game, options = registry.describe(env)
     named, files = env.file_copies() if isinstance(env, ReadsFiles) else ({}, {})
     return {
         "other policies": digest_of([digest_of_policy(policy) for policy in policies]),
         "another game": digest_of([game, env.version, options | named, files]),
+        "another against=": len(policies) - count,
         "another games=": settings.games,
         "another seed=": settings.seed,
     }

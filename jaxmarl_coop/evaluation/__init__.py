@@ -151,12 +151,13 @@ def play_batches(
     games: int,
     measure: Measure = measure_score,
     common_deck: bool = False,
+    batch: int | None = None,
 ) -> Iterator[Any]:
     """Play `games` games, and yield what `measure` returns for them, a batch at a time."""
     if games < 1:
         raise UserError(f"games must be at least 1, not {games}.")
     team = [policies] if isinstance(policies, Policy) else list(policies)
-    traceable, batch = tuple(map(as_pytree, team)), games_at_once()
+    traceable, batch = tuple(map(as_pytree, team)), batch or games_at_once()
     for first in range(0, games, batch):
         numbers = np.arange(first, first + batch, dtype=np.int32)
         results = _play(env, measure, common_deck, traceable, key, numbers)

@@ -4,7 +4,6 @@ import collections
 import dataclasses
 import functools
 import itertools
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -18,7 +17,6 @@ from ..capabilities import Diagnosed
 from ..env import Discrete, Env
 from ..errors import UserError
 from ..policy import Policy
-from ..statistics import error_of_games, interval, jackknife_error
 from . import (
     Evaluation,
     Rollout,
@@ -29,25 +27,9 @@ from . import (
     play_batches,
     summarize,
 )
+from .seating_means import Mean, Seating, mean_of
 
 MAX_SEATINGS = 4096
-_ROUNDING = 1e-9  # An error below this share of the scores is no spread at all.
-
-Seating = tuple[int, ...]  # the policy in each seat, by its number
-
-
-@dataclasses.dataclass(frozen=True)
-class Mean:
-    """A Mean is taken over seatings. Its error treats the policies as independent training seeds.
-
-    There is no error or interval if the policies score alike, or are too few: self-play needs two,
-    and cross-play within a group needs three.
-    """
-
-    score: float
-    error: float | None
-    interval: tuple[float, float] | None  # 95%
-    metrics: dict[str, float]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -127,15 +109,10 @@ def cross_play(
     seatings = plan_seatings(env, policies, every_seating)
     if groups is not None and len(groups) != len(policies):
         raise UserError(f"name a group for each of {len(policies)} policies, not {len(groups)}.")
-    contents = [(type(policy), digest_of_policy(policy)) for policy in policies]
-    same_as = list(map(contents.index, contents))
+    same_as, played = first_alike(policies), {} if played is None else played
     plain = {seating: tuple(same_as[number] for number in seating) for seating in seatings}
-    needed, played = list(dict.fromkeys(plain.values())), {} if played is None else played
-    left = [seating for seating in needed if seating not in played]
-    for done, seating in enumerate(left, len(needed) - len(left)):
-        tell = functools.partial(progress, done, len(needed))
-        team = [policies[number] for number in seating]
-        played[seating] = _play(env, team, key, games, tell)
+    needed = list(dict.fromkeys(plain.values()))
+    play_seatings(env, policies, needed, key, games, progress, played)
 
     members: dict[str, list[int]] = {}
     for number in dict.fromkeys(same_as):
@@ -152,7 +129,7 @@ def cross_play(
         same_as=same_as,
         groups=[_group(name, own, by_groups[frozenset([name])]) for name, own in members.items()],
         between={
-            (a, b): _mean(by_groups[frozenset([a, b])], [members[a], members[b]])
+            (a, b): mean_of(by_groups[frozenset([a, b])], [members[a], members[b]])
             for a, b in itertools.combinations(members, 2)
         },
         conventions=[x for i in same_as if (x := played[(i,) * env.num_agents].conventions)],
@@ -178,6 +155,30 @@ def plan_seatings(env: Env[Any], policies: Sequence[Policy], every_seating: bool
     if every_seating:
         return list(itertools.product(range(count), repeat=seats))
     return [(i, *[j] * (seats - 1)) for i in range(count) for j in range(count)]
+
+
+def first_alike(policies: Sequence[Policy]) -> list[int]:
+    """Return for each policy the number of the first one that has its weights."""
+    contents = [(type(policy), digest_of_policy(policy)) for policy in policies]
+    return list(map(contents.index, contents))
+
+
+def play_seatings(
+    env: Env[Any],
+    policies: Sequence[Policy],
+    seatings: Sequence[Seating],
+    key: Array,
+    games: int,
+    progress: Callable[[int, int], None],
+    played: dict[Seating, Played] | None,
+) -> dict[Seating, Evaluation]:
+    """Return the result of each seating. Those that `played` lacks are played and added to it."""
+    played = {} if played is None else played
+    left = [seating for seating in seatings if seating not in played]
+    for done, seating in enumerate(left, len(seatings) - len(left)):
+        tell = functools.partial(progress, done, len(seatings))
+        played[seating] = _play(env, [policies[number] for number in seating], key, games, tell)
+    return {seating: played[seating].result for seating in seatings}
 
 
 def _play(
@@ -226,28 +227,7 @@ def _group(name: str, policies: list[int], by_seating: dict[Seating, Evaluation]
     return Group(
         name=name,
         policies=policies,
-        self_play=_mean(by_count[1], [policies]),
-        cross_play=_mean(mixed, [policies]) if mixed else None,
-        by_distinct={count: _mean(by_count[count], []).score for count in sorted(by_count)},
+        self_play=mean_of(by_count[1], [policies]),
+        cross_play=mean_of(mixed, [policies]) if mixed else None,
+        by_distinct={count: mean_of(by_count[count], []).score for count in sorted(by_count)},
     )
-
-
-def _mean(by_seating: dict[Seating, Evaluation], groups: Sequence[Sequence[int]]) -> Mean:
-    """Return the mean over seatings, with a jackknife error that leaves out one policy at a time.
-
-    Seatings that share a policy are not independent. For self-play this is the plain standard
-    error. The variances of two groups add up, and a group of one policy is taken as given.
-    """
-    results = list(by_seating.values())
-    score = float(np.mean([result.score for result in results]))
-    metrics = {k: float(np.mean([r.metrics[k] for r in results])) for k in results[0].metrics}
-    varied, errors = [own for own in groups if len(own) > 1], []
-    for own in varied:
-        without = [[r.score for s, r in by_seating.items() if one not in s] for one in own]
-        if not all(without):
-            return Mean(score, None, None, metrics)
-        errors.append(jackknife_error([float(np.mean(scores)) for scores in without]))
-    if (error := math.hypot(*errors)) <= _ROUNDING * max(abs(r.score) for r in results):
-        return Mean(score, None, None, metrics)
-    error = max(error, error_of_games([result.error for result in results]))
-    return Mean(score, error, interval(score, error, min(map(len, varied))), metrics)

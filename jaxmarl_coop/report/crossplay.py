@@ -11,7 +11,8 @@ from .. import registry
 from .._display import plots
 from .._display.tables import as_columns
 from .._io.policy_file import FILE_NAME
-from ..evaluation.crossplay import CrossPlay, Mean
+from ..evaluation.crossplay import CrossPlay
+from ..evaluation.seating_means import Mean
 from ..runner.folder import CONFIG
 from ..settings import spell
 from ..statistics import span
@@ -26,7 +27,7 @@ def group_policies(names: Sequence[str]) -> tuple[list[str], list[str]]:
 
     A group is a method, as a report sees it. A policy outside any run folder is a group alone.
     """
-    places = {name: _place(name) for name in names}
+    places = {name: place_of(name) for name in names}
     folders = list(dict.fromkeys(folder for folder, _ in places.values() if folder))
     saved = runs.read_folders(folders)
     methods = {
@@ -54,7 +55,7 @@ def group_policies(names: Sequence[str]) -> tuple[list[str], list[str]]:
     return groups, notes
 
 
-def _place(name: str) -> tuple[Path | None, str]:
+def place_of(name: str) -> tuple[Path | None, str]:
     """Return a policy's run folder, and its file's name unless it is the run's result."""
     path = Path(os.path.abspath(registry.run_path(name)))  # noqa: PTH100
     if not path.exists():
@@ -88,21 +89,21 @@ def as_data(result: CrossPlay) -> dict[str, Any]:
     }
 
 
-def repeats(result: CrossPlay, names: Sequence[str]) -> list[str]:
+def repeats(same_as: Sequence[int], names: Sequence[str]) -> list[str]:
     """Return a note for each policy that was named more than once."""
     notes = []
-    for first in dict.fromkeys(result.same_as):
-        *earlier, last = (x for x, same in zip(names, result.same_as, strict=True) if same == first)
+    for first in dict.fromkeys(same_as):
+        *earlier, last = (x for x, same in zip(names, same_as, strict=True) if same == first)
         if earlier:
             notes.append(f"{', '.join(earlier)} and {last} are one policy, which counts once.")
-    if len(set(result.same_as)) == 1:
+    if len(set(same_as)) == 1:
         notes.append("One policy has no cross-play. Train others with another seed=.")
     return notes
 
 
 def as_text(result: CrossPlay, names: Sequence[str]) -> str:
     """Return the matrix, the means of the groups and of their pairs, and any conventions."""
-    labels = _labels(names)
+    labels = numbered(names)
     rows = [[label, *map(float, row)] for label, row in zip(labels, result.matrix, strict=True)]
     matrix = as_columns([["", *range(len(labels))], *rows])
     lines = ["Rows play seat 0, and columns the rest.", matrix]
@@ -110,11 +111,11 @@ def as_text(result: CrossPlay, names: Sequence[str]) -> str:
         indent = "  " if result.between else ""
         lines += [f"{group.name} ({', '.join(map(str, group.policies))})"] if indent else []
         means = {"self-play": group.self_play, "cross-play": group.cross_play}
-        lines += [f"{indent}{name:10} {_describe(x)}" for name, x in means.items() if x]
+        lines += [f"{indent}{name:10} {describe_mean(x)}" for name, x in means.items() if x]
     if len(result.between) > _MOST_PAIRS:
         lines.append("crossplay.json has the mean of each pair of groups.")
     else:
-        lines += [f"{a} with {b}: {_describe(mean)}" for (a, b), mean in result.between.items()]
+        lines += [f"{a} with {b}: {describe_mean(mean)}" for (a, b), mean in result.between.items()]
     for label, habits in zip(labels, result.conventions, strict=False):
         kinds = ", ".join(f"{name} {share:.0%}" for name, share in habits.kinds.items())
         lines.append(f"{label}: {kinds}")
@@ -125,9 +126,14 @@ def pictures(
     result: CrossPlay, names: Sequence[str], game: str, actions: Sequence[str]
 ) -> dict[str, bytes]:
     """Return the content of each picture's file, by name."""
-    labels, means = _labels(names), {"self-play": result.self_play, "cross-play": result.cross_play}
+    labels, means = (
+        numbered(names),
+        {"self-play": result.self_play, "cross-play": result.cross_play},
+    )
     title = f"{game}\n{', '.join(f'{name} {x.score:.2f}' for name, x in means.items() if x)}"
-    matrix = plots.heat_map(result.matrix, labels, title.strip(), "seat 0", "other seats")
+    matrix = plots.heat_map(
+        result.matrix, title.strip(), ("seat 0", labels), ("other seats", labels)
+    )
     made = {"matrix.png": matrix}
     shown = zip(labels[:_MOST_PANELS], result.conventions, strict=False)
     if replies := {label: habits.replies for label, habits in shown}:
@@ -140,15 +146,16 @@ def _entries(name: str, mean: Mean | None) -> dict[str, Any]:
     return {name: own.pop("score"), **{f"{name}_{key}": value for key, value in own.items()}}
 
 
-def _describe(mean: Mean) -> str:
+def describe_mean(mean: Mean) -> str:
+    """Return a mean with its interval and its metrics."""
     spread = "no interval: the policies are too few, or score alike"
     if mean.interval:
         spread = f"95% over policies: {span(*mean.interval)}"
     metrics = "  ".join(f"{metric} {value:.3g}" for metric, value in mean.metrics.items())
-    return f"{mean.score:.2f} ({spread})  {metrics}"
+    return f"{mean.score:.2f} ({spread})  {metrics}".rstrip()
 
 
-def _labels(names: Sequence[str]) -> list[str]:
+def numbered(names: Sequence[str]) -> list[str]:
     """Return each policy's number, and its name without the folders that all share."""
     parts = [Path(name).parts for name in names]
     differ = [len(set(level)) > 1 for level in zip(*parts, strict=False)]

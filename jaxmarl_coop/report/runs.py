@@ -179,6 +179,12 @@ def _kind(run: SavedRun) -> Keys:
         about = next((x for x in sources if x not in ("none", "")), "random")
         return {"score": f"beliefs about {about}", **own}
     partners = own.pop("partners").replace("[", "").replace("]", "")
+    if own.pop("population", "0") != "0":
+        others = "" if partners in ("none", "") else f" and {partners}"
+        size = {"population": settings["population"]}
+        return {"score": f"with its own population{others}", **size, **own}
+    if partners in ("none", "") and getattr(kind, "family", "") == "ppo":
+        return {"score": ""}
     partners = "its default partners" if partners in ("none", "") else partners
     if own.get("levels", "1") == "1":
         return {"score": f"with {partners}", "seat": own["seat"]}

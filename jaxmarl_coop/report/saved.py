@@ -216,11 +216,16 @@ def digest_of_inputs(folder: Path, names: Sequence[Any]) -> str:
     Their order does not count, and a run of several seeds is the same as its seeds named one by
     one. A file that is gone is known by its path alone.
     """
+    return digest_of(sorted(each_digest(folder, names)))
+
+
+def each_digest(folder: Path, names: Sequence[Any]) -> list[str]:
+    """Return a digest of each file that `names` stand for, and a scripted player's own name."""
     parts: list[str] = []
     for name in names:
         path = _path(folder, name)
         parts += [*map(digest_of_files, _files(path))] or [str(path)] if path else [spell(name)]
-    return digest_of(sorted(parts))
+    return parts
 
 
 def _path(folder: Path, name: Any) -> Path | None:

@@ -22,7 +22,12 @@ from .folder import CONFIG, RunFolder
 from .keys import LEAST_MINUTES
 from .run import Run, refuse_unused, resolve
 from .single import Single, stored_run, with_steps
+from .snapshots import early_middle_and_final
 from .stopping import deferred_signals
+
+# A population's seeds lie far from those that people choose. Partners that are trained to test a
+# chain's policy would otherwise be the very ones that it has trained with.
+_POPULATIONS, _CHAINS, _MEMBERS = 10**9, 10**6, 10**3
 
 
 @dataclasses.dataclass
@@ -66,8 +71,9 @@ class Chain:
         with deferred_signals() as signals:
             for seed in run.seeds:
                 own = []
-                for algorithm, values in _stages(run, folder.path, seed):
+                for number in range(len(run.config.stages(folder.path))):
                     hosts.stop_if_signalled(signals, home.resume_command)
+                    algorithm, values = _stages(run, folder.path, seed)[number]
                     stage = RunFolder(Path(values["out"]))
                     summary = self._finish(stage, algorithm, values, display, home)
                     own.append(summary | {"stage": stage.path.name})
@@ -113,14 +119,17 @@ def _copy_for_later_stages(stage: RunFolder) -> None:
 
 
 def _joined_metrics(run: Run, home: Path, stages: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Return one seed's reports from the stages of the chain's own learner, on one time axis."""
+    """Return one seed's reports from the stages of the chain's own learner, on one time axis.
+
+    A population's reports are left out, as they are of other seeds.
+    """
     rows, steps, seconds = [], 0, 0.0
     for stage in stages:
-        if stage["algorithm"] == run.algorithm:
+        if stage["algorithm"] == run.algorithm and stage["seeds"] == stages[-1]["seeds"]:
             for row in RunFolder(home / stage["stage"]).read_metrics():
                 later = {"step": steps + row["step"], "seconds": seconds + row["seconds"]}
                 rows.append(row | later | {"stage": stage["stage"]})
-        steps, seconds = steps + stage["steps"], seconds + stage["seconds"]
+        steps, seconds = steps + _steps(stage), seconds + stage["seconds"]
     return rows
 
 
@@ -137,6 +146,12 @@ def _stages(run: Run, path: Path, seed: int) -> list[tuple[str, dict[str, Any]]]
             if settings.preset in preset_names(registry.preset_file(ours["env"], algorithm)):
                 values["preset"] = settings.preset
         values |= {"seed": seed, "seeds": 1, "out": str(home / stage.name), **stage.values}
+        if stage.partners_from:  # There are none until that stage has finished.
+            past = map(str, early_middle_and_final(home / stage.partners_from))
+            values["partners"] = [*past, *values["partners"]]
+        if stage.population:
+            first = _POPULATIONS + seed % _CHAINS * _MEMBERS
+            values |= {"seed": first, "seeds": stage.population}
         if settings.minutes is not None:
             values.pop("steps", None)
             share = stage.time_share / sum(other.time_share for other in stages) / len(run.seeds)
@@ -145,14 +160,24 @@ def _stages(run: Run, path: Path, seed: int) -> list[tuple[str, dict[str, Any]]]
     return planned
 
 
+def _steps(summary: dict[str, Any]) -> int:
+    """Return a stage's steps. Those of a population are of all its members."""
+    return summary["steps"] * len(summary["seeds"])
+
+
+def _score(summary: dict[str, Any]) -> float:
+    """Return a stage's score. That of a population is over the members that have not diverged."""
+    return float(np.mean([score for score in summary["scores"] if score is not None]))
+
+
 def _summarize(run: Run, folder: RunFolder, seeds: list[list[dict[str, Any]]]) -> dict[str, Any]:
     """Return the last stage's summary, with the steps and the time of all stages."""
     stages = [
         {
             "stage": same[0]["stage"],
-            "score": float(np.mean([one["score"] for one in same])),
-            "scores": [one["score"] for one in same],
-            "steps": same[0]["steps"],
+            "score": float(np.mean(scores := [_score(one) for one in same])),
+            "scores": scores,
+            "steps": _steps(same[0]),
             "seconds": sum(one["seconds"] for one in same),
             "metrics": {
                 name: float(np.mean([one["metrics"][name] for one in same]))

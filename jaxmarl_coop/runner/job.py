@@ -19,6 +19,7 @@ from .evaluators import Evaluator, Evaluators, allowing_for_data, over_seeds
 from .folder import RunFolder
 from .logs import Sink
 from .run import Run
+from .snapshots import snapshot_name
 from .stopping import unless_signalled
 
 ALL_DIVERGED = "diverged.json"  # Tells a run that has lost every seed from an unfinished one.
@@ -201,7 +202,7 @@ class Part:
                 progress.best[str(seed)] = result.score
                 self._write(learner, seed, "best", policy)
             if every and progress.reports and progress.reports % every == 0:
-                self._write(learner, seed, f"snapshot-{step}", policy)
+                self._write(learner, seed, snapshot_name(step), policy)
         self.folder.append_metrics(rows)
         for write in self.logs:
             write(rows)

@@ -235,7 +235,8 @@ def _preset_values(keys: Keys, chosen: Mapping[str, Any]) -> dict[str, Any]:
     """Return the preset's keys, overridden by the view and the network of the `init` policy."""
     kind, game = registry.learner_module(keys.algorithm).Config, chosen["env"]
     file, imported = registry.preset_file(game, keys.algorithm), marked(kind, "imports")
-    preset = config_file.read_preset(file, chosen.get("preset", RunSettings.preset), chosen)
+    name = chosen.get("preset", RunSettings.preset)
+    preset = config_file.read_preset(file, name, {"algorithm": keys.algorithm, **chosen})
     _refuse_unknown(preset, kind, game, f"in {file}: ")
     trust.grant(map(preset.get, imported))  # It lies beside the game's code, which is trusted.
     if not (init := read_setting(RunSettings, "init", chosen.get("init"))):

@@ -303,6 +303,8 @@ class Stage(NamedTuple):
     values: Mapping[str, Any]
     algorithm: str | None = None
     time_share: float = 1.0  # against the other stages', where `minutes` sets the length
+    population: int = 0  # if not 0, it trains so many seeds that no ordinary run has
+    partners_from: str | None = None  # an earlier stage, whose snapshots join its `partners`
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

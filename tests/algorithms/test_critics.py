@@ -122,6 +122,15 @@ def test_the_value_loss_is_standardised_noisy_or_capped():
     np.testing.assert_allclose(jax.jit(measure)(), [25, 169, 10, np.mean((5 - noise) ** 2)], 1e-5)
 
 
+def test_an_entry_of_the_action_that_the_calibration_fixes_learns_nothing():
+    """Without a fixed cost a node's s is fixed. The outputs are two means and two spreads."""
+    learner = built(games=2, rollout_length=3, critic="local", stagger=False, optimizer="adam")
+    state = jax.jit(learner.init)(KEY)
+    after, _ = jax.jit(learner.update)(state)
+    old, new = (x.model.params["params"]["advantage_0"]["kernel"] for x in (state, after))
+    assert (old != new).any(axis=0).tolist() == [False, True, False, True]
+
+
 @dataclasses.dataclass(frozen=True)
 class LinkedExam(Exam, Graph):
     def edges(self):

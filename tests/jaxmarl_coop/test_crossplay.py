@@ -229,7 +229,7 @@ def test_a_key_without_an_effect_is_refused(capsys):
 
 def test_policies_that_agree_by_chance_are_no_surer_than_their_games():
     tables = {(i, i): Evaluation(4 + i / 1000, 0.3, 100, {}) for i in range(3)}
-    assert crossplay._mean(tables, [range(3)]).error == pytest.approx(0.3 / 3**0.5)
+    assert crossplay.mean_of(tables, [range(3)]).error == pytest.approx(0.3 / 3**0.5)
     assert span(7.9991, 8.0004) == "7.999 to 8.000"
 
 

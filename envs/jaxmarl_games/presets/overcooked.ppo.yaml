@@ -17,6 +17,7 @@ fast:
   optimizer: muon
   lr: 3e-3
   entropy: 0.05
+  algorithm=fcp: {population_steps: 1.5e6, steps: 1e7}
 
 gpu:
   extends: fast

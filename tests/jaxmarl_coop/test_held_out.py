@@ -1,0 +1,75 @@
+"""Play beside held-out partners, with policies whose scores are known."""
+
+import json
+import shutil
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+from jaxmarl_coop import UserError
+from jaxmarl_coop.cli import main
+from jaxmarl_coop.evaluation.held_out import held_out_play
+from tests.jaxmarl_coop.test_crossplay import Digits, Fixed, command, runs  # noqa: F401
+
+KEY = jax.random.key(0)
+
+
+def test_each_policy_plays_each_seat_and_differences_are_paired_on_the_partners():
+    """Over its three seats, x beside y earns 37x + 74y and the deal."""
+    policies, partners = [Fixed(x) for x in (0, 1, 2, 4, 4)], [Fixed(y) for y in (5, 6, 9)]
+    groups = [*"aabbb", *"ppp"]
+    result = held_out_play(Digits(), policies, partners, KEY, 300, groups=groups)
+    luck = result.tables[0, 5, 5].score - 55
+    assert result.tables[5, 1, 5].score == pytest.approx(515 + luck)
+    assert len(result.tables) == 4 * 3 * 3
+    expected = np.add.outer(37 * np.array([0, 1, 2, 4, 4]), 74 * np.array([5, 6, 9]))
+    np.testing.assert_allclose(result.matrix, expected + luck)
+
+    mean, gap = result.means["b", "p"], result.differences["a", "b", "p"]
+    of_partners = 74 * np.std([5, 6, 9], ddof=1) / np.sqrt(3)
+    assert mean.score == pytest.approx(37 * 3 + 74 * 20 / 3 + luck)
+    assert mean.error == pytest.approx(np.hypot(37, of_partners))
+    assert (gap.score, gap.error) == pytest.approx((-37 * 2.5, np.hypot(37 / 2, 37)))
+    assert gap.interval[1] - gap.score == pytest.approx(12.706 * gap.error, rel=1e-4)
+
+
+def test_too_many_tables_are_refused():
+    with pytest.raises(UserError, match="4,800 tables"):
+        held_out_play(Digits(), [Fixed(0)] * 40, [Fixed(1)] * 40, KEY)
+
+
+def test_the_command_gives_means_by_group(runs, capsys):  # noqa: F811
+    for name, seeds, lr in (("a", [0, 1], 0.1), ("b", [2], 0.2), ("others", [3, 4, 5], 0.3)):
+        runs(name, seeds, lr)
+    result, text = command(capsys, "a b against=[others,random] out=x")
+    assert result == json.loads(Path("x/crossplay.json").read_text())
+    assert np.shape(result["matrix"]) == (3, 4)
+    assert (len(result["tables"]), result["against"][-1]) == (3 * 4 * 2, "random")
+    means = {(x["group"], x["partners"]): x for x in result["means"]}
+    assert means["a", "others"]["score"] == pytest.approx(
+        np.mean(np.array(result["matrix"])[:2, :3])
+    )
+    assert means["b", "random"]["interval"] is None
+    gap = means["a", "others"]["score"] - means["b", "others"]["score"]
+    assert f"a minus b: {gap:.2f} (95%" in text
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("a against=others", "the partner others/seed-0 is the same policy as a"),
+        ("b against=others/seed-1", "b has trained with others/seed-1"),
+        ("b against=random", "b has trained with random"),
+        ("a against=random seatings=matrix", "no effect with against="),
+    ],
+)
+def test_a_partner_that_is_not_held_out_is_refused(line, message, runs, capsys):  # noqa: F811
+    for name, seeds in (("a", [0]), ("b", [2]), ("others", [0, 1])):
+        runs(name, seeds)
+    shutil.copytree("others/seed-1", "b/inputs/partners/0/seed-1")
+    with Path("b/config.yaml").open("a") as file:
+        file.write("partners: [inputs/partners/0/seed-1, random]\n")
+    assert main(["crossplay", *line.split()]) == 2
+    assert message in capsys.readouterr().err
