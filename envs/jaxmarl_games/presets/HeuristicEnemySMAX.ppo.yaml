@@ -23,3 +23,27 @@ gpu:
   hidden: [256, 256]
   games: 1024
   minibatch_size: 32768
+
+# JaxMARL's recurrent IPPO, from its baselines/IPPO/config/ippo_rnn_smax.yaml and the script beside
+# it. docs/benchmarks.md lists what our keys cannot express.
+peer:
+  steps: 1e7
+  reports: 10
+  eval_games: 1000
+  hidden: [128]
+  memory: gru
+  memory_width: 128
+  head_width: 128
+  games: 128
+  rollout_length: 128
+  epochs: 4
+  minibatch_size: 20480  # A quarter of five allies' steps.
+  clip: 0.05
+  value_clip: 0.05
+  value_weight: 0.25  # Its 0.5 weighs half the squared error.
+  entropy_end: 1
+  lr: 4e-3
+  lr_end: 0
+  adam_eps: 1e-5
+  grad_clip: 0.25
+  env.map=3m: {minibatch_size: 12288}

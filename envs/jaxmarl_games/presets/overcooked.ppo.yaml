@@ -27,3 +27,28 @@ gpu:
   hidden: [256, 256]
   games: 1024
   minibatch_size: 32768
+
+# JaxMARL's IPPO for the first Overcooked, from its baselines/IPPO/config/ippo_cnn_overcooked.yaml
+# and the script beside it. docs/benchmarks.md lists what our keys cannot express.
+peer:
+  steps: 5e6
+  reports: 10
+  report_games: 32
+  eval_games: 1000
+  net: cnn
+  channels: [32, 32, 32]
+  kernel_size: [5, 3, 3]
+  hidden: [64]
+  head_width: 64
+  games: 64
+  rollout_length: 256
+  epochs: 4
+  minibatch_size: 2048  # A sixteenth of both seats' steps.
+  shaping_end: 0.5
+  value_clip: 0.2
+  value_weight: 0.25  # Its 0.5 weighs half the squared error.
+  entropy_end: 1
+  lr: 5e-4
+  lr_end: 0
+  adam_eps: 1e-5
+  grad_clip: 0.5
