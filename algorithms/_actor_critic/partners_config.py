@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from jaxmarl_coop.errors import UserError
 from jaxmarl_coop.settings import Stage, setting
@@ -28,7 +28,7 @@ _DEVICES = 2  # Each device seats every partner, and a CPU run has this many.
 class TeamConfig(PartnersConfig, ActorCriticConfig):
     """With these settings one learner plays all seats, or one seat beside `partners`."""
 
-    scored_by = ("partners", "seat")
+    scored_by: ClassVar[tuple[str, ...]] = ("partners", "seat")
 
     def __post_init__(self) -> None:
         super().__post_init__()

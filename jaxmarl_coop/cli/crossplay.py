@@ -99,13 +99,13 @@ def run(settings: Settings, arguments: Arguments) -> dict[str, Any]:
 
 
 class _Table(NamedTuple):
-    """A table holds all who play. Any held-out partners follow the first `count` policies."""
+    """A table holds all who play. Any held-out partners follow the first `own` policies."""
 
     env: Env[Any]
     policies: list[Policy]
     names: list[str]
     groups: list[str]
-    count: int
+    own: int
     settings: Settings
 
 
@@ -133,13 +133,13 @@ def _beside_partners(table: _Table) -> "Callable[[Array, _Progress], _Shown]":
     """Check that the partners are held out, and return the function that plays beside them."""
     from ..report import held_out as shown
 
-    env, everyone, names, groups, count, settings = table
-    check_held_out(env, everyone[:count], everyone[count:], names)
-    shown.refuse_training_partners(names[:count], names[count:])
+    env, everyone, names, groups, own, settings = table
+    check_held_out(env, everyone[:own], everyone[own:], names)
+    shown.refuse_training_partners(names[:own], names[own:])
 
     def play(key: Array, progress: "_Progress") -> _Shown:
         given = settings.games, progress.report, groups, progress.played
-        result = held_out_play(env, everyone[:count], everyone[count:], key, *given)
+        result = held_out_play(env, everyone[:own], everyone[own:], key, *given)
         pictures = shown.pictures(result, names, registry.describe(env)[0])
         return shown.as_data(result), shown.as_text(result, names), pictures
 
@@ -148,13 +148,13 @@ def _beside_partners(table: _Table) -> "Callable[[Array, _Progress], _Shown]":
 
 def _fingerprint(table: _Table) -> dict[str, Any]:
     """Return all that decides the results, keyed by the words that name a change in an error."""
-    env, policies, _, _, count, settings = table
+    env, policies, _, _, own, settings = table
     game, options = registry.describe(env)
     named, files = env.file_copies() if isinstance(env, ReadsFiles) else ({}, {})
     return {
         "other policies": digest_of([digest_of_policy(policy) for policy in policies]),
         "another game": digest_of([game, env.version, options | named, files]),
-        "another against=": len(policies) - count,
+        "another against=": len(policies) - own,
         "another games=": settings.games,
         "another seed=": settings.seed,
     }
