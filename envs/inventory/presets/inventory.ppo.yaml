@@ -1,7 +1,7 @@
 # One node's order moves the team's reward little beside the noise of demand. So returns bootstrap
-# early, and the entropy bonus keeps the levels' spread wide; twice as much lets it run away on 24
-# nodes. Returns are not bootstrapped early in the reference model, which hides much of its state
-# from any critic, or in a season, where an order is paid for long before it sells.
+# early, and the entropy bonus keeps the levels' spread wide. Returns are not bootstrapped early in
+# the reference model, which hides much of its state from any critic, or in a season, where an order
+# is paid for long before it sells.
 fast:
   env.net_of_demand: true
   steps: 2e6
@@ -26,6 +26,18 @@ fast:
   entropy_end: 0
   optimizer: muon
   lr: 6e-3
+  # An order takes longer to sell in a deep network, and each node's part of the reward is too
+  # small to hold the spread against the usual bonus.
+  env.network=24:
+    steps: 4e6
+    games: 256
+    rollout_length: 50
+    minibatch_size: 9600
+    gamma: 0.98
+    gae_lambda: 0.95
+    entropy: 0.003
+    entropy_end: 0.3
+    lr: 8e-3
   env.model=reference: &terminal {gae_lambda: 1, entropy: 0.02, steps: 3e6}
   env.ending=season: *terminal
 
