@@ -84,4 +84,7 @@ def one_line(text: str, most: int | None = None) -> str:
 
 def cell_text(value: Any) -> str:
     """Return a value as a table shows it: None is blank, and a float has two decimals."""
-    return "" if value is None else f"{value:,.2f}" if isinstance(value, float) else str(value)
+    if not isinstance(value, float):
+        return "" if value is None else str(value)
+    # A share that falls short, such as a win rate, must not read as 1.00.
+    return f"{min(value, 0.999):.3f}" if 0.995 <= value < 1 else f"{value:,.2f}"

@@ -8,7 +8,7 @@ import pytest
 from matplotlib.axes import Axes
 
 from jaxmarl_coop._display import plots
-from jaxmarl_coop._display.tables import as_columns
+from jaxmarl_coop._display.tables import as_columns, cell_text
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.report import findings, runs
 from tests.helpers import DATA
@@ -380,3 +380,8 @@ def test_more_seeds_do_not_narrow_the_error_of_held_out_rows(tmp_path):
         )
     (score,) = report(tmp_path).scores
     assert (score.high - score.low) / 2 == pytest.approx(2.776, abs=1e-3)  # Student's, at 4
+
+
+def test_a_share_that_falls_short_never_reads_as_one():
+    values = 0.994, 0.996, 0.99999, 1.0, 1234.5, 3, None
+    assert [*map(cell_text, values)] == ["0.99", "0.996", "0.999", "1.00", "1,234.50", "3", ""]
