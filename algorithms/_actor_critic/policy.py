@@ -53,8 +53,9 @@ def distribution(spec: LearnerSpec[Any], seen: Observation, outputs: Array) -> D
     An entry of the action that the calibration fixes keeps a constant distribution. Its draws
     change nothing in the game, so their gradient would be pure noise.
     """
-    if spec.calibration.action_reach:
-        outputs = jnp.where(jnp.tile(spec.calibration.free_actions(seen.seat), 2), outputs, 0.0)
+    if spec.calibration.action_reach and isinstance(spec.env.action_spec, Box):
+        free = spec.calibration.free_actions(seen.seat)
+        outputs = jnp.concatenate([jnp.where(free, x, 0.0) for x in jnp.split(outputs, 2, -1)], -1)
     return action_distribution(spec.env.action_spec, outputs, legal_actions(spec, seen))
 
 

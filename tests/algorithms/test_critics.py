@@ -10,10 +10,13 @@ import pytest
 from algorithms import ppo
 from algorithms._actor_critic.joint_values import JointStep
 from algorithms._actor_critic.loss import ActorCritic, Objective
+from algorithms._actor_critic.policy import distribution
 from algorithms._actor_critic.value_norm import ValueNorm
 from algorithms.core.rollout import by_learner
+from algorithms.core.transitions import Observation
 from jaxmarl_coop import UserError, evaluate, make
 from jaxmarl_coop.capabilities import Graph
+from jaxmarl_coop.env.calibration import Calibration
 from jaxmarl_coop.networks import graph
 from jaxmarl_coop.parallel import DeviceAxis
 from jaxmarl_coop.runner.run import resolve
@@ -129,6 +132,17 @@ def test_an_entry_of_the_action_that_the_calibration_fixes_learns_nothing():
     after, _ = jax.jit(learner.update)(state)
     old, new = (x.model.params["params"]["advantage_0"]["kernel"] for x in (state, after))
     assert (old != new).any(axis=0).tolist() == [False, True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("name", "reach", "entries"), [("two-step", 0, 2), ("inventory", 1, 4)], ids=["discrete", "box"]
+)
+def test_one_reach_for_a_seat_fixes_no_free_or_discrete_action(name, reach, entries):
+    spec = ppo.build(make(name)).spec
+    spec = dataclasses.replace(spec, calibration=Calibration(action_reach=((reach,),)))
+    seen = Observation(None, np.array([3], np.uint32), np.int32(0), True, True, None, {})
+    outputs = jnp.arange(entries, dtype=float)
+    assert distribution(spec, seen, outputs).mode().max() == 1
 
 
 @dataclasses.dataclass(frozen=True)
