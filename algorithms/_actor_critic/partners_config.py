@@ -12,8 +12,6 @@ from ..core.partners_config import PartnersConfig
 from .config import ActorCriticConfig
 
 _SNAPSHOTS = 20  # of each member, among which its early and its middle one are found
-_KEPT = 3  # early, middle and final
-_DEVICES = 2  # Each device seats every partner, and a CPU run has this many.
 
 
 @with_conditions(
@@ -65,15 +63,6 @@ class CoPlayConfig(TeamConfig):
         applies=(above("population"), one_of("minutes", None)),
     )
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        least = _DEVICES * (_KEPT * self.population + len(self.partners))
-        if self.population and self.games < least:
-            raise UserError(
-                f"games={self.games} cannot seat {_KEPT} snapshots of each of population="
-                f"{self.population} on every device. It must be at least {least}."
-            )
-
     @property
     def trains_partners(self) -> bool:
         return self.population > 0
@@ -84,6 +73,7 @@ class CoPlayConfig(TeamConfig):
             return []
         members: dict[str, Any] = {"population": 0, "partners": [], "seat": None, "refresh": False}
         members |= {"reports": _SNAPSHOTS, "snapshot_every": 1, "keep": "last"}
+        members |= {"init": None}  # Members that start from one policy would share its conventions.
         members |= {"steps": self.population_steps} if self.population_steps else {}
         return [
             Stage("population", members, population=self.population),

@@ -13,6 +13,7 @@ import numpy as np
 from .. import registry
 from .._io.policy_file import FILE_NAME
 from ..errors import UserError
+from ..settings import Stage
 from . import hosts, inputs
 from .batches import Traced, trace
 from .config_file import preset_names
@@ -22,7 +23,7 @@ from .folder import CONFIG, RunFolder
 from .keys import LEAST_MINUTES
 from .run import Run, refuse_unused, resolve
 from .single import Single, stored_run, with_steps
-from .snapshots import early_middle_and_final
+from .snapshots import CHOSEN, early_middle_and_final
 from .stopping import deferred_signals
 
 # A population's seeds lie far from those that people choose. Partners that are trained to test a
@@ -48,6 +49,7 @@ class Chain:
         stages = [resolve(algorithm, values, strict=False) for algorithm, values in planned]
         for stage, (_, passed_on) in zip(stages, planned, strict=True):
             refuse_unused([stage], excused=passed_on)
+        _check_responses(run.config.stages(folder.path), stages)
         return cls(run, folder, trace(stages[0]))
 
     @classmethod
@@ -105,6 +107,15 @@ class Chain:
             _copy_for_later_stages(stage)
             plan = Single.stored(stored_run(stage), stage, None, display)
             return plan.train(display, started, home)
+
+
+def _check_responses(stages: list[Stage], runs: list[Run]) -> None:
+    """Trace each response to a population, with random players in place of the snapshots."""
+    sizes = {stage.name: stage.population for stage in stages}
+    for stage, run in zip(stages, runs, strict=True):
+        if stage.partners_from:
+            stand_ins = ["random"] * (CHOSEN * sizes[stage.partners_from])
+            trace(run.change(partners=(*stand_ins, *run.values()["partners"])))
 
 
 def _copy_for_later_stages(stage: RunFolder) -> None:
@@ -197,6 +208,7 @@ def _summarize(run: Run, folder: RunFolder, seeds: list[list[dict[str, Any]]]) -
         "steps": steps,
         "seconds": sum(stage["seconds"] for stage in stages),
         "steps_per_second": steps / training_seconds,
+        "minutes": run.settings.minutes,
         **over_seeds(scores, [own[-1]["error"] for own in seeds]),
         "seeds": list(run.seeds),
         "metrics_by_seed": {

@@ -5,6 +5,8 @@ from pathlib import Path
 from .._io.policy_file import FILE_NAME, seed_folders
 from .folder import RunFolder
 
+CHOSEN = 3  # The most policies that `early_middle_and_final` gives for one seed.
+
 
 def snapshot_name(step: int) -> str:
     """Return the name, without its ending, of the policy that is kept after so many steps."""

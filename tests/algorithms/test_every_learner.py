@@ -24,9 +24,9 @@ from tests.toy_games import Exam, State, Steering
 
 KEY, UPDATES = jax.random.key(0), 600
 ALIASES = [name for name in registry.LEARNERS if registry.learner_module(name).Config.fixed]
-EVERY = [name for name in registry.LEARNERS if name not in ALIASES]
+EVERY = [name for name in registry.LEARNERS if name not in (*ALIASES, "fcp")]  # It builds ppo.
 NEEDS = {"obl": Redraws, "belief": Redraws, "clone": Recorded}  # Their own tests train them.
-LEARNERS = [name for name in EVERY if name not in (*NEEDS, "modular", "fcp")]
+LEARNERS = [name for name in EVERY if name not in (*NEEDS, "modular")]
 ACTOR_CRITICS = ("ppo", "a2c", "impala")
 SAMPLERS = (*ACTOR_CRITICS, "ia2c")
 SIZES = {"games": 16, "rollout_length": 8, "hidden": [16], "gamma": 0.9, "lr": 1e-2}

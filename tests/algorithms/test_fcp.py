@@ -63,13 +63,39 @@ def test_presets_serve_beside_partners(learner, keys):
         ("ppo", {"seat": 0}, "seat needs frozen partners"),
         ("ppo", {"partners": "random", "sharing": "independent"}, "needs sharing=shared"),
         ("fcp", {"critic": "central", "critic_actions": True}, "critic_actions=false"),
-        ("fcp", {"games": 32}, "at least 48"),
         ("fcp", {"minutes": 1, "population_steps": 10}, "population_steps needs minutes=none"),
     ],
 )
 def test_what_cannot_work_is_refused_before_training(learner, keys, message):
     with pytest.raises(UserError, match=message):
         resolve(learner, {"env": "levers", **keys})
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"partners": "typo"}, "unknown run folder"),
+        ({"seat": 2}, "seat must be from 0 to 1"),
+        ({"games": 24, "partners": "random"}, "cannot seat 25 partners"),
+        ({"init": "nowhere"}, "nowhere"),
+    ],
+)
+def test_a_mistake_in_the_response_is_refused_before_the_population_trains(keys, message, tmp_path):
+    run = resolve("fcp", {"env": "levers", "devices": 1, **keys})
+    with pytest.raises(UserError, match=message):
+        chain.Chain.new(run, RunFolder(tmp_path))
+
+
+def test_only_the_response_starts_from_init(tmp_path):
+    run = resolve("fcp", {"env": "levers"}).change(init="runs/a")
+    assert [values["init"] for _, values in chain._stages(run, tmp_path, 0)] == [None, "runs/a"]
+
+
+def test_the_summary_has_the_minutes_of_the_whole_command(tmp_path):
+    stage = {"stage": "response", "minutes": 15, "seeds": [0], "scores": [1], "error": 0}
+    stage |= {"steps": 1, "seconds": 1, "steps_per_second": 1, "metrics": {}}
+    run = resolve("fcp", {"env": "levers", "minutes": 30})
+    assert chain._summarize(run, RunFolder(tmp_path), [[stage]])["minutes"] == 30
 
 
 def test_the_middle_snapshot_is_the_one_halfway_in_score(tmp_path):
