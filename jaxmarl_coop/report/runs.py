@@ -183,7 +183,8 @@ def _kind(run: SavedRun) -> Keys:
         others = "" if partners in ("none", "") else f" and {partners}"
         size = {"population": settings["population"]}
         return {"score": f"with its own population{others}", **size, **own}
-    if partners in ("none", "") and getattr(kind, "family", "") == "ppo":
+    # A learner with the keys of ppo, a user's own too, has no default partners.
+    if partners in ("none", "") and "refresh" in settings:
         return {"score": ""}
     partners = "its default partners" if partners in ("none", "") else partners
     if own.get("levels", "1") == "1":
@@ -240,7 +241,7 @@ def _departures(run: SavedRun) -> Keys:
     usual = {field.name: field.default for field in declared(kind)} | {"keep": "last", "init": None}
     for field in declared(registry.game_class(game)) if game in registry.GAMES else ():
         usual[f"env.{field.name}"] = field.default
-    usual |= read_preset(file, preset, keys)
+    usual |= read_preset(file, preset, keys | {"algorithm": algorithm})
 
     def is_usual(key: str) -> bool:
         if (key, usual[key]) == ("precision", "auto"):
