@@ -87,7 +87,8 @@ def run(settings: Settings, arguments: Arguments) -> dict[str, Any]:
             data, text, files = play(seed_key(settings.seed, LATER), progress)
         finally:
             progress.save()
-        (game, options), notes = registry.describe(env), notes + repeats(data["same_as"], names)
+        game, options = registry.describe(env)
+        notes += repeats(data["same_as"], names) + data.get("notes", [])
         data |= {"policies": own, **({"against": against} if against else {}), "notes": notes}
         data |= {"games": settings.games, "env": game, "options": options, "out": str(folder.path)}
         for name, content in (files | {"crossplay.json": json.dumps(data).encode()}).items():
@@ -141,7 +142,8 @@ def _beside_partners(table: _Table) -> "Callable[[Array, _Progress], _Shown]":
         given = settings.games, progress.report, groups, progress.played
         result = held_out_play(env, everyone[:own], everyone[own:], key, *given)
         pictures = shown.pictures(result, names, registry.describe(env)[0])
-        return shown.as_data(result), shown.as_text(result, names), pictures
+        notes = shown.single_seeds(result, names, groups)
+        return shown.as_data(result) | {"notes": notes}, shown.as_text(result, names), pictures
 
     return play
 

@@ -1,14 +1,16 @@
 """Presenting how policies play beside held-out partners, and checking that those are held out."""
 
+import collections
 import dataclasses
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from .. import registry
 from .._display import plots
 from .._display.tables import as_columns
 from .._io.identity import digest_of_files
-from .._io.policy_file import model_files
+from .._io.policy_file import FILE_NAME, model_files
 from ..errors import UserError
 from ..evaluation.held_out import HeldOut
 from ..runner.config_file import read_settings
@@ -18,21 +20,53 @@ from .saved import each_digest
 
 
 def refuse_training_partners(policies: Sequence[str], partners: Sequence[str]) -> None:
-    """Refuse a partner that the run of one of the policies trained with, in any of its stages."""
-    digests = {}
-    for name in partners:
-        files = model_files(registry.run_path(name))
-        digests[digest_of_files(files[0]) if files else name] = name
-    homes = {home: name for name in policies if (home := place_of(name)[0])}
-    for home, name in homes.items():
-        for config in home.rglob(CONFIG):
+    """Refuse a partner that one of the policies trained with, in any stage of its seed.
+
+    The snapshots of one seed share its conventions, so each of them stands for all.
+    """
+    digests = {digest: name for name in partners for digest in _digests_of_seed(name)}
+    for name in policies:
+        if not (home := place_of(name)[0]):
+            continue
+        for digest in (x for x in _digests_of_seed(name) if x in digests):
+            raise UserError(
+                f"{name} and {digests[digest]} are snapshots of one seed, so that partner is not "
+                "held out. Leave it out, or train the partners with another seed=."
+            )
+        known = set[str]()
+        for config in {home / CONFIG, *_seed_folder(name).glob(f"*/{CONFIG}")}:
             named = read_settings(config).get("partners") or []
-            known = each_digest(config.parent, named if isinstance(named, list) else [named])
-            for digest in (x for x in digests if x in known):
-                raise UserError(
-                    f"{name} has trained with {digests[digest]}, so that partner is not held out. "
-                    "Leave it out, or name both before against= in a plain crossplay."
-                )
+            known.update(each_digest(config.parent, named if isinstance(named, list) else [named]))
+        for digest in (x for x in digests if x in known):
+            raise UserError(
+                f"{name} has trained with {digests[digest]} or with another snapshot of its seed, "
+                "so that partner is not held out. Leave it out, or play both without against=."
+            )
+
+
+def _seed_folder(name: str) -> Path:
+    path = registry.run_path(name)
+    return path.parent if path.is_file() else path
+
+
+def _digests_of_seed(name: str) -> list[str]:
+    """Return a digest of a policy and of all that its seed has kept, or a scripted one's name."""
+    files = model_files(registry.run_path(name))
+    if place_of(name)[0]:
+        kept = FILE_NAME, "best.safetensors", "snapshot-*.safetensors"
+        files += [file for pattern in kept for file in _seed_folder(name).glob(pattern)]
+    return [*map(digest_of_files, files)] or [name]
+
+
+def single_seeds(result: HeldOut, names: Sequence[str], groups: Sequence[str]) -> list[str]:
+    """Return a note for each method that has only one trained policy under test."""
+    distinct = dict.fromkeys(result.same_as[: len(result.matrix)])
+    sizes = collections.Counter(groups[number] for number in distinct)
+    return [
+        f"{groups[number]} has one seed, so no interval here shows how its seeds would vary."
+        for number in distinct
+        if sizes[groups[number]] == 1 and registry.run_path(names[number]).exists()
+    ]
 
 
 def as_data(result: HeldOut) -> dict[str, Any]:

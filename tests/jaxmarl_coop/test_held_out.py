@@ -11,6 +11,7 @@ import pytest
 from jaxmarl_coop import UserError
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.evaluation.held_out import held_out_play
+from jaxmarl_coop.report.held_out import refuse_training_partners
 from tests.jaxmarl_coop.test_crossplay import Digits, Fixed, command, runs  # noqa: F401
 
 KEY = jax.random.key(0)
@@ -54,6 +55,7 @@ def test_the_command_gives_means_by_group(runs, capsys):  # noqa: F811
     assert means["b", "random"]["interval"] is None
     gap = means["a", "others"]["score"] - means["b", "others"]["score"]
     assert f"a minus b: {gap:.2f} (95%" in text
+    assert [note.split(",")[0] for note in result["notes"]] == ["b has one seed"]
 
 
 @pytest.mark.parametrize(
@@ -61,6 +63,8 @@ def test_the_command_gives_means_by_group(runs, capsys):  # noqa: F811
     [
         ("a against=others", "the partner others/seed-0 is the same policy as a"),
         ("b against=others/seed-1", "b has trained with others/seed-1"),
+        ("b against=others/seed-1/snapshot-9.safetensors", "another snapshot of its seed"),
+        ("others/seed-1 against=others/seed-1/snapshot-9.safetensors", "of one seed"),
         ("b against=random", "b has trained with random"),
         ("a against=random seatings=matrix", "no effect with against="),
     ],
@@ -69,7 +73,19 @@ def test_a_partner_that_is_not_held_out_is_refused(line, message, runs, capsys):
     for name, seeds in (("a", [0]), ("b", [2]), ("others", [0, 1])):
         runs(name, seeds)
     shutil.copytree("others/seed-1", "b/inputs/partners/0/seed-1")
+    shutil.copy("a/policy.safetensors", "others/seed-1/snapshot-9.safetensors")
     with Path("b/config.yaml").open("a") as file:
         file.write("partners: [inputs/partners/0/seed-1, random]\n")
     assert main(["crossplay", *line.split()]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_the_partners_of_another_seed_are_held_out(runs):  # noqa: F811
+    runs("chain", [0, 1])
+    for seed in (0, 1):
+        runs(f"member-{seed}", [5 + seed])
+        (stage := Path(f"chain/seed-{seed}/response")).mkdir()
+        (stage / "config.yaml").write_text(f"partners: [../../../member-{seed}]\n")
+    refuse_training_partners(["chain/seed-0"], ["member-1"])
+    with pytest.raises(UserError, match="chain/seed-1 has trained with member-1"):
+        refuse_training_partners(["chain/seed-0", "chain/seed-1"], ["member-1"])
