@@ -78,7 +78,10 @@ def run(settings: Settings, arguments: Arguments) -> dict[str, Any]:
     if "seatings" in arguments.values and (against or env.num_agents == 2):
         why = "against=: a policy plays every seat" if against else _TWO_SEATS
         raise UserError(f"seatings has no effect with {why}.")
-    groups, notes = group_policies(names)
+    groups, notes = group_policies(own)
+    if against:  # Grouped apart, so that they keep their name beside other seeds of their method.
+        partner_groups, partner_notes = group_policies(against)
+        groups, notes = groups + partner_groups, list(dict.fromkeys(notes + partner_notes))
     table = _Table(env, policies, names, groups, len(own), settings)
     play = _beside_partners(table) if against else _among_themselves(table)
     with folder.locked(), deferred_signals() as signals:

@@ -152,7 +152,7 @@ def describe_mean(mean: Mean) -> str:
     if mean.interval:
         spread = f"95% over policies: {span(*mean.interval)}"
     metrics = "  ".join(f"{metric} {value:.3g}" for metric, value in mean.metrics.items())
-    return f"{mean.score:.2f} ({spread})  {metrics}".rstrip()
+    return f"{mean.score:z.2f} ({spread})  {metrics}".rstrip()
 
 
 def numbered(names: Sequence[str]) -> list[str]:

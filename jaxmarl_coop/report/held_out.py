@@ -20,7 +20,7 @@ from .saved import each_digest
 
 
 def refuse_training_partners(policies: Sequence[str], partners: Sequence[str]) -> None:
-    """Refuse a partner that one of the policies trained with, in any stage of its seed.
+    """Refuse a partner that one of the policies started from, or trained with in any stage.
 
     The snapshots of one seed share its conventions, so each of them stands for all.
     """
@@ -41,6 +41,12 @@ def refuse_training_partners(policies: Sequence[str], partners: Sequence[str]) -
             raise UserError(
                 f"{name} has trained with {digests[digest]} or with another snapshot of its seed, "
                 "so that partner is not held out. Leave it out, or play both without against=."
+            )
+        start = read_settings(home / CONFIG).get("init")
+        for digest in (x for x in each_digest(home, [start] if start else []) if x in digests):
+            raise UserError(
+                f"{name} started from {digests[digest]} or from another snapshot of its seed, so "
+                "that partner is not held out. Leave it out, or play both without against=."
             )
 
 

@@ -42,7 +42,7 @@ def test_too_many_tables_are_refused():
 
 
 def test_the_command_gives_means_by_group(runs, capsys):  # noqa: F811
-    for name, seeds, lr in (("a", [0, 1], 0.1), ("b", [2], 0.2), ("others", [3, 4, 5], 0.3)):
+    for name, seeds, lr in (("a", [0, 1], 0.1), ("b", [2], 0.2), ("others", [3, 4, 5], 0.1)):
         runs(name, seeds, lr)
     result, text = command(capsys, "a b against=[others,random] out=x")
     assert result == json.loads(Path("x/crossplay.json").read_text())
@@ -54,7 +54,7 @@ def test_the_command_gives_means_by_group(runs, capsys):  # noqa: F811
     )
     assert means["b", "random"]["interval"] is None
     gap = means["a", "others"]["score"] - means["b", "others"]["score"]
-    assert f"a minus b: {gap:.2f} (95%" in text
+    assert f"a minus b: {gap:z.2f} (95%" in text
     assert [note.split(",")[0] for note in result["notes"]] == ["b has one seed"]
 
 
@@ -65,6 +65,7 @@ def test_the_command_gives_means_by_group(runs, capsys):  # noqa: F811
         ("b against=others/seed-1", "b has trained with others/seed-1"),
         ("b against=others/seed-1/snapshot-9.safetensors", "another snapshot of its seed"),
         ("others/seed-1 against=others/seed-1/snapshot-9.safetensors", "of one seed"),
+        ("b against=others/seed-0", "b started from others/seed-0"),
         ("b against=random", "b has trained with random"),
         ("a against=random seatings=matrix", "no effect with against="),
     ],
@@ -76,6 +77,7 @@ def test_a_partner_that_is_not_held_out_is_refused(line, message, runs, capsys):
     shutil.copy("a/policy.safetensors", "others/seed-1/snapshot-9.safetensors")
     with Path("b/config.yaml").open("a") as file:
         file.write("partners: [inputs/partners/0/seed-1, random]\n")
+        file.write("init: ../others/seed-0\n")
     assert main(["crossplay", *line.split()]) == 2
     assert message in capsys.readouterr().err
 
