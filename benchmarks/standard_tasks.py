@@ -2,9 +2,11 @@
 
 import dataclasses
 import json
+import math
 import sys
 import time
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +16,11 @@ from jaxmarl_coop._display.tables import as_markdown
 from jaxmarl_coop.cli import run_command
 from jaxmarl_coop.cli.arguments import Arguments
 from jaxmarl_coop.errors import UserError
+from jaxmarl_coop.runner.config_file import read_settings
 from jaxmarl_coop.runner.display import short
-from jaxmarl_coop.settings import setting, user_path
+from jaxmarl_coop.runner.folder import CONFIG
+from jaxmarl_coop.runner.keys import RunSettings
+from jaxmarl_coop.settings import read_setting, setting, user_path
 from jaxmarl_coop.statistics import Estimate
 
 from .runs import Entry, Planned, benchmark, other_keys, plan, save_results, where_they_apply
@@ -83,7 +88,8 @@ def command(config: Config, arguments: Arguments) -> dict[str, Any]:
 
     Both get the same time on a task, into which their schedules are fitted. It trains what `out`
     does not hold yet and resumes what was stopped. Then it writes table.md and curves.png there.
-    Any other key goes to every run, as in seeds=3, minutes=10 or steps=1e6.
+    Any other key goes to every run, as in seeds=3, minutes=10 or steps=1e6. A run's seeds share
+    its minutes.
     """
     wanted = where_they_apply(entries(config, other_keys(config, arguments)))
     plans = {names: plan(*entry) for names, entry in wanted.items()}
@@ -94,34 +100,43 @@ def command(config: Config, arguments: Arguments) -> dict[str, Any]:
 
 def _result(task: str, preset: str, planned: Planned, arguments: Arguments) -> Result:
     summary, cpu_seconds = _finish_timed(planned, arguments)
-    metric, cpu_seconds = TASKS[task].metric, cpu_seconds / len(summary["seeds"])
+    metric, seeds = TASKS[task].metric, len(summary["seeds"])
+    cpu_seconds /= seeds
     finals = summary["scores"] if metric == "score" else summary["metrics_by_seed"][metric]
     key, by_step = metric if metric == "score" else f"eval_{metric}", dict[int, list[Any]]()
     for row in planned.folder.read_metrics():
         by_step.setdefault(row["step"], []).append(row)
-    # Reports know only the clock, so their CPU time is taken to be in proportion to it.
-    rate = cpu_seconds / summary["seconds"]
+    # Reports know only the clock, so their CPU time is taken to be in proportion to it. That clock
+    # starts anew for each batch of seeds.
+    stored = read_settings(planned.folder.path / CONFIG)
+    at_once = read_setting(RunSettings, "at_once", stored.get("at_once")) or seeds
+    rate = cpu_seconds * math.ceil(seeds / at_once) / summary["seconds"]
     curve = [
-        (rate * max(x["seconds"] for x in rows), float(np.mean([x[key] for x in rows])))
+        (rate * fmean(x["seconds"] for x in rows), fmean(x[key] for x in rows))
         for rows in by_step.values()
     ]
     return Result(task, preset, finals, summary["steps"], cpu_seconds, curve)
 
 
 def _finish_timed(planned: Planned, arguments: Arguments) -> tuple[dict[str, Any], float]:
-    """Finish a run, and return its summary with the CPU time of all the sittings that it took."""
-    folder, began = planned.folder, time.process_time()
+    """Finish a run, and return its summary with the CPU time of all the sittings that it took.
+
+    A sitting that was killed has left no record, and is taken to have had the others' share of CPU.
+    """
+    folder, began = planned.folder, np.array([time.process_time(), time.monotonic()])
     file, finished = folder.path / _CPU_FILE, folder.summary.exists()
-    spent = json.loads(file.read_bytes()) if file.exists() else 0.0
-    if finished and not spent:
+    if finished and not file.exists():
         raise UserError(f"{folder.path} was not timed by this benchmark. Choose another out=.")
+    spent = json.loads(file.read_bytes()) if file.exists() else [0.0, 0.0]
     try:
         summary = planned.finish(arguments.stream)
     finally:
-        if not finished and folder.path.exists():
-            spent += time.process_time() - began
+        # A file in a folder where no run has begun would keep the next attempt out.
+        if not finished and (folder.path / CONFIG).exists():
+            spent = (np.array([time.process_time(), time.monotonic()]) - began + spent).tolist()
             folder.write_file(_CPU_FILE, json.dumps(spent).encode())
-    return summary, spent
+    cpu_seconds, clock_seconds = spent
+    return summary, cpu_seconds * max(1, summary["seconds"] / clock_seconds)
 
 
 def table(results: Sequence[Result]) -> str:

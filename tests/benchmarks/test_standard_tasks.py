@@ -1,5 +1,6 @@
 import functools
 import json
+from types import SimpleNamespace
 
 import jax
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from algorithms import ppo
 from benchmarks import standard_tasks as benchmark
 from jaxmarl_coop.cli import run_command
+from jaxmarl_coop.runner.folder import RunFolder
 from jaxmarl_coop.runner.run import resolve
 from tests.benchmarks.test_race import one_update
 
@@ -43,6 +45,36 @@ def test_the_peers_runs_have_its_published_sizes(task, minibatches):
     learner = ppo.build((peer := resolve(*entry)).env, peer.config)
     _, metrics = jax.eval_shape(functools.partial(one_update, learner), jax.random.key(0))
     assert (learner.steps_per_update, metrics["loss"].shape) == (16384, (4, minibatches))
+
+
+def timed(folder, monkeypatch, finish):
+    """Return the result of a sitting that takes 10 seconds, and 20 of CPU time."""
+    clocks = {"process_time": iter([0, 20]).__next__, "monotonic": iter([0, 10]).__next__}
+    monkeypatch.setattr(benchmark, "time", SimpleNamespace(**clocks))
+    planned = SimpleNamespace(folder=RunFolder(folder), finish=finish)
+    return benchmark._result("coord_ring", "fast", planned, SimpleNamespace(stream=None))
+
+
+@pytest.mark.parametrize(
+    ("at_once", "reported", "seconds", "cpu_seconds"),
+    [("null", 10, 10, 10), (1, 5, 10, 10), ("null", 30, 30, 30)],
+    ids=["together", "in turn", "after a kill"],
+)
+def test_a_curve_ends_at_a_seeds_cpu_time(
+    at_once, reported, seconds, cpu_seconds, tmp_path, monkeypatch
+):
+    (tmp_path / "config.yaml").write_text(f"at_once: {at_once}\n")
+    rows = [{"seed": seed, "step": 9, "seconds": reported, "score": seed} for seed in (0, 1)]
+    RunFolder(tmp_path).append_metrics(rows)
+    summary = {"seeds": [0, 1], "scores": [0, 1], "steps": 9, "seconds": seconds}
+    result = timed(tmp_path, monkeypatch, lambda _: summary)
+    assert (result.cpu_seconds, result.curve) == (cpu_seconds, [(cpu_seconds, 0.5)])
+
+
+def test_a_run_that_never_began_leaves_its_folder_free(tmp_path, monkeypatch):
+    with pytest.raises(ZeroDivisionError):
+        timed(tmp_path, monkeypatch, lambda _: 1 / 0)
+    RunFolder(tmp_path).check_unused()
 
 
 def test_the_table_gives_wins_in_percent_and_counts_diverged_seeds():
