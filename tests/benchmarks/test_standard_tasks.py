@@ -1,4 +1,6 @@
+import contextlib
 import functools
+import io
 import json
 from types import SimpleNamespace
 
@@ -23,8 +25,9 @@ def run(line, out):
 @pytest.mark.slow
 @pytest.mark.peers
 def test_a_finished_run_keeps_its_cpu_time(tmp_path, capsys):
-    pytest.importorskip("jaxmarl")
-    capsys.readouterr()  # JaxMARL prints as it is imported.
+    # As it is imported, JaxMARL prints, and then sets both streams back to the real ones.
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        pytest.importorskip("jaxmarl")
     found = []
     for _ in range(2):
         assert run(f"{TINY} devices=1", tmp_path) == 0
