@@ -32,6 +32,7 @@ CASES = {
     "slots": ("ppo", "hanabi-very-small", {"net": "equivariant", "slot_width": 2}),
     "shaped": ("a2c", "tests.toy_games:Encouraged", {"shaping_end": 0.5}),
     "a2c": ("a2c", "levers", {"extra_loss": lambda outputs, batch: outputs.value**2}),
+    "partners": ("ppo", "levers", {"partners": ["random"]}),
     "obl": ("obl", "cat-or-dog", {"temperatures": [1]}),
     "obl-replay": ("obl", "cat-or-dog", REPLAY | {"replay": True}),
     "best_response": ("best_response", "levers", REPLAY | {"net": "ffwd"}),

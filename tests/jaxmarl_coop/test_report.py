@@ -385,3 +385,16 @@ def test_more_seeds_do_not_narrow_the_error_of_held_out_rows(tmp_path):
 def test_a_share_that_falls_short_never_reads_as_one():
     values = 0.994, 0.996, 0.99999, 1.0, 1234.5, 3, None
     assert [*map(cell_text, values)] == ["0.99", "0.996", "0.999", "1.00", "1,234.50", "3", ""]
+
+
+def test_a_users_learner_with_the_keys_of_ppo_is_scored_in_self_play(tmp_path):
+    keys = {"partners": "[]", "seat": "null", "refresh": "false"}
+    save(tmp_path / "a", [1], **keys)
+    save(tmp_path / "b", [2], algorithm="mine:Learner", **keys)
+    assert {game for game, _, _ in rows(tmp_path)} == {"levers"}
+
+
+def test_a_presets_case_for_one_learner_is_no_departure_from_it(tmp_path):
+    keys = {"env": "jaxmarl:overcooked", "algorithm": "fcp", "population_steps": 1_500_000}
+    (run,) = runs.read_runs([save(tmp_path / "a", [1], **keys)])[0]
+    assert runs._departures(run) == {"algorithm": "fcp"}
