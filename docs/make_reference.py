@@ -181,9 +181,10 @@ def _learners() -> Iterator[str]:
     learners = [name for name, base in bases.items() if not base]
     rows: dict[tuple[str, str], list[str]] = {}
     owners: dict[tuple[str, str], list[str]] = {}
-    for learner in learners:
+    for learner, base in bases.items():
         kind = registry.learner_module(learner).Config
-        for field in offered(kind):
+        inherited = {x.name for x in offered(registry.learner_module(base).Config)} if base else ()
+        for field in (x for x in offered(kind) if x.name not in inherited):
             row = _key_row(kind, field)
             rows.setdefault((field.name, row[2]), row)
             owners.setdefault((field.name, row[2]), []).append(learner)
