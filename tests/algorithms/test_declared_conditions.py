@@ -164,7 +164,13 @@ def test_the_cases_show_every_key_with_a_condition_at_work():
         (
             "dqn",
             REPLAY | {"priority_exponent": 0, "epsilon_boost": 0, "epsilon": 0},
-            {"importance_exponent", "priority_mix", "boost_end", "epsilon_alpha"},
+            {
+                "importance_exponent",
+                "priority_mix",
+                "boost_end",
+                "epsilon_alpha",
+                "temperature_end",
+            },
         ),
         ("ppo", {"entropy": 0}, {"kl_target", "entropy_end"}),
     ],
