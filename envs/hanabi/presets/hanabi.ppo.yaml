@@ -29,12 +29,28 @@ fast:
   greedy: true
   net=publ-lstm: {env.observation: v0}  # The digest has no public part.
   # A step costs more with each player. These runs are shorter, so they learn at a higher rate.
-  env.players=3: &more {steps: 1.2e7, lr: 4e-3, entropy: 0.12, penalty_start: 0.05, penalty_end: 0.3}
-  env.players=4: {<<: *more, steps: 1e7, entropy: 0.1}
-  env.players=5: {<<: *more, steps: 9e6, entropy: 0.1}
+  env.players=3: &more {steps: 2.1e7, residual_blocks: 0, lr: 4e-3, entropy: 0.12, penalty_end: 0.25}
+  env.players=4: {<<: *more, steps: 1.8e7, entropy: 0.1}
+  env.players=5: {<<: *more, steps: 1.6e7, entropy: 0.1}
   # A short run needs more and longer gradient steps, and less noise in them.
   minutes<=3: &short {games: 256, minibatch_size: 2048, lr: 8e-3, gae_lambda: 0.8, entropy: 0.1}
   steps<=4e6: *short
+
+hour:
+  extends: fast
+  steps: 9e7
+  reports: 20
+  width: 256
+  slot_width: 10
+  residual_blocks: 0
+  privileged_width: 96
+  games: 1024
+  minibatch_size: 8192
+  gae_lambda: 0.88
+  entropy: 0.12
+  entropy_end: 0.125
+  penalty_start: 0.015
+  penalty_end: 0.1
 
 gpu:
   extends: fast
@@ -44,6 +60,7 @@ gpu:
   width: 512
   row_width: 128
   slot_width: 16
+  residual_blocks: 0
   privileged_width: 128
   games: 2048
   minibatch_size: 16384
