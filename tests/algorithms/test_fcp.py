@@ -14,12 +14,12 @@ from jaxmarl_coop.cli import main
 from jaxmarl_coop.report import runs
 from jaxmarl_coop.runner import chain
 from jaxmarl_coop.runner.folder import RunFolder
-from jaxmarl_coop.runner.loop import Loop
 from jaxmarl_coop.runner.run import resolve
 from jaxmarl_coop.runner.snapshots import early_middle_and_final
 from tests.algorithms.test_every_learner import traces
 from tests.helpers import assert_same, seeds_of
 from tests.jaxmarl_coop.test_crossplay import Fixed
+from tests.killed import train_until_killed
 
 KEY = jax.random.key(0)
 SMALL = {"hidden": [16], "games": 64, "rollout_length": 4, "lr": 1e-2, "greedy": True}
@@ -132,16 +132,7 @@ def test_one_command_trains_both_stages_across_a_kill(tmp_path, monkeypatch, cap
     monkeypatch.chdir(tmp_path)
     values = SMALL | {"env": "levers", "population": 2, "population_steps": 10240, "steps": 5120}
     values |= {"devices": 1, "reports": 2, "eval_games": 1000, "out": "a"}
-    report = Loop._report
-
-    def die_in_the_response(loop, parts):
-        if parts[0].folder.path.name == "response" and loop.progress.updates > 1:
-            raise KeyboardInterrupt
-        report(loop, parts)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Loop, "_report", die_in_the_response)
-        jaxmarl_coop.train("fcp", values)
+    train_until_killed("fcp", values, stage="response")
     home = shutil.move(tmp_path / "a", tmp_path / "b")
     summary = jaxmarl_coop.resume(home)
 

@@ -17,24 +17,16 @@ from jaxmarl_coop.runner.program import Program
 from jaxmarl_coop.runner.run import resolve
 from jaxmarl_coop.runner.stopping import Interrupted, deferred_signals
 from tests.helpers import DATA, assert_same, untraced
+from tests.killed import train_until_killed
 
 
 @pytest.mark.long
 @pytest.mark.slow
-def test_three_levels_of_tiny_hanabi_earn_eight_nine_and_ten_across_a_kill(tmp_path, monkeypatch):
+def test_three_levels_of_tiny_hanabi_earn_eight_nine_and_ten_across_a_kill(tmp_path):
     values = {"env": "tiny-hanabi", "levels": 3, "devices": 1, "reports": 2, "out": str(tmp_path)}
     values |= {"seeds": 3, "steps": 1e5, "belief_steps": 5e4, "eval_games": 1000}
     home = tmp_path / "seed-0"
-    report = Loop._report
-
-    def die_in_level_2(loop, parts):
-        if parts[0].folder.path.name == "level-2" and loop.progress.updates > 1:
-            raise KeyboardInterrupt
-        report(loop, parts)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Loop, "_report", die_in_level_2)
-        jaxmarl_coop.train("obl", values)
+    train_until_killed("obl", values, stage="level-2")
     first = (home / "level-1" / "summary.json").read_bytes()
     with pytest.raises(UserError, match="its steps cannot change"):
         jaxmarl_coop.resume(tmp_path, steps=10**6)
