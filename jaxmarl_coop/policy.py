@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -10,7 +11,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from .env import Box, Env
+from .env import Box, Env, select
 from .env.bits import pack_bits
 from .precision import In32Bits
 
@@ -90,6 +91,17 @@ def as_pytree(policy: Policy) -> Any:
 def from_pytree(tree: Any) -> Policy:
     """Return the policy that `as_pytree` was given."""
     return tree.policy if isinstance(tree, _Static) else tree
+
+
+def for_mover(
+    act: Callable[[Any], tuple[Any, Any]], moving: Array, memories: Any
+) -> tuple[Any, Any]:
+    """Call `act(memory)` for the seat that bool[S] `moving` marks, as a policy that `rests` allows.
+
+    Return the [S, ...] memories with only that seat's moved, and the second result of `act`.
+    """
+    memory, result = act(jax.tree.map(lambda x: x[jnp.argmax(moving)], memories))
+    return select(moving, jax.tree.map(lambda x: jnp.asarray(x)[None], memory), memories), result
 
 
 def random_legal(key: Array, legal: Array) -> Array:

@@ -24,7 +24,7 @@ from jaxmarl_coop.evaluation import (
     summarize,
 )
 from jaxmarl_coop.evaluation.players import players
-from jaxmarl_coop.policy import Policy, as_pytree, from_pytree
+from jaxmarl_coop.policy import Policy, as_pytree, for_mover, from_pytree
 
 from .frozen import check_unchanged
 from .partners import step_game
@@ -244,11 +244,9 @@ def _act(
         return policy.act(key, memory, obs, legal, env.acting(game)[seat], seat)
 
     if env.turn_based and rests:
-        moving = seats == env.mover(game)
-        own = jax.tree.map(lambda x: x[jnp.argmax(moving)], memory)
-        own, action = act(key, own, env.mover(game))
-        moved = jax.tree.map(lambda x, old: jnp.broadcast_to(x, old.shape), own, memory)
-        return select(moving, moved, memory), jnp.broadcast_to(action, (agents, *action.shape))
+        mover = env.mover(game)
+        memory, action = for_mover(lambda own: act(key, own, mover), seats == mover, memory)
+        return memory, jnp.broadcast_to(action, (agents, *action.shape))
     memory, actions = jax.vmap(act)(jax.random.split(key, len(seats)), memory, seats)
     return memory, jnp.zeros((agents, *actions.shape[1:]), actions.dtype).at[seats].set(actions)
 

@@ -12,10 +12,10 @@ import numpy as np
 from jax import Array
 
 from ..capabilities import Dealt
-from ..env import Discrete, Env, Outcome, select
+from ..env import Discrete, Env, Outcome
 from ..env.calibration import Calibration
 from ..errors import UserError
-from ..policy import Policy, as_pytree, from_pytree
+from ..policy import Policy, as_pytree, for_mover, from_pytree
 from ..precision import in_32_bits
 from ..statistics import standard_error
 
@@ -214,11 +214,12 @@ def _act_as_mover(
     """Run a policy that plays every seat for the mover alone. The others name a legal action."""
     seat, acting = env.mover(state), env.acting(state)
     obs = env.unpack(env.observe_packed(state, seat, policy.view), policy.view)
-    memory = jax.tree.map(lambda x: x[seat], memories)
-    key = jax.random.fold_in(key, seat)
-    memory, action = policy.act(key, memory, obs, legal[seat], acting[seat], seat)
-    moves = jnp.arange(env.num_agents) == seat
-    memories = jax.vmap(select, (0, None, 0))(moves, memory, memories)
+    key, moves = jax.random.fold_in(key, seat), jnp.arange(env.num_agents) == seat
+    memories, action = for_mover(
+        lambda memory: policy.act(key, memory, obs, legal[seat], acting[seat], seat),
+        moves,
+        memories,
+    )
     return memories, jnp.where(moves, action, jnp.argmax(legal, axis=-1))
 
 

@@ -1,6 +1,7 @@
 """The blueprint: the fixed policy that a search improves on, and expects of its partners."""
 
 import dataclasses
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -9,8 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from ..capabilities import Dealt
-from ..env import select
-from ..policy import from_pytree
+from ..policy import for_mover, from_pytree
 
 
 class Opinion(NamedTuple):
@@ -75,12 +75,11 @@ class Blueprint:
         The opinion means nothing unless the mover is among `seats`.
         """
         moving = seats == self.env.mover(state)
-        row = jnp.argmax(moving)
-        if not self.rests:
-            memories, opinions = jax.vmap(self.consider, (None, 0, 0))(state, seats, memories)
-            return memories, at(opinions, row)
-        memory, opinion = self.consider(state, self.env.mover(state), at(memories, row))
-        return select(moving, jax.tree.map(lambda x: x[None], memory), memories), opinion
+        if self.rests:
+            consider = functools.partial(self.consider, state, self.env.mover(state))
+            return for_mover(consider, moving, memories)
+        memories, opinions = jax.vmap(self.consider, (None, 0, 0))(state, seats, memories)
+        return memories, at(opinions, jnp.argmax(moving))
 
     def step(self, key: Array, time: ArrayLike, state: Any, action: Array) -> Any:
         """Return the state after the mover's action. One key stands for one order of a deck."""
