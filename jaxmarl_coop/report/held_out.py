@@ -20,34 +20,37 @@ from .saved import each_digest
 
 
 def refuse_training_partners(policies: Sequence[str], partners: Sequence[str]) -> None:
-    """Refuse a partner that one of the policies started from, or trained with in any stage.
+    """Refuse a policy and a partner of which one started from the other, or trained with it.
 
     The snapshots of one seed share its conventions, so each of them stands for all.
     """
-    digests = {digest: name for name in partners for digest in _digests_of_seed(name)}
-    for name in policies:
-        if not (home := place_of(name)[0]):
-            continue
-        for digest in (x for x in _digests_of_seed(name) if x in digests):
-            raise UserError(
-                f"{name} and {digests[digest]} are snapshots of one seed, so that partner is not "
-                "held out. Leave it out, or train the partners with another seed=."
-            )
-        known = set[str]()
-        for config in {home / CONFIG, *_seed_folder(name).glob(f"*/{CONFIG}")}:
-            named = read_settings(config).get("partners") or []
-            known.update(each_digest(config.parent, named if isinstance(named, list) else [named]))
-        for digest in (x for x in digests if x in known):
-            raise UserError(
-                f"{name} has trained with {digests[digest]} or with another snapshot of its seed, "
-                "so that partner is not held out. Leave it out, or play both without against=."
-            )
-        start = read_settings(home / CONFIG).get("init")
-        for digest in (x for x in each_digest(home, [start] if start else []) if x in digests):
-            raise UserError(
-                f"{name} started from {digests[digest]} or from another snapshot of its seed, so "
-                "that partner is not held out. Leave it out, or play both without against=."
-            )
+    for names, others in ((policies, partners), (partners, policies)):
+        owners = {digest: other for other in others for digest in _digests_of_seed(other)}
+        for name in names:
+            for tie, digests in _ties(name).items():
+                for other in (owners[digest] for digest in digests if digest in owners):
+                    raise UserError(
+                        f"{name} {tie.format(other)}, so the partner is not held out. Leave it "
+                        "out, or play both without against=."
+                    )
+
+
+def _ties(name: str) -> dict[str, list[str]]:
+    """Return the digests of the policies that a run's policy is tied to, by the words for a tie."""
+    if not (home := place_of(name)[0]):
+        return {}
+    trained_with = []
+    for config in sorted({home / CONFIG, *_seed_folder(name).glob(f"*/{CONFIG}")}):
+        named = read_settings(config).get("partners") or []
+        trained_with += each_digest(config.parent, named if isinstance(named, list) else [named])
+    start = read_settings(home / CONFIG).get("init")
+    return {
+        "and {} are snapshots of one seed": _digests_of_seed(name),
+        "has trained with {} or with another snapshot of its seed": trained_with,
+        "started from {} or from another snapshot of its seed": each_digest(
+            home, [start] if start else []
+        ),
+    }
 
 
 def _seed_folder(name: str) -> Path:

@@ -66,6 +66,8 @@ def test_the_command_gives_means_by_group(runs, capsys):  # noqa: F811
         ("b against=others/seed-1/snapshot-9.safetensors", "another snapshot of its seed"),
         ("others/seed-1 against=others/seed-1/snapshot-9.safetensors", "of one seed"),
         ("b against=others/seed-0", "b started from others/seed-0"),
+        ("others/seed-1 against=b", "b has trained with others/seed-1"),
+        ("others/seed-0 against=b", "b started from others/seed-0"),
         ("b against=random", "b has trained with random"),
         ("a against=random seatings=matrix", "no effect with against="),
     ],
