@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..statistics import Z95, Estimate
+from .tables import cell_text
 
 _MOST_SEATS = 24
 Side = tuple[str, Sequence[str]]  # the title of an axis, and its labels
@@ -54,7 +55,7 @@ def heat_map(matrix: Any, title: str, rows: Side, columns: Side) -> bytes:
     image = _cells(axes, values, rows[1], columns[1], min(values.min(), 0), values.max())
     for (row, column), value in np.ndenumerate(values) if max(values.shape) <= 24 else ():
         colour = "black" if image.norm(value) > 0.6 else "white"
-        text = f"{value:.1f}" if abs(value) < 100 else f"{value:.0f}"
+        text = cell_text(float(value)) if abs(value) < 10 else f"{value:.{int(abs(value) < 100)}f}"
         axes.text(column, row, text, ha="center", va="center", color=colour)
     axes.set(xlabel=columns[0], ylabel=rows[0])
     axes.set_title(title, parse_math=False)
