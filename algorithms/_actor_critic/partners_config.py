@@ -33,6 +33,11 @@ class TeamConfig(PartnersConfig, ActorCriticConfig):
         if self.partners or self.trains_partners:
             self.check_one_seat()
 
+    @property
+    def trains_partners(self) -> bool:
+        """Say whether the run is a chain whose earlier stages become partners."""
+        return False
+
     def check_one_seat(self) -> None:
         """Refuse the settings that need the learner in every seat."""
         if self.independent or self.needs_all_seats:

@@ -35,10 +35,6 @@ class ResponseConfig(PartnersConfig, LevelsConfig):
         applies=CHAIN,
     )
 
-    @property
-    def trains_partners(self) -> bool:
-        return self.levels > 1
-
     def stages(self, home: Path) -> list[Stage]:
         """Return a run for each level. Level 1 answers `partners`, which are level 0."""
         stages, below = [Stage("level-1", {"levels": 1})], list(self.partners)

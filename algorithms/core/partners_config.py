@@ -9,7 +9,7 @@ from jaxmarl_coop.settings.conditions import Condition
 
 
 def _has_saved_partner(run: Any) -> bool:
-    return run.trains_partners or any(Path(x).expanduser().exists() for x in run.partners)
+    return any(Path(x).expanduser().exists() for x in run.partners)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -28,11 +28,6 @@ class PartnersConfig:
         "Read the partners' weights again after every report",
         applies=Condition("a partner that is saved in a file", _has_saved_partner, kept=True),
     )
-
-    @property
-    def trains_partners(self) -> bool:
-        """Say whether the run is a chain whose earlier stages become partners."""
-        return False
 
     @property
     def reread(self) -> tuple[str, ...]:

@@ -60,6 +60,7 @@ def written(folder, text):
         ("vdn env=hanabi sharing=independent sizes_per_seat=true", "needs method=iql"),
         ("dqn env=two-step rollout_length=1 n_step=5", "rollout_length above 1"),
         ("best_response env=levers refresh=true", "a partner that is saved"),
+        ("fcp env=levers refresh=true", "a partner that is saved"),
         ("ppo env=levers value_weight=0 value_clip=1", "value_weight above 0"),
         ("rainbow env=levers huber_delta=2", "needs atoms=0"),
         ("ia2c env=org env.agents=3 prediction=forecast", "needs form=pair"),
