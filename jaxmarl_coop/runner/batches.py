@@ -25,7 +25,7 @@ from .loop import Loop, total_updates
 from .program import AXIS, MAX_UPDATES, Program
 from .run import Run
 from .stopping import deferred_signals
-from .timing import steps_until
+from .timing import compile_side_by_side, steps_until
 
 _HEADROOM = 0.85  # What is free changes while a run trains.
 _LEAST = " That is the least: compiling and evaluating take the time."
@@ -108,8 +108,12 @@ def train_together(
             seeds = [seed for part in parts for seed in part.seeds]
             program = program.for_seeds(seeds)
             held = sum(part.folder.checkpoint.held_bytes for part in parts)
+            minutes = waiting[0].run.settings.minutes
             try:
                 machine.check_memory(program.state_bytes, 0, program.devices, held)
+                if minutes:
+                    compile_side_by_side(program, evaluators)
+                    stop()
                 needed = machine.check_memory(
                     program.state_bytes, program.working_bytes, program.devices, held
                 )
@@ -119,7 +123,7 @@ def train_together(
                 most = max(1, int(len(seeds) * error.share * _HEADROOM))
                 display.say(f"{len(seeds)} do not fit in memory, so {most} train at a time.")
                 continue
-            if minutes := waiting[0].run.settings.minutes:
+            if minutes:
                 batches = math.ceil(sum(len(job.run.seeds) for job in waiting) / len(seeds))
                 deadline = started + 60 * minutes
                 steps, enough = steps_until(deadline, program, evaluators, batches, stop)

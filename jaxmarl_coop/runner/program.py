@@ -82,19 +82,21 @@ class Program:
         """The size of the state over all devices and seeds."""
         return tree_bytes(self.shapes)
 
-    @functools.cached_property
+    @property
     def compiled(self) -> jax.stages.Compiled:
         """The training call. Its number of updates is an argument, so it is compiled once."""
+        return self.compiling.result()
+
+    @functools.cached_property
+    def compiling(self) -> Future[jax.stages.Compiled]:
+        """The training call to come. Asking traces it, and leaves the compiling to a thread."""
         _ = self._compiled_init
-        return self._advance.lower(self.shapes, np.int32(0)).compile()
+        return _compile_aside(self._advance.lower(self.shapes, np.int32(0)))
 
     @functools.cached_property
     def _compiled_init(self) -> Future[jax.stages.Compiled]:
         """The call that makes a state. A thread compiles it while the training call is traced."""
-        pool = ThreadPoolExecutor(1)
-        future = pool.submit(self._init.lower(self._members({}), self._start).compile)
-        pool.shutdown(wait=False)
-        return future
+        return _compile_aside(self._init.lower(self._members({}), self._start))
 
     @property
     def working_bytes(self) -> int:
@@ -105,7 +107,7 @@ class Program:
         """Return the program of other seeds. If they are as many, it shares what is compiled."""
         other = copy.copy(self)
         other._seeds = np.array(seeds, np.int32)
-        for name in ("compiled", "_compiled_init") if len(seeds) != len(self._seeds) else ():
+        for name in ("compiling", "_compiled_init") if len(seeds) != len(self._seeds) else ():
             vars(other).pop(name, None)
         return other
 
@@ -168,6 +170,13 @@ class Program:
             on_device, mesh=self._mesh, in_specs=(spec, _WHOLE), out_specs=_SPLIT, check_vma=False
         )
         return lambda members, *shared: sharded(members, shared)
+
+
+def _compile_aside(lowered: jax.stages.Lowered) -> Future[jax.stages.Compiled]:
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(lowered.compile)
+    pool.shutdown(wait=False)
+    return future
 
 
 def _init(learner: Learner[Any], member: tuple[Array, Hyper], start: Policy | None) -> Any:

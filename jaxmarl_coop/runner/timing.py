@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..evaluation import NotFinite
+from ..policy import Policy
 from . import hosts
 from .evaluators import Evaluator, Evaluators
 from .program import MAX_UPDATES, Program
@@ -70,6 +71,12 @@ class Forecast:
         return max(reports - 1, 0) * evaluators.report.rounds + sum(ending.values())
 
 
+def compile_side_by_side(program: Program, evaluators: Evaluators) -> None:
+    """Compile the evaluation, on an untrained policy, while another core compiles the training."""
+    _ = program.compiling
+    _play_one_round(evaluators, program.policies(program.init({}))[0])
+
+
 def steps_until(
     deadline: float,
     program: Program,
@@ -80,15 +87,12 @@ def steps_until(
     """Return the steps with which `batches` of seeds end by `deadline`, and whether any do.
 
     It times a state that is then thrown away, so that the recorded `steps` repeats the run.
-    It calls `stop` wherever a signal may end it.
+    It calls `stop` wherever a signal may end it. The evaluation must be compiled already.
     """
     state, _ = program.advance(program.init(program.learner.steady_hyper), 1)
-    policies, one_round = program.policies(state), dataclasses.replace(evaluators.report, games=1)
-    for _ in range(2):  # The first compiles.
-        began = time.monotonic()
-        with contextlib.suppress(NotFinite):  # The run itself will give up such a seed.
-            unless_signalled(lambda: one_round.score(policies[0], 0, 0))
-        stop()
+    policies, began = program.policies(state), time.monotonic()
+    _play_one_round(evaluators, policies[0])
+    stop()
     batch = (time.monotonic() - began) * len(policies)
     report = batch * evaluators.report.rounds
     final = batch * sum(x.rounds for x in evaluators.of_kept)
@@ -105,3 +109,10 @@ def steps_until(
     updates = int(max((left - evaluators.reports * report) / update, left / (update + report)))
     updates = hosts.from_leader(lambda: updates)
     return min(max(updates, 1), MAX_UPDATES) * program.learner.steps_per_update, updates > 0
+
+
+def _play_one_round(evaluators: Evaluators, policy: Policy) -> None:
+    with contextlib.suppress(NotFinite):  # The run itself will give up such a seed.
+        unless_signalled(
+            lambda: dataclasses.replace(evaluators.report, games=1).score(policy, 0, 0)
+        )
