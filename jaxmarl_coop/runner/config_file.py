@@ -9,7 +9,7 @@ from typing import Any
 from .. import registry
 from .._io.yaml_file import as_yaml, read_yaml
 from ..errors import UserError, unknown
-from ..settings import import_name
+from ..settings import import_name, same_value
 
 SWEEP = "sweep."
 VERSION_KEY = "format_version"
@@ -103,7 +103,7 @@ def _applies(case: str, given: Mapping[str, Any]) -> bool:
         # A value that is no number is refused later, where its type is known.
         with contextlib.suppress(TypeError, ValueError):
             return float(given.get(key[:-1], "")) <= float(wanted)
-    return bool(equals) and key in given and wanted in ("*", str(given[key]).strip().lower())
+    return bool(equals) and key in given and (wanted == "*" or same_value(wanted, given[key]))
 
 
 def _read_presets(path: Path | None) -> dict[str, Any]:

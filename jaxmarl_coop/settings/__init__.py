@@ -207,6 +207,14 @@ def spell(value: Any) -> str:
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
+def same_value(first: Any, second: Any) -> bool:
+    """Say whether two values of a key of unknown type are spellings of one, as yes and true are."""
+    for kind in (bool, tuple[float, ...]):
+        with contextlib.suppress(UserError):
+            return bool(_convert("", first, kind) == _convert("", second, kind))
+    return spell(first).strip().lower() == spell(second).strip().lower()
+
+
 def traced_values(record: Any) -> dict[str, float]:
     """Return the settings that fix no shape, and so can change without compiling again."""
     return {name: getattr(record, name) for name in marked(record, "traced")}
