@@ -21,7 +21,7 @@ _SIZES = ("hidden", "linear_width", "head_width", "layers", "row_width", "memory
 # These matter only beside other values of the fixed ones.
 _DEPENDENT = (
     *("sizes_per_seat", "head_gain", "first_std", "aux_labels"),
-    *("state", "critic_actions", "graph_hidden", "graph_edges", "residual_blocks", "slot_width"),
+    *("state", "critic_actions", "graph_hidden", "graph_edges", "slot_width"),
 )
 _OWN_NETWORK = "modular has its own network and critic"
 _NO_PLACE = {

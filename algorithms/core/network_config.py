@@ -91,13 +91,6 @@ class NetworkConfig(LearnerConfig):
     row_width: int = setting(
         64, "Units that read each row of the grouped view", low=1, high=WIDEST, applies=_EQUIVARIANT
     )
-    residual_blocks: int = setting(
-        0,
-        "Residual layers after the equivariant network's two, which then join by a residual too",
-        low=0,
-        high=_DEEPEST,
-        applies=_EQUIVARIANT.suggesting(),
-    )
     slot_width: int = setting(
         0,
         "Units of memory for each slot, such as a card's, which follow its item as it moves",

@@ -125,8 +125,8 @@ def network_keys(path: str | os.PathLike[str], game: str) -> dict[str, Any]:
         return {}
     keys = "net", *CNN_KEYS, *SIZE_KEYS.get(kind, ())
     found = {key: x for key, x in network.items() if key in keys or key.startswith("net.")}
-    if kind == "equivariant":  # An older file lacks these, and a preset must not supply them.
-        found = {"residual_blocks": 0, "slot_width": 0} | found
+    if kind == "equivariant":  # An older file lacks this, and a preset must not supply it.
+        found = {"slot_width": 0} | found
     if kind == "mlp":
         width = found.pop("memory_width", 0)
         found |= {"memory": "gru", "memory_width": width} if width else {"memory": "none"}

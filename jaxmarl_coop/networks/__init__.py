@@ -33,7 +33,7 @@ SIZE_KEYS = {
     "lstm": ("width", "layers"),
     "publ-lstm": ("width", "layers"),
     "ffwd": ("width",),
-    "equivariant": ("width", "row_width", "memory_width", "residual_blocks", "slot_width"),
+    "equivariant": ("width", "row_width", "memory_width", "slot_width"),
 }
 CNN_KEYS = ("channels", "kernel_size", "stride")
 

@@ -26,7 +26,6 @@ class Equivariant(Network, kw_only=True):
     row_actions: tuple[tuple[int, ...], ...]  # for each row, the actions that belong to it
     row_width: int
     memory_width: int  # 0 means no memory
-    residual_blocks: int = 0
     slot_width: int = 0  # units of memory for each slot; 0 means none
     slot_layout: tuple[int, ...] = (0, 0, 0)  # the hands, slots and start of a `SlotLayout`
 
@@ -49,8 +48,6 @@ class Equivariant(Network, kw_only=True):
         self.gates = Dense(2 * self.memory_size) if self.memory_size else None
         self.second = Dense(self.width)
         self.second_norm = nn.LayerNorm()
-        self.blocks = [Dense(self.width) for _ in range(self.residual_blocks)]
-        self.block_norms = [nn.LayerNorm() for _ in range(self.residual_blocks)]
         self.plain = Dense(1 + self.actions - rows * per_row, kernel_init=small)
         self.query = Dense(per_row * self.row_width, kernel_init=small) if per_row else None
         self.labels = Dense(labels, kernel_init=small) if labels else None
@@ -87,12 +84,8 @@ class Equivariant(Network, kw_only=True):
         return memory, memory
 
     def top(self, trunk: Array, rnn_output: Array) -> Array:
-        """Return the output of the trunk's second layer, which reads the memory, and its blocks."""
-        x = nn.relu(self.second_norm(self.second(jnp.concatenate([trunk, rnn_output], axis=-1))))
-        x = x + trunk if self.residual_blocks else x
-        for layer, norm in zip(self.blocks, self.block_norms, strict=True):
-            x += nn.relu(norm(layer(x)))
-        return x
+        """Return the output of the trunk's second layer, which reads the memory."""
+        return nn.relu(self.second_norm(self.second(jnp.concatenate([trunk, rnn_output], axis=-1))))
 
     def heads(self, skip: tuple[Array, Array], rnn_output: Array) -> Outputs:
         trunk, units = self.top(skip[0], rnn_output), skip[1]

@@ -35,8 +35,8 @@ if TYPE_CHECKING:
 
 _RUNNER_KEYS = values_of(RunSettings()).keys()
 # A run recorded before a key existed had this value, whatever its preset says now.
-_BEFORE_THE_KEY = {"precision": "f32", "residual_blocks": 0, "slot_width": 0, "privileged_width": 0}
-_BEFORE_THE_KEY |= {"shaping_end": 0, "temperature_end": 1}
+_BEFORE_THE_KEY = {"precision": "f32", "slot_width": 0, "privileged_width": 0, "shaping_end": 0}
+_BEFORE_THE_KEY |= {"temperature_end": 1}
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The memory for each slot, the privileged value and the residual blocks."""
+"""The memory for each slot, and the privileged value."""
 
 import dataclasses
 
@@ -18,7 +18,7 @@ from tests.helpers import assert_same, raw
 
 KEY = jax.random.key(0)
 PARTS = {"net": "equivariant", "width": 8, "row_width": 4, "memory_width": 3, "games": 4}
-PARTS |= {"residual_blocks": 1, "slot_width": 2, "privileged_width": 16, "rollout_length": 6}
+PARTS |= {"slot_width": 2, "privileged_width": 16, "rollout_length": 6}
 
 
 def played(env):

@@ -2,7 +2,7 @@
 # seeds grow into much the same policy (arXiv:2511.22581).
 fast:
   env.observation: digest
-  steps: 3.6e7
+  steps: 3.2e7
   reports: 10
   net: equivariant
   precision: auto
@@ -10,7 +10,6 @@ fast:
   row_width: 32
   memory_width: 0
   slot_width: 8
-  residual_blocks: 1
   privileged_width: 64
   games: 512
   rollout_length: 32
@@ -29,11 +28,24 @@ fast:
   greedy: true
   net=publ-lstm: {env.observation: v0}  # The digest has no public part.
   # A step costs more with each player. These runs are shorter, so they learn at a higher rate.
-  env.players=3: &more {steps: 2.1e7, residual_blocks: 0, lr: 4e-3, entropy: 0.12, penalty_end: 0.25}
-  env.players=4: {<<: *more, steps: 1.8e7, entropy: 0.1}
-  env.players=5: {<<: *more, steps: 1.6e7, entropy: 0.1}
-  # A short run needs more and longer gradient steps, and less noise in them.
-  minutes<=3: &short {games: 256, minibatch_size: 2048, lr: 8e-3, gae_lambda: 0.8, entropy: 0.1}
+  env.players=3: &more {steps: 2.1e7, lr: 4e-3, entropy: 0.12, penalty_end: 0.25}
+  env.players=4: {<<: *more, steps: 2.7e7, entropy: 0.1}
+  env.players=5: {<<: *more, steps: 2.2e7, entropy: 0.1}
+  algorithm=fcp: {population_steps: 3e6, steps: 1.2e7, games: 256, minibatch_size: 2048, lr: 5e-3}
+  # A short run ends before a memory or a better value pays for its time. It needs more and longer
+  # gradient steps, and less noise in them.
+  minutes<=3: &short
+    width: 160
+    slot_width: 0
+    privileged_width: 0
+    games: 256
+    minibatch_size: 2048
+    lr: 6e-3
+    gae_lambda: 0.85
+    entropy: 0.12
+    entropy_end: 0.2
+    penalty_start: 0.1
+    penalty_end: 0.5
   steps<=4e6: *short
 
 hour:
@@ -42,7 +54,6 @@ hour:
   reports: 20
   width: 256
   slot_width: 10
-  residual_blocks: 0
   privileged_width: 96
   games: 1024
   minibatch_size: 8192
@@ -60,7 +71,6 @@ gpu:
   width: 512
   row_width: 128
   slot_width: 16
-  residual_blocks: 0
   privileged_width: 128
   games: 2048
   minibatch_size: 16384

@@ -11,7 +11,7 @@ env.bomb: 0
 env.max_len: null
 env.observation: digest
 preset: fast
-seed: 24
+seed: 28
 seeds: 1
 minutes: null
 init: null
@@ -24,14 +24,13 @@ eval_games: 5000
 keep: last
 snapshot_every: 10
 checkpoint_seconds: 60.0
-steps: 9000000
+steps: 22000000
 net: equivariant
 layer_norm: false
 linear_width: 0
 head_width: 0
 width: 192
 row_width: 32
-residual_blocks: 1
 slot_width: 8
 memory: none
 memory_width: 0
@@ -46,8 +45,8 @@ stagger: false
 gamma: 0.999
 sign_rewards: false
 reward_scale: 1.0
-penalty_start: 0.05
-penalty_end: 0.3
+penalty_start: 0.03
+penalty_end: 0.25
 shaping_end: 0.0
 optimizer: muon
 lr: 0.004
@@ -87,4 +86,7 @@ standardize_values: false
 entropy: 0.1
 entropy_end: 0.143
 reduction: mean
+partners: []
+seat: null
+refresh: false
 format_version: 2
