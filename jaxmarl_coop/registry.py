@@ -83,6 +83,7 @@ POLICIES = {
     "hanabi-2p-obl": ("hanabi", "Off-belief learning, which assumes no private conventions"),
     **{f"hanabi-{n}p": ("hanabi", f"Self-play for {n} players") for n in (3, 4, 5)},
     "hanabi-2p-v1": ("hanabi", "The hanabi-2p of release 0.1.0, trained by R2D2"),
+    "hanabi-2p-obl-v1": ("hanabi", "The hanabi-2p-obl of release 0.1.0, on the v0 view"),
     "pursuit": ("pursuit", "One network for all eight pursuers"),
 }
 HLE_ADAPTER = "envs.hanabi.hle"

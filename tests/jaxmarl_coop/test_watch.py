@@ -37,7 +37,7 @@ def test_a_shipped_name_stands_for_a_run_folder(name, tmp_path, monkeypatch):
 
 
 LEAST = {"hanabi-2p": 24.1, "hanabi-2p-obl": 20, "hanabi-2p-v1": 23.7, "pursuit": 800}
-LEAST |= {"hanabi-3p": 23.4, "hanabi-4p": 21.8, "hanabi-5p": 21}
+LEAST |= {"hanabi-3p": 23.4, "hanabi-4p": 23.2, "hanabi-5p": 22.2, "hanabi-2p-obl-v1": 20.6}
 
 
 @pytest.mark.slow

@@ -1,12 +1,14 @@
 fast:
-  env.observation: v0
+  env.observation: digest
   steps: 3e6
   reports: 5
   eval_games: 1000
   net: equivariant
+  precision: auto
   width: 128
-  row_width: 48
-  memory_width: 32
+  row_width: 32
+  memory_width: 16
+  slot_width: 8
   games: 64
   rollout_length: 32
   minibatch_size: 0
@@ -22,7 +24,8 @@ gpu:
   eval_games: 5000
   width: 512
   row_width: 128
-  memory_width: 128
+  memory_width: 64
+  slot_width: 16
   games: 1024
   lr: 2e-3
 

@@ -1,11 +1,14 @@
 fast:
-  env.observation: v0
+  env.observation: digest
   steps: 1e7
   reports: 10
   net: equivariant
+  precision: auto
   width: 192
-  row_width: 64
+  row_width: 32
   memory_width: 32
+  slot_width: 8
+  privileged_width: 64
   games: 128
   rollout_length: 16
   gradient_steps: 2
@@ -17,10 +20,16 @@ fast:
   optimizer: muon
   lr: 3e-3
   weight_decay: 0.03
-  epsilon: 0.05
+  temperatures: [0.06]
+  temperature_end: 0.3
+  epsilon: 0.005
   epsilon_alpha: 1.5
+  epsilon_boost: 0.05
   penalty_start: 0.1
   penalty_end: 0.5
+  net=publ-lstm: {env.observation: v0}  # The digest has no public part.
+  boltzmann=*: &epsilon {temperatures: [], temperature_end: 1, epsilon: 0.05, epsilon_boost: 0.3}
+  temperatures=[]: *epsilon
 
 gpu:
   extends: fast
@@ -30,12 +39,17 @@ gpu:
   width: 512
   row_width: 128
   memory_width: 64
+  slot_width: 16
+  privileged_width: 128
   games: 2048
   gradient_steps: 4
   batch_size: 512
   capacity: 32768
   warmup: 4096
   lr: 2e-3
+  net=publ-lstm: {env.observation: v0}
+  boltzmann=*: *epsilon
+  temperatures=[]: *epsilon
 
 # The k-level recipe of arXiv:2103.04000, for one level: 3,000 epochs. Add levels=4 for all.
 paper:

@@ -2,28 +2,36 @@
 # grounded belief follows from one observation. One draw is enough, as both the grounded belief and
 # a learned one that builds on it keep to Hanabi's hints and counts.
 fast:
-  env.observation: v0+odds
-  steps: 1e7
-  later_steps: 4e6
-  belief_steps: 1.5e6
+  env.observation: digest
+  steps: 1.6e7
+  later_steps: 6e6
+  belief_steps: 2e6
   reports: 10
   net: equivariant
-  width: 160
-  row_width: 48
+  precision: auto
+  width: 192
+  row_width: 32
   memory_width: 0
-  games: 128
+  games: 256
   rollout_length: 32
-  minibatch_size: 1024
+  minibatch_size: 2048
   samples: 1
-  q_lambda: 0.6
+  q_lambda: 0.8
   gamma: 0.999
   optimizer: muon
-  lr: 5e-3
+  lr: 4e-3
   weight_decay: 0.03
-  temperatures: [0.04]
+  temperatures: [0.025]
+  temperature_end: 0.4
   epsilon: 0
   epsilon_boost: 0.1
-  fiction_epsilon: 0.25
+  fiction_epsilon: 0.15
+  penalty_start: 0.05
+  penalty_end: 0.3
+  net=publ-lstm: {env.observation: v0+odds}  # The digest has no public part.
+  # A short run gains from smaller batches.
+  minutes<=3: &short {games: 128, minibatch_size: 1024, lr: 5e-3, penalty_end: 0.5}
+  steps<=4e6: *short
 
 gpu:
   extends: fast
@@ -37,6 +45,7 @@ gpu:
   games: 2048
   minibatch_size: 16384
   lr: 2e-3
+  net=publ-lstm: {env.observation: v0+odds}
 
 # One level of arXiv:2103.04000: R2D2's paper preset with a public memory and one-step backups, for
 # 1,500 epochs of 1,000 gradient steps.

@@ -1,44 +1,66 @@
-# The digest reaches a score in a fraction of the steps that V0 needs.
+# The digest reaches a score in a fraction of the steps that V0 needs. A softmax explores among the
+# moves that are nearly best, where epsilon would mostly lose lives.
 fast:
   env.observation: digest
   steps: 3e7
+  reports: 10
   net: equivariant
   precision: auto
   width: 192
   row_width: 32
-  memory_width: 32
-  games: 256
+  memory_width: 16
+  slot_width: 8
+  privileged_width: 64
+  games: 512
   rollout_length: 32
   gradient_steps: 4
-  batch_size: 64
-  capacity: 4096
-  warmup: 512
+  batch_size: 128
+  capacity: 8192
+  warmup: 1024
   gamma: 0.999
   optimizer: muon
   lr: 3e-3
   weight_decay: 0.03
-  epsilon: 0.05
+  temperatures: [0.06]
+  temperature_end: 0.2
+  epsilon: 0.005
   epsilon_alpha: 1.5
-  penalty_start: 0.1
-  penalty_end: 0.5
+  epsilon_boost: 0.05
+  boost_end: 0.02
+  penalty_start: 0.03
+  penalty_end: 0.2
   net=publ-lstm: {env.observation: v0}  # The digest has no public part.
+  # SAD shows a greedy move, and whoever chooses on the softmax starts from plain epsilon.
+  sad=true: &epsilon {temperatures: [], temperature_end: 1, epsilon: 0.05, epsilon_boost: 0.3}
+  boltzmann=*: *epsilon
+  temperatures=[]: *epsilon
   # A step costs more with each player, and a short run gains from smaller batches.
-  env.players=3: {steps: 5e6, games: 128, batch_size: 32, reports: 10}
-  env.players=4: {steps: 4e6, games: 128, batch_size: 32, reports: 10}
-  env.players=5: {steps: 1.2e7, reports: 20}
+  minutes<=3: &short
+    games: 128
+    batch_size: 32
+    capacity: 4096
+    warmup: 512
+    temperature_end: 0.3
+    penalty_start: 0.1
+    penalty_end: 0.5
+  steps<=6e6: *short
+  env.players=3: {<<: *short, steps: 5e6}
+  env.players=4: {<<: *short, steps: 4e6}
+  env.players=5: {steps: 1.2e7, games: 256, batch_size: 64}
 
 hour:
   extends: fast
   steps: 8e7
+  reports: 20
   width: 256
-  games: 512
-  batch_size: 128
-  capacity: 8192
-  warmup: 1024
+  slot_width: 10
+  privileged_width: 96
   lr: 2.5e-3
-  penalty_start: 0.03
-  penalty_end: 0.25
-  boost_end: 0.02
+  penalty_start: 0.015
+  penalty_end: 0.1
+  sad=true: *epsilon
+  boltzmann=*: *epsilon
+  temperatures=[]: *epsilon
 
 gpu:
   extends: fast
@@ -48,12 +70,17 @@ gpu:
   width: 512
   row_width: 128
   memory_width: 64
+  slot_width: 16
+  privileged_width: 128
   games: 2048
   batch_size: 512
   capacity: 32768
   warmup: 4096
   lr: 2e-3
   net=publ-lstm: {env.observation: v0}
+  sad=true: *epsilon
+  boltzmann=*: *epsilon
+  temperatures=[]: *epsilon
 
 # The IQL recipe of arXiv:2103.04000. An update is 8 steps of 6,400 games and 10 gradient steps, so
 # the actors' weights are 10 steps old at most, and about one sequence is trained for each one

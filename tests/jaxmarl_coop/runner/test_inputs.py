@@ -183,7 +183,9 @@ def test_a_stored_chain_whose_first_stage_must_train_again_keeps_what_the_later_
 @pytest.mark.parametrize(("version", "name"), [("", "-v1"), ("format_version: 2\n", "")])
 def test_a_run_of_format_1_keeps_the_shipped_policy_that_it_named(version, name):
     """Such a run has no copy of it."""
-    run = resolve("best_response", {"env": "hanabi", "partners": "[hanabi-2p,rule-based]"})
+    run = resolve(
+        "best_response", {"env": "hanabi", "partners": "[hanabi-2p,hanabi-2p-obl,rule-based]"}
+    )
     Path("old.yaml").write_text(run.to_yaml().replace("format_version: 2\n", version))
     partners = resolve("best_response", {"config": "old.yaml"}).config.partners
-    assert partners == (f"hanabi-2p{name}", "rule-based")
+    assert partners == (f"hanabi-2p{name}", f"hanabi-2p-obl{name}", "rule-based")

@@ -107,12 +107,27 @@ def test_a_preset_follows_the_keys_that_are_given():
 
     assert chosen("r2d2", **{"env.players": 5}).config.steps < chosen("r2d2").config.steps
     assert chosen("r2d2", steps=7, **{"env.players": 5}).config.steps == 7
+    assert chosen("ppo", **{"env.players": "3.0"}) == chosen("ppo", **{"env.players": 3})
     lengths = [{"minutes": "2"}, {"steps": "3e6"}, {"minutes": 20}, {"minutes": "none"}, {}]
     assert [chosen("ppo", **x).config.games for x in lengths] == [256, 256, 512, 512, 512]
     assert chosen("r2d2", net="publ-lstm").env.observation == "v0"
     assert chosen("ppo", env="pursuit", hidden="[8]").config.net == "mlp"
-    started = chosen("r2d2", init="hanabi-2p-obl")
+    started = chosen("r2d2", init="hanabi-2p-obl-v1")
     assert (started.env.observation, started.config.width) == ("v0+grouped+odds", 160)
+
+
+@pytest.mark.parametrize("learner", ["r2d2", "pqn", "best_response"])
+@pytest.mark.parametrize("preset", ["fast", "gpu"])
+def test_hanabis_q_learners_still_explore_without_their_softmax(learner, preset):
+    def config(**values):
+        return resolve(learner, {"env": "hanabi", "preset": preset} | values).config
+
+    assert config().samples_softmax
+    for keys in ({"temperatures": "[]"}, {"boltzmann": "false"}, {"temperatures": ()}):
+        assert (config(**keys).samples_softmax, config(**keys).epsilon >= 0.03) == (False, True)
+    ladder = config(boltzmann="true", max_temperature=0.02)
+    assert (ladder.temperatures, ladder.temperature_end) == ((), 1)
+    assert config(epsilon_alpha=2, epsilon_per="seat").epsilon_alpha == 2
 
 
 def test_a_run_recorded_before_there_was_a_precision_keeps_float32(tmp_path):
