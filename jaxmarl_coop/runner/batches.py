@@ -135,6 +135,7 @@ def train_together(
             display.say(f"{length} steps; arrays need {machine.format_bytes(needed)}.")
             later = sum(job.seeds_left for job in waiting) / len(seeds) - 1
             Loop(parts, program, evaluators, home, display, signals, started, later).finish()
+            machine.release_freed_memory()  # Otherwise the next program compiles on top of it.
             started = time.monotonic()
 
 

@@ -1,6 +1,7 @@
 """Sets up this machine's devices and compile cache for a run, and checks its memory."""
 
 import contextlib
+import ctypes
 import importlib.metadata
 import math
 import os
@@ -86,6 +87,12 @@ def cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def release_freed_memory() -> None:
+    """Give back what compiling has freed. The C library of Linux would keep about 1 GB of it."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def tree_bytes(tree: Any) -> int:
