@@ -36,7 +36,7 @@ def test_a_shipped_name_stands_for_a_run_folder(name, tmp_path, monkeypatch):
         resume(name)
 
 
-LEAST = {"hanabi-2p": 24.1, "hanabi-2p-obl": 20, "hanabi-2p-v1": 23.7, "pursuit": 800}
+LEAST = {"hanabi-2p": 24.1, "hanabi-2p-obl": 22.4, "hanabi-2p-v1": 23.7, "pursuit": 800}
 LEAST |= {"hanabi-3p": 23.4, "hanabi-4p": 23.2, "hanabi-5p": 22.2, "hanabi-2p-obl-v1": 20.6}
 
 
