@@ -22,7 +22,13 @@ _SAME |= {"minibatch_size": 2048, "optimizer": "adam", "lr": 1e-3, "weight_decay
 _SAME |= {"penalty_start": 0, "penalty_end": 0, "steps": 245_760, "reports": 1, "eval_games": 1000}
 _SAME_OF = {
     "ppo": {"gae_lambda": 0.9, "entropy": 0.06, "value_weight": 0.25, "greedy": True},
-    "pqn": {"epsilon": 0.03, "epsilon_alpha": 1.2, "dueling": True, "huber_delta": 1},
+    "pqn": {
+        "epsilon": 0.03,
+        "epsilon_alpha": 1.2,
+        "temperatures": (),
+        "dueling": True,
+        "huber_delta": 1,
+    },
 }
 
 
