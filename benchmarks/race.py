@@ -20,7 +20,7 @@ _OURS = {"env": "hanabi", "env.observation": "v0"}  # The view that JaxMARL's ga
 _SAME = {"net": "mlp", "hidden": (128, 128), "games": 256, "rollout_length": 32, "epochs": 1}
 _SAME |= {"minibatch_size": 2048, "optimizer": "adam", "lr": 1e-3, "weight_decay": 0, "gamma": 0.99}
 _SAME |= {"penalty_start": 0, "penalty_end": 0, "steps": 245_760, "reports": 1, "eval_games": 1000}
-_SAME_OF = {
+_SAME_OF: dict[str, dict[str, Any]] = {
     "ppo": {"gae_lambda": 0.9, "entropy": 0.06, "value_weight": 0.25, "greedy": True},
     "pqn": {
         "epsilon": 0.03,
