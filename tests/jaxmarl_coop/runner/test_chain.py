@@ -57,7 +57,8 @@ def test_each_seed_has_its_own_chain_with_warm_starts_and_a_share_of_the_time(tm
     assert {(tuple(stage.seeds), stage.env.players) for stage in stages} == {((6,), 3)}
     assert stages[3].config.policy == str(home / "level-2")
     assert stages[4].config.belief == str(home / "belief-2")
-    assert stages[1].config.temperature == pytest.approx(stages[0].config.temperatures[0])
+    last = stages[0].config.temperatures[0] * stages[0].config.temperature_end
+    assert stages[1].config.temperature == pytest.approx(last)
 
 
 def test_a_signal_at_the_end_of_one_stage_stops_the_chain(tmp_path, monkeypatch):
