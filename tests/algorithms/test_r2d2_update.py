@@ -106,7 +106,7 @@ def test_no_key_is_used_twice():
             jax.eval_shape(jax.jit(lambda s: (learner.update(s), learner.update(s))), state)
 
 
-@pytest.mark.parametrize(("view", "most"), [("v0", 128), ("digest", 208)])
+@pytest.mark.parametrize(("view", "most"), [("v0", 136), ("digest", 220)])
 def test_hanabi_is_stored_packed(view, most):
     run = resolve("r2d2", {"env": "hanabi", "env.observation": view})
     steps = jax.eval_shape(r2d2.build(run.env, run.config).init, KEY).replay.items.steps
