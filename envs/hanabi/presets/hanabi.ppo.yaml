@@ -34,7 +34,7 @@ fast:
   algorithm=fcp: {population_steps: 3e6, steps: 1.2e7, games: 256, minibatch_size: 2048, lr: 5e-3}
   # A short run ends before a memory or a better value pays for its time. It needs more and longer
   # gradient steps, and less noise in them.
-  minutes<=3: &short
+  minutes<=5: &short
     width: 160
     slot_width: 0
     privileged_width: 0
@@ -46,7 +46,7 @@ fast:
     entropy_end: 0.2
     penalty_start: 0.1
     penalty_end: 0.5
-  steps<=4e6: *short
+  steps<=8e6: *short
 
 hour:
   extends: fast
