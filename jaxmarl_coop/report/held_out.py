@@ -24,10 +24,11 @@ def refuse_training_partners(policies: Sequence[str], partners: Sequence[str]) -
 
     The snapshots of one seed share its conventions, so each of them stands for all.
     """
+    of_seed = {name: _digests_of_seed(name) for name in {*policies, *partners}}
     for names, others in ((policies, partners), (partners, policies)):
-        owners = {digest: other for other in others for digest in _digests_of_seed(other)}
+        owners = {digest: other for other in others for digest in of_seed[other]}
         for name in names:
-            for tie, digests in _ties(name).items():
+            for tie, digests in _ties(name, of_seed[name]).items():
                 for other in (owners[digest] for digest in digests if digest in owners):
                     raise UserError(
                         f"{name} {tie.format(other)}, so the partner is not held out. Leave it "
@@ -35,7 +36,7 @@ def refuse_training_partners(policies: Sequence[str], partners: Sequence[str]) -
                     )
 
 
-def _ties(name: str) -> dict[str, list[str]]:
+def _ties(name: str, of_seed: list[str]) -> dict[str, list[str]]:
     """Return the digests of the policies that a run's policy is tied to, by the words for a tie."""
     if not (home := place_of(name)[0]):
         return {}
@@ -45,7 +46,7 @@ def _ties(name: str) -> dict[str, list[str]]:
         trained_with += each_digest(config.parent, named if isinstance(named, list) else [named])
     start = read_settings(home / CONFIG).get("init")
     return {
-        "and {} are snapshots of one seed": _digests_of_seed(name),
+        "and {} are snapshots of one seed": of_seed,
         "has trained with {} or with another snapshot of its seed": trained_with,
         "started from {} or from another snapshot of its seed": each_digest(
             home, [start] if start else []
