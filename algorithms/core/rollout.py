@@ -15,6 +15,7 @@ from jaxmarl_coop.exploration import into_box
 from jaxmarl_coop.networks import Outputs
 
 from .inputs import forward
+from .restarts import restart
 from .schedule import Schedule
 from .spec import LearnerSpec, SeatContext
 from .transitions import (
@@ -73,9 +74,12 @@ def collect(
         execute = jax.vmap(functools.partial(game_actions, spec))
         actions, greedy = (execute(before.draws, before.observation.seat, x) for x in chosen)
         moved, result = spec.partners.move(spec, keys[1:, 0], before, actions, greedy)
-        advance = jax.vmap(functools.partial(_advance, spec, moved.partners))
-        own = moved._replace(memory=memory, partners=None)
-        after, step = advance(keys[1:, 1:], own, chosen[0], result)
+        over = result.terminated | ~moved.observation.valid[:, 0]
+        start = jax.vmap(functools.partial(spec.partners.start, spec, moved.partners))
+        game, seating = restart(spec.env, start, keys[1:, 1], over, (result.game, moved.seating))
+        own = moved._replace(game=game, seating=seating, memory=memory, partners=None)
+        advance = jax.vmap(functools.partial(_advance, spec))
+        after, step = advance(keys[1:, 2], own, chosen[0], result, over)
         trace = StateTrace(before.game, before.draws, before.memory, memory)
         return after._replace(partners=moved.partners), ((step, outputs), trace)
 
@@ -162,29 +166,27 @@ def observe_seat(
 
 def _advance(
     spec: LearnerSpec[Any],
-    partners: Any,
-    keys: Array,
+    key: Array,
     actor: Actors,
     action: Array,
     result: StepResult,
+    over: Array,
 ) -> tuple[Actors, Transition]:
-    """Record one game's move, and go on from it.
+    """Record one game's move, and go on from `actor.game`, which is new if the last was `over`.
 
     A truncated game is not reset at once. It stays for one more step, marked not valid, so that its
     final observation is stored and valued with the right memory, at no cost to other steps.
     """
-    seen, (reset_key, draws_key) = actor.observation, keys
+    seen, game, seating = actor.observation, actor.game, actor.seating
     outcome = result.reward, result.penalty, result.terminated
     own = (x[seen.seat] if spec.one_seat and x.ndim else x for x in outcome)
     reward, penalty, terminated = (jnp.broadcast_to(x, seen.seat.shape) for x in own)
     step = Transition(seen, action, reward, penalty, terminated)
 
-    over, truncated, cut = result.terminated | ~seen.valid[0], result.truncated, actor.cut
+    truncated, cut = result.truncated, actor.cut
     if cut is not None:
         truncated, cut = truncated | (cut == 1), jnp.where(over, 0, jnp.maximum(cut - 1, 0))
-    fresh = spec.partners.start(spec, partners, reset_key)
-    game, seating = select(over, fresh, (result.game, actor.seating))
-    draws = select(over, _draw_episode(spec, draws_key), actor.draws)
+    draws = select(over, _draw_episode(spec, key), actor.draws)
     seen = _observe(spec, game, draws, seating, over, over | ~truncated)
     return Actors(game, draws, seen, actor.memory, cut, seating), step
 

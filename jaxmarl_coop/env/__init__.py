@@ -239,6 +239,16 @@ class Env(In32Bits, abc.ABC, Generic[State]):
 
     # Learners read one seat at a time through these. A game overrides them only for speed.
 
+    @property
+    def costly_reset(self) -> bool:
+        """Return whether `reset` costs too much to run for every game on every step."""
+        return False
+
+    @property
+    def cpu_options(self) -> dict[str, Any]:
+        """Return the XLA options with which a CPU trains on this game faster."""
+        return {}
+
     def mover(self, state: State) -> Array:
         """Return the int32[] seat on turn in a turn-based game, or next on turn if truncated."""
         return jnp.argmax(self.acting(state)).astype(jnp.int32)

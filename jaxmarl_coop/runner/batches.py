@@ -123,6 +123,7 @@ def train_together(
                 most = max(1, int(len(seeds) * error.share * _HEADROOM))
                 display.say(f"{len(seeds)} do not fit in memory, so {most} train at a time.")
                 continue
+            machine.release_freed_memory()  # The evaluation has yet to be compiled.
             if minutes:
                 batches = math.ceil(sum(len(job.run.seeds) for job in waiting) / len(seeds))
                 deadline = started + 60 * minutes

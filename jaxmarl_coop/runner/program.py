@@ -17,6 +17,7 @@ import numpy as np
 from jax import Array
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from ..env import Env
 from ..learner import Hyper, Learner, Metrics
 from ..policy import Policy
 from . import hosts
@@ -62,12 +63,11 @@ class Program:
         self._init = jax.jit(
             self._mapped(init, _WHOLE), out_shardings=self._sharding, compiler_options=_RUNS_ONCE
         )
-        crowded = jax.default_backend() == "cpu" and devices // hosts.count() >= max(cores(), 2)
         self._advance = jax.jit(
             self._mapped(advance, _SPLIT),
             out_shardings=self._sharding,
             donate_argnums=0,
-            compiler_options=_ONE_THREAD if crowded else None,
+            compiler_options=_training_options(learner.env, devices) or None,
         )
         self._policy = jax.jit(self._mapped(learner.product, _SPLIT))
         self._traced = jax.eval_shape(self._init, self._members({}), self._start)
@@ -170,6 +170,24 @@ class Program:
             on_device, mesh=self._mesh, in_specs=(spec, _WHOLE), out_specs=_SPLIT, check_vma=False
         )
         return lambda members, *shared: sharded(members, shared)
+
+
+def _training_options(env: Env[Any], devices: int) -> dict[str, Any]:
+    if jax.default_backend() != "cpu":
+        return {}
+    crowded = devices // hosts.count() >= max(cores(), 2)
+    own = {name: x for name, x in env.cpu_options.items() if _compiler_has(name, x)}
+    return own | (_ONE_THREAD if crowded else {})
+
+
+@functools.cache
+def _compiler_has(option: str, value: Any) -> bool:
+    """Say whether XLA takes an option. One that only gives speed may go in any of its releases."""
+    try:
+        jax.jit(jnp.negative, compiler_options={option: value}).lower(0.0).compile()
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True
 
 
 def _compile_aside(lowered: jax.stages.Lowered) -> Future[jax.stages.Compiled]:
