@@ -96,7 +96,8 @@ def score_in_words(result: Evaluation) -> str:
 def score_as_data(result: Evaluation) -> dict[str, Any]:
     """Return a score for `--json`, where an unknown error is null."""
     unknown = result.games == 1 or math.isnan(result.error)
-    return dataclasses.asdict(result) | ({"error": None} if unknown else {})
+    data = {name: x for name, x in dataclasses.asdict(result).items() if name != "metric_errors"}
+    return data | ({"error": None} if unknown else {})
 
 
 def _make_game(game: str, options: dict[str, Any], values: Mapping[str, Any]) -> Env[Any]:

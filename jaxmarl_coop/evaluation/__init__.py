@@ -109,6 +109,7 @@ class Evaluation:
     error: float  # the standard error of `score`
     games: int
     metrics: dict[str, float]  # the game's other metrics, and "length"
+    metric_errors: dict[str, float] = dataclasses.field(default_factory=dict, kw_only=True)
 
     def __post_init__(self) -> None:
         """Check the values here too, since a learner may build an evaluation of its own."""
@@ -179,9 +180,9 @@ def summarize(results: Mapping[str, np.ndarray]) -> Evaluation:
                 f" in {len(wrong)} of {games} games; it is {results[name][wrong[0]]} in game "
                 f"{wrong[0]}. The policy may have diverged, or the game's rules have a fault",
             )
-    error = standard_error(scores) if games > 1 else 0.0
+    errors = {name: standard_error(x) if games > 1 else 0.0 for name, x in results.items()}
     means = {name: float(values.mean()) for name, values in results.items() if name != "score"}
-    return Evaluation(float(scores.mean()), error, games, means)
+    return Evaluation(float(scores.mean()), errors.pop("score"), games, means, metric_errors=errors)
 
 
 def games_at_once() -> int:

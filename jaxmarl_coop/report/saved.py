@@ -123,7 +123,10 @@ class SavedRun:
                 f"the summary of {self.name} has {metric!r} only as a mean over its seeds, so it "
                 "can be compared by its score alone."
             )
-        summary = self.summary and self.summary | {"scores": finals, "error": None}
+        # Where games share held-out data, only the score's error allows for that.
+        alone = "freedom" not in self.summary and self.summary.get("error") is not None
+        error = self.summary.get("metric_errors", {}).get(metric) if alone else None
+        summary = self.summary and self.summary | {"scores": finals, "error": error}
         return dataclasses.replace(self, summary=summary, curves=curves)
 
 

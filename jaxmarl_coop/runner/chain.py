@@ -18,7 +18,7 @@ from . import hosts, inputs
 from .batches import Traced, trace
 from .config_file import preset_names
 from .display import Display, clock
-from .evaluators import over_seeds
+from .evaluators import metric_errors, over_seeds
 from .folder import CONFIG, RunFolder
 from .keys import LEAST_MINUTES
 from .run import Run, refuse_unused, resolve
@@ -214,6 +214,7 @@ def _summarize(run: Run, folder: RunFolder, seeds: list[list[dict[str, Any]]]) -
         "metrics_by_seed": {
             name: [own[-1]["metrics"][name] for own in seeds] for name in last["metrics"]
         },
+        "metric_errors": metric_errors([own[-1] for own in seeds]),
         "out": str(folder.path),
         "stages": stages,
     }

@@ -93,6 +93,16 @@ def over_seeds(scores: Sequence[float | None], errors: Sequence[float | None]) -
     return {"score": float(np.mean(ended)), "scores": ended, "error": error}
 
 
+def metric_errors(seeds: Sequence[Mapping[str, Any]]) -> dict[str, float]:
+    """Return the standard error of each metric's mean, from the evaluations of one seed or more."""
+    found = {}
+    for name in seeds[0]["metrics"]:
+        errors = [own.get("metric_errors", {}).get(name) for own in seeds]
+        if any(errors):  # A learner's own evaluation may have none, and a single game has none.
+            found[name] = over_seeds([own["metrics"][name] for own in seeds], errors)["error"]
+    return found
+
+
 def allowing_for_data(
     scores: dict[str, Any], results: Collection[Evaluation], env: Env[Any]
 ) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from ..evaluation import Evaluation, NotFinite
 from ..learner import Learner
 from ..policy import Policy
 from . import hosts, machine
-from .evaluators import Evaluator, Evaluators, allowing_for_data, over_seeds
+from .evaluators import Evaluator, Evaluators, allowing_for_data, metric_errors, over_seeds
 from .folder import RunFolder
 from .logs import Sink
 from .run import Run
@@ -99,6 +99,7 @@ class Job:
                 name: [results[x].metrics[name] if x in results else None for x in run.seeds]
                 for name in first.metrics
             },
+            "metric_errors": metric_errors([dataclasses.asdict(x) for x in results.values()]),
             "peak_host_bytes": machine.peak_host_bytes(),
             "out": str(self.folder.path),
             "versions": {**machine.versions(), "env": run.env.version},

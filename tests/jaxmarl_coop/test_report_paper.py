@@ -1,6 +1,7 @@
 """What a report writes for a paper: labels, references, profiles, vector figures and LaTeX."""
 
 import csv
+import dataclasses
 import io
 import json
 import os
@@ -10,13 +11,16 @@ import subprocess
 from xml.etree import ElementTree
 
 import matplotlib
+import numpy as np
 import pytest
 
 from jaxmarl_coop._display.tables import plain_latex
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.errors import UserError
+from jaxmarl_coop.evaluation import summarize
 from jaxmarl_coop.report import figures, findings, latex, runs
 from jaxmarl_coop.report.paper import read_paper
+from jaxmarl_coop.runner.evaluators import metric_errors
 from tests.helpers import DATA, ROOT
 from tests.jaxmarl_coop.test_report import save
 
@@ -203,6 +207,17 @@ def test_a_metric_stands_in_for_the_score(tmp_path):
         read(tmp_path, metric="win")
     with pytest.raises(UserError, match="are scores"):
         read(tmp_path, "games: {a: {references: {Published: 8}}}", metric="won")
+
+
+def test_a_metrics_interval_is_as_wide_as_the_noise_of_its_games(tmp_path):
+    wins = [summarize({"score": np.arange(100), "won": np.arange(100) < n}) for n in (50, 50, 51)]
+    errors = metric_errors([dataclasses.asdict(x) for x in wins])
+    assert errors == {"won": pytest.approx(0.05 / 3**0.5, rel=0.01)}
+    won = {"metrics": {"won": 0.503}, "metrics_by_seed": {"won": [0.5, 0.5, 0.51]}}
+    save(tmp_path / "a", [7, 8, 9], summary=won | {"error": 0.6, "metric_errors": errors})
+    (tmp_path / "a" / "metrics.jsonl").write_text("")
+    (score,) = read(tmp_path, metric="won")[0].scores
+    assert score.high - score.iqm == pytest.approx(4.303 * errors["won"], rel=0.01)
 
 
 def test_a_stored_run_gives_a_metric_only_if_it_has_each_seed_s():
