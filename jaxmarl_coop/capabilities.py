@@ -104,6 +104,16 @@ class Slotted(Capability):
         """Return the form of `view` that shows how slots move, if it has one, or is one already."""
 
 
+class Digested(Capability):
+    """What a seat observes can be told in a form from which a network learns sooner."""
+
+    description = "a digest of its observations"
+
+    @abc.abstractmethod
+    def digest_view(self) -> str:
+        """Return the view that is computed from a seat's own observation and its seat alone."""
+
+
 class PublicPart(Capability):
     """Part of every observation is common knowledge."""
 

@@ -60,6 +60,8 @@ def make_spec(
             "no mixer."
         )
     view = view or env.default_view
+    if config.digest:
+        view = can.require(env, can.Digested, "digest").digest_view()
     if config.hide_action:
         view = can.require(env, can.HidesLastMove, "hide_action").view_without_last_move(view)
     view = networks.network_view(env, config, view)

@@ -116,6 +116,17 @@ class CoreConfig(NetworkConfig):
     grad_clip: float = setting(1.0, "Largest gradient norm", low=1e-12, traced=True)
     clip_each: bool = setting(False, "Clip each array's gradient on its own, not all as one")
 
+    digest: bool = setting(
+        False,
+        "The network reads a digest of each observation, from which it learns sooner",
+        applies=(
+            capability("Digested", "a digest of its observations"),
+            Condition(
+                "net=mlp, an LSTM or your own",
+                lambda run: run.net not in ("cnn", "equivariant"),
+            ),
+        ),
+    )
     hide_action: bool = setting(
         False,
         "Leave the last move out of the observation",

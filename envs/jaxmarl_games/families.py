@@ -10,13 +10,23 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
-from jaxmarl_coop.capabilities import Drawn
+from jaxmarl_coop.capabilities import Drawn, FeatureGroups, Grouped
 from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.settings import setting
 
-from . import drawing, options
-from .game import JaxMarlGame, Result, State, WithShapedReward, WithWorldState, printing_aside
+from . import battle_digest, drawing, kitchen_digest, options
+from .game import (
+    DIGEST,
+    JaxMarlGame,
+    Result,
+    State,
+    WithDigest,
+    WithShapedReward,
+    WithWorldState,
+    printing_aside,
+)
 
 Play = Callable[[Any], Result]
 
@@ -45,6 +55,7 @@ class Smax(WithWorldState, _Drawn):
     """A battle ends when a side is dead. It is won if that side is the enemy's alone."""
 
     draw = drawing.smax
+    costly_reset = True
     _SET_BY_MAP = (
         *("num_allies", "num_enemies"),
         *("smacv2_position_generation", "smacv2_unit_type_generation"),
@@ -68,6 +79,12 @@ class Smax(WithWorldState, _Drawn):
     def arguments(cls, given: Mapping[str, Any]) -> dict[str, Any]:
         arguments = super().arguments({k: x for k, x in given.items() if k != "map"})
         return arguments | ({"scenario": _maps()[given["map"]]} if "map" in given else {})
+
+    @property
+    def cpu_options(self) -> dict[str, Any]:
+        # XLA hands sums to YNNPACK too, where those over a few units take a quarter of a run.
+        kept = (f"LIBRARY_FUSION_TYPE_INDIVIDUAL_{x}" for x in ("DOT", "CONVOLUTION"))
+        return {"xla_cpu_experimental_ynn_fusion_type": ",".join(kept)}
 
     def metrics(self, state: State) -> dict[str, Array]:
         allies, enemies = self._standing(state.inner)
@@ -103,10 +120,35 @@ class Smax(WithWorldState, _Drawn):
         return alive[:allies].any(), alive[allies:].any()
 
 
+class SmaxTeam(WithDigest, Smax, Grouped):
+    """The team plays the allies, against JaxMARL's enemy. The digest has a row for each enemy."""
+
+    def feature_groups(self, view: str | None = None) -> FeatureGroups:
+        if self.game.action_type != "discrete":
+            raise UserError("SMAX's enemies are grouped with discrete actions only. Set net=mlp.")
+        obs = jax.ShapeDtypeStruct(self.observation_spec.shape, jnp.float32)
+        rows, rest = jax.eval_shape(lambda x: self._rows_and_rest(x, 0), obs)
+        attacks = battle_digest.attack_actions(self.game)
+        return FeatureGroups(DIGEST, len(rows), rows.shape[1], rest.size, attacks)
+
+    def _digest(self, obs: Array, seat: ArrayLike) -> Array:
+        rows, rest = self._rows_and_rest(obs, seat)
+        return jnp.concatenate([rows.ravel(), rest])
+
+    def _rows_and_rest(self, obs: Array, seat: ArrayLike) -> tuple[Array, Array]:
+        if self.game.observation_type != "unit_list" or obs.size != self.game.obs_size:
+            raise UserError(
+                "SMAX's digest is made from its own list of units, and this game has other "
+                "observations. Set net=mlp and digest=false."
+            )
+        return battle_digest.digest(self.game, obs, seat)
+
+
 class _Kitchen(WithShapedReward, _Timed, _Drawn):
     """Both versions of Overcooked have named layouts, and count the soups that are delivered."""
 
     layouts_name: ClassVar[str]  # of the table in `jaxmarl.environments`
+    costly_reset = True
 
     @classmethod
     def own_fields(cls) -> list[tuple[str, Any, Any]]:
@@ -149,7 +191,7 @@ class _Kitchen(WithShapedReward, _Timed, _Drawn):
         raise NotImplementedError
 
 
-class Overcooked(_Kitchen):
+class Overcooked(WithDigest, _Kitchen):
     """In the first Overcooked, a delivery is the only reward."""
 
     draw = drawing.overcooked
@@ -159,6 +201,15 @@ class Overcooked(_Kitchen):
         from jaxmarl.environments.overcooked.overcooked import DELIVERY_REWARD
 
         return jnp.round(result.rewards[self.game.agents[0]] / DELIVERY_REWARD)
+
+    def _digest(self, obs: Array, seat: ArrayLike) -> Array:
+        shape = self.game.height, self.game.width, kitchen_digest.LAYERS
+        if self.observation_spec.shape != shape:
+            raise UserError(
+                "Overcooked's digest is made from its own picture, and this game has other "
+                "observations. Set digest=false."
+            )
+        return kitchen_digest.digest(self.game.layout, obs.reshape(shape))
 
 
 class OvercookedV2(_Kitchen):
@@ -244,7 +295,7 @@ class MaBrax(JaxMarlGame):
 # Each family, by the name of the class in JaxMARL from which its games derive.
 _FAMILIES: dict[str, type[JaxMarlGame]] = {
     "SMAX": Smax,
-    "EnemySMAX": Smax,
+    "EnemySMAX": SmaxTeam,
     "Overcooked": Overcooked,
     "OvercookedV2": OvercookedV2,
     "SimpleMPE": Mpe,

@@ -15,15 +15,16 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxmarl_coop import registry
-from jaxmarl_coop.capabilities import GlobalState, Shaped
+from jaxmarl_coop.capabilities import Digested, GlobalState, Shaped
 from jaxmarl_coop.env import Box, Discrete, Env, Outcome, select
-from jaxmarl_coop.errors import UserError
+from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.precision import in_32_bits
 from jaxmarl_coop.settings import check_settings, setting, spell, values_of
 
 from .._shared.tiny_game import legalise
 from . import options
 
+DIGEST = "digest"
 _UNKNOWN_LENGTH = 1000
 
 
@@ -295,6 +296,39 @@ class WithShapedReward(JaxMarlGame, Shaped):
     def _kept(self, before: State, result: Result) -> dict[str, Array]:
         shaped = self._each_agent(result.info["shaped_reward"]).astype(jnp.float32)
         return super()._kept(before, result) | {"shaped_reward": shaped}
+
+
+class WithDigest(JaxMarlGame, Digested):
+    """Beside JaxMARL's observations, the game has the view "digest", which is made from them."""
+
+    def digest_view(self) -> str:
+        self.view_spec(DIGEST)  # This refuses a game whose observations have no digest.
+        return DIGEST
+
+    def picture_view(self, view: str | None = None) -> str | None:
+        return None if view == DIGEST and len(self.observation_spec.shape) > 1 else view
+
+    def view_spec(self, view: str | None = None) -> Box:
+        if view not in (None, DIGEST):
+            raise unknown(f"view of {type(self).__name__}", view, [DIGEST])
+        return self._digest_spec if view else self.observation_spec
+
+    def observe(self, state: State, view: str | None = None) -> Array:
+        each_seat = jax.vmap(lambda seat: self.observe_packed(state, seat, view))
+        return self.unpack(each_seat(jnp.arange(self.num_agents)), view)
+
+    def observe_packed(self, state: State, seat: ArrayLike, view: str | None = None) -> Array:
+        self.view_spec(view)
+        return self._digest(state.obs[seat], seat) if view else state.obs[seat]
+
+    def _digest(self, obs: Array, seat: ArrayLike) -> Array:
+        """Return the f32[features] digest of one seat's flat observation, or refuse the game."""
+        raise NotImplementedError
+
+    @functools.cached_property
+    def _digest_spec(self) -> Box:
+        obs = jax.ShapeDtypeStruct((math.prod(self.observation_spec.shape),), jnp.float32)
+        return Box(jax.eval_shape(lambda x: self._digest(x, 0), obs).shape)
 
 
 def is_over(state: State) -> Array:

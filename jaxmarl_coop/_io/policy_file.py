@@ -134,6 +134,7 @@ def network_keys(path: str | os.PathLike[str], game: str) -> dict[str, Any]:
         found = {key: x for key, x in found.items() if key not in ("hidden", "layer_norm")}
     if header.get("game") == game and "observation" in options:
         found["env.observation"] = options["observation"]
+    found["digest"] = header.get("view") == "digest"
     for option, value in registry.former_options(game).items():
         found[f"env.{option}"] = options.get(option, value)
     return found

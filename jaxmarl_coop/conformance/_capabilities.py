@@ -49,7 +49,10 @@ def relabelling_commutes(env: Any, batch: GameBatch, step: Step) -> None:
 
 def group_sizes(env: Any, batch: GameBatch) -> None:
     """The rows and the rest fill the grouped view, and each row has as many actions of its own."""
-    groups = env.feature_groups()
+    try:
+        groups = env.feature_groups()
+    except UserError:  # Some options may rule the grouping out, if the game says so.
+        return
     expect(env.feature_groups(groups.view) == groups, "the grouped view does not map to itself")
     size, shape = groups.rows * groups.row_size + groups.rest_size, env.view_spec(groups.view).shape
     expect(shape == (size,), f"the groups hold {size} entries, and the view has shape {shape}")

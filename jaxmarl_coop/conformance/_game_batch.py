@@ -1,5 +1,6 @@
 """Play a batch of games from the host, so that each method of the game compiles only once."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
@@ -10,8 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ..capabilities import Grouped, HidesLastMove, ShowsSecondMove
+from ..capabilities import Digested, Grouped, HidesLastMove, ShowsSecondMove
 from ..env import Discrete, Env, Outcome
+from ..errors import UserError
 
 # The programs run a few hundred times on small arrays: optimising them costs more than it saves.
 _QUICK_COMPILE = {"xla_backend_optimization_level": 0}
@@ -59,8 +61,13 @@ class GameBatch:
             named.append(env.view_with_second_move())
         if isinstance(env, HidesLastMove):
             named.append(env.view_without_last_move())
-        if isinstance(env, Grouped):
-            named.append(env.feature_groups().view)
+        with contextlib.suppress(
+            UserError
+        ):  # Some options may rule these out, if the game says so.
+            if isinstance(env, Grouped):
+                named.append(env.feature_groups().view)
+            if isinstance(env, Digested):
+                named.append(env.digest_view())
         return [None, *(view for view in dict.fromkeys(named) if view != env.default_view)]
 
     @functools.cached_property

@@ -75,7 +75,8 @@ def read_preset(path: Path | None, name: str, given: Mapping[str, Any] = {}) -> 
     """Return the keys of one preset. Its entry `extends` names another preset to start from.
 
     The keys under an entry `key=value`, `key<=number` or `key=*` apply if that key is `given` such
-    a value, and later entries win. They are not inherited through `extends`.
+    a value, and later entries win. `a=1 or b=*` joins entries. They are not inherited through
+    `extends`.
     """
     presets, values, seen = _read_presets(path), dict[str, Any](), list[str]()
     while name:
@@ -85,7 +86,8 @@ def read_preset(path: Path | None, name: str, given: Mapping[str, Any] = {}) -> 
             raise UserError(f"{path}: the preset {name!r} extends itself.")
         own = _flatten(path, {key: x for key, x in presets[name].items() if "=" not in key})
         for case, keys in () if seen else presets[name].items():
-            own |= _flatten(path, keys) if _applies(case, given) else {}
+            if any(_applies(one, given) for one in case.split(" or ")):
+                own |= _flatten(path, keys)
         seen.append(name)
         name = str(own.pop("extends", "")).lower()
         values = own | values

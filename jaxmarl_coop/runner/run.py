@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 _RUNNER_KEYS = values_of(RunSettings()).keys()
 # A run recorded before a key existed had this value, whatever its preset says now.
 _BEFORE_THE_KEY = {"precision": "f32", "slot_width": 0, "privileged_width": 0, "shaping_end": 0}
-_BEFORE_THE_KEY |= {"temperature_end": 1}
+_BEFORE_THE_KEY |= {"temperature_end": 1, "digest": False}
 
 
 @dataclasses.dataclass(frozen=True)

@@ -53,7 +53,7 @@ UNTRACED = {
 SWITCHES = {
     *("other_play", "hide_action", "sad", "aux_weight", "aux_labels", "calibrate", "stepping"),
     *("penalty_end", "shaping_end", "atoms", "noisy", "state", "model_rows", "extra_loss"),
-    *("slot_width", "privileged_width"),
+    *("slot_width", "privileged_width", "digest"),
 }
 NOT_THE_LEARNER = ("dataclasses", "jaxmarl_coop.settings", "jaxmarl_coop.settings.conditions")
 

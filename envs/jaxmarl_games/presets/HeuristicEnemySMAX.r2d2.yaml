@@ -1,9 +1,13 @@
 # This is for vdn, and qmix and iql take it too. One preset serves every map.
 fast:
-  steps: 1e6
-  reports: 10
+  steps: 2e6
+  reports: 5
   eval_games: 1000
-  net: mlp
+  net: equivariant
+  width: 96
+  row_width: 32
+  memory_width: 0
+  digest: true
   hidden: [128, 128]
   layer_norm: true
   games: 128
@@ -20,14 +24,24 @@ fast:
   boost_end: 0.1
   optimizer: muon
   lr: 3e-3
+  hidden=* or layer_norm=* or linear_width=* or head_width=* or head_gain=*: {net: mlp}
+  memory=gru: {net: mlp, memory_width: 32}
+  noisy=* or atoms=*: {net: mlp}
+  env.observation_type=conic: {net: mlp, digest: false}
 
 gpu:
   extends: fast
   steps: 2e7
   report_games: 1000
   precision: bf16
+  width: 256
+  row_width: 64
   hidden: [256, 256]
   games: 1024
   batch_size: 1024
   capacity: 131072
   warmup: 8192
+  hidden=* or layer_norm=* or linear_width=* or head_width=* or head_gain=*: {net: mlp}
+  memory=gru: {net: mlp, memory_width: 32}
+  noisy=* or atoms=*: {net: mlp}
+  env.observation_type=conic: {net: mlp, digest: false}

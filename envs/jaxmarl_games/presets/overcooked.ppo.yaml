@@ -1,23 +1,30 @@
 # This serves every layout of both versions. Games are long and alike, so a report plays only a few.
+# Until the first soup, standardised advantages would be mostly noise, which the policy would learn.
 fast:
-  steps: 2e6
+  steps: 4e6
   reports: 10
   report_games: 32
   eval_games: 1000
-  hidden: [128, 128]
+  digest: true
+  hidden: [64, 64]
   layer_norm: true
   games: 128
   rollout_length: 32
   stagger: true
-  epochs: 2
-  minibatch_size: 4096
-  reward_scale: 0.1
-  shaping_end: 0.5
-  gae_lambda: 0.9
+  epochs: 1
+  minibatch_size: 1024
+  team_reward: true
+  shaping_end: 1
+  gae_lambda: 0.97
+  standardize: false
+  value_weight: 0.03
   optimizer: muon
   lr: 3e-3
-  entropy: 0.05
-  algorithm=fcp: {population_steps: 1.5e6, steps: 1e7}
+  lr_end: 0.1
+  weight_decay: 0.05
+  entropy: 0.15
+  entropy_end: 0.3
+  algorithm=fcp: {population_steps: 2e6, steps: 1.5e7}
 
 gpu:
   extends: fast
@@ -26,7 +33,7 @@ gpu:
   precision: bf16
   hidden: [256, 256]
   games: 1024
-  minibatch_size: 32768
+  minibatch_size: 8192
 
 # JaxMARL's IPPO for the first Overcooked, from its baselines/IPPO/config/ippo_cnn_overcooked.yaml
 # and the script beside it. docs/benchmarks.md lists what our keys cannot express.

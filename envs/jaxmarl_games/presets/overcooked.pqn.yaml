@@ -1,19 +1,19 @@
 # This serves every layout of both versions. Games are long and alike, so a report plays only a few.
 fast:
-  steps: 2e6
+  steps: 4e6
   reports: 10
   report_games: 32
   eval_games: 1000
   method: vdn
-  hidden: [128, 128]
+  digest: true
+  hidden: [64, 64]
   games: 128
   rollout_length: 16
   stagger: true
   minibatch_size: 1024
-  reward_scale: 0.1
-  shaping_end: 0.5
-  q_lambda: 0.7
-  epsilon: 0.05
+  epsilon: 0.1
+  shaping_end: 1
+  q_lambda: 0.9
   epsilon_alpha: 0
   epsilon_boost: 0.95
   boost_end: 0.3

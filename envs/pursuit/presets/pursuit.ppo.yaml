@@ -23,13 +23,8 @@ fast:
   weight_decay: 0.03
   entropy: 0.02
   entropy_end: 0.1
-  hidden=*: {net: mlp}
-  layer_norm=*: {net: mlp}
-  linear_width=*: {net: mlp}
-  head_width=*: {net: mlp}
-  head_gain=*: {net: mlp}
-  activation=*: {net: mlp}
-  first_weights=*: {net: mlp}
+  hidden=* or layer_norm=* or linear_width=* or head_width=*: {net: mlp}
+  head_gain=* or activation=* or first_weights=*: {net: mlp}
   memory=gru: {net: mlp, memory_width: 32}
 
 plain:
@@ -60,13 +55,8 @@ gpu:
   hidden: [256, 256]
   games: 2048
   minibatch_size: 32768
-  hidden=*: {net: mlp}
-  layer_norm=*: {net: mlp}
-  linear_width=*: {net: mlp}
-  head_width=*: {net: mlp}
-  head_gain=*: {net: mlp}
-  activation=*: {net: mlp}
-  first_weights=*: {net: mlp}
+  hidden=* or layer_norm=* or linear_width=* or head_width=*: {net: mlp}
+  head_gain=* or activation=* or first_weights=*: {net: mlp}
   memory=gru: {net: mlp, memory_width: 32}
 
 # The settings of the parameter-sharing study, whose 60,000 episodes are these steps.
