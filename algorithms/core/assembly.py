@@ -59,12 +59,7 @@ def make_spec(
             "beside frozen partners one network learns one seat, so it needs sharing=shared and "
             "no mixer."
         )
-    view = view or env.default_view
-    if config.digest:
-        view = can.require(env, can.Digested, "digest").digest_view()
-    if config.hide_action:
-        view = can.require(env, can.HidesLastMove, "hide_action").view_without_last_move(view)
-    view = networks.network_view(env, config, view)
+    view = _chosen_view(env, config, view or env.default_view)
     if "actions" not in heads:
         heads = {"actions": discrete_actions(env, "this learner"), **heads}
     heads = {"label_shape": label_shape(env, config), **heads}
@@ -94,6 +89,21 @@ def discrete_actions(env: Env[Any], asker: str) -> int:
             "Try ppo."
         )
     return env.action_spec.n
+
+
+def _chosen_view(env: Env[Any], config: CoreConfig, view: str | None) -> str | None:
+    """Return the form of `view` that the keys and the network ask for."""
+    if config.digest:
+        view = can.require(env, can.Digested, "digest").digest_view()
+    if config.hide_action:
+        view = can.require(env, can.HidesLastMove, "hide_action").view_without_last_move(view)
+    read = networks.network_view(env, config, view)
+    if isinstance(env, can.Digested) and read != view:
+        if config.digest and read == env.default_view:
+            raise UserError(f"net={config.net} reads pictures, so it needs digest=false.")
+        if not config.digest and read == env.digest_view():
+            raise UserError(f"net={config.net} reads this game's digest, so it needs digest=true.")
+    return read
 
 
 def _check_game(env: Env[Any], config: CoreConfig) -> None:

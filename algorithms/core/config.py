@@ -121,10 +121,7 @@ class CoreConfig(NetworkConfig):
         "The network reads a digest of each observation, from which it learns sooner",
         applies=(
             capability("Digested", "a digest of its observations"),
-            Condition(
-                "net=mlp, an LSTM or your own",
-                lambda run: run.net not in ("cnn", "equivariant"),
-            ),
+            Condition("a network that reads no picture", lambda run: run.net != "cnn"),
         ),
     )
     hide_action: bool = setting(

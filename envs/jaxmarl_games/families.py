@@ -18,7 +18,6 @@ from jaxmarl_coop.settings import setting
 
 from . import battle_digest, drawing, kitchen_digest, options
 from .game import (
-    DIGEST,
     JaxMarlGame,
     Result,
     State,
@@ -126,20 +125,21 @@ class SmaxTeam(WithDigest, Smax, Grouped):
     def feature_groups(self, view: str | None = None) -> FeatureGroups:
         if self.game.action_type != "discrete":
             raise UserError("SMAX's enemies are grouped with discrete actions only. Set net=mlp.")
+        view = self.digest_view()
         obs = jax.ShapeDtypeStruct(self.observation_spec.shape, jnp.float32)
         rows, rest = jax.eval_shape(lambda x: self._rows_and_rest(x, 0), obs)
         attacks = battle_digest.attack_actions(self.game)
-        return FeatureGroups(DIGEST, len(rows), rows.shape[1], rest.size, attacks)
+        return FeatureGroups(view, len(rows), rows.shape[1], rest.size, attacks)
 
     def _digest(self, obs: Array, seat: ArrayLike) -> Array:
         rows, rest = self._rows_and_rest(obs, seat)
         return jnp.concatenate([rows.ravel(), rest])
 
     def _rows_and_rest(self, obs: Array, seat: ArrayLike) -> tuple[Array, Array]:
-        if self.game.observation_type != "unit_list" or obs.size != self.game.obs_size:
+        if self.game.observation_type != "unit_list":
             raise UserError(
-                "SMAX's digest is made from its own list of units, and this game has other "
-                "observations. Set net=mlp and digest=false."
+                "SMAX's digest is made from its list of units, and this game has other "
+                "observations. A policy for it is trained with net=mlp and digest=false."
             )
         return battle_digest.digest(self.game, obs, seat)
 
@@ -204,11 +204,6 @@ class Overcooked(WithDigest, _Kitchen):
 
     def _digest(self, obs: Array, seat: ArrayLike) -> Array:
         shape = self.game.height, self.game.width, kitchen_digest.LAYERS
-        if self.observation_spec.shape != shape:
-            raise UserError(
-                "Overcooked's digest is made from its own picture, and this game has other "
-                "observations. Set digest=false."
-            )
         return kitchen_digest.digest(self.game.layout, obs.reshape(shape))
 
 

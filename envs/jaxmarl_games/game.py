@@ -327,6 +327,11 @@ class WithDigest(JaxMarlGame, Digested):
 
     @functools.cached_property
     def _digest_spec(self) -> Box:
+        if not (kind := type(self.game)).__module__.startswith("jaxmarl."):
+            raise UserError(
+                f"{kind.__name__} has no digest, as a subclass may give its observations another "
+                "meaning. Set net=mlp and digest=false."
+            )
         obs = jax.ShapeDtypeStruct((math.prod(self.observation_spec.shape),), jnp.float32)
         return Box(jax.eval_shape(lambda x: self._digest(x, 0), obs).shape)
 

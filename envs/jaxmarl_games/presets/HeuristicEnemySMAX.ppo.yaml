@@ -25,7 +25,10 @@ fast:
   env.map=3m: {steps: 1.6e6, width: 64, memory_width: 16, entropy: 0.05}
   hidden=* or layer_norm=* or linear_width=* or head_width=* or memory=gru: {net: mlp}
   head_gain=* or activation=* or first_weights=* or env.action_type=continuous: {net: mlp}
-  env.observation_type=conic: {net: mlp, digest: false}
+  memory=none: {memory_width: 0}
+  net=*: {digest: false}
+  net=mlp or net=lstm or net=ffwd or net=equivariant: {digest: true}
+  env.observation_type=conic or digest=false: {net: mlp, digest: false}
 
 gpu:
   extends: fast
@@ -40,7 +43,10 @@ gpu:
   minibatch_size: 16384
   hidden=* or layer_norm=* or linear_width=* or head_width=* or memory=gru: {net: mlp}
   head_gain=* or activation=* or first_weights=* or env.action_type=continuous: {net: mlp}
-  env.observation_type=conic: {net: mlp, digest: false}
+  memory=none: {memory_width: 0}
+  net=*: {digest: false}
+  net=mlp or net=lstm or net=ffwd or net=equivariant: {digest: true}
+  env.observation_type=conic or digest=false: {net: mlp, digest: false}
 
 # JaxMARL's recurrent IPPO, from its baselines/IPPO/config/ippo_rnn_smax.yaml and the script beside
 # it. docs/benchmarks.md lists what our keys cannot express.

@@ -27,7 +27,9 @@ fast:
   hidden=* or layer_norm=* or linear_width=* or head_width=* or head_gain=*: {net: mlp}
   memory=gru: {net: mlp, memory_width: 32}
   noisy=* or atoms=*: {net: mlp}
-  env.observation_type=conic: {net: mlp, digest: false}
+  net=*: {digest: false}
+  net=mlp or net=lstm or net=ffwd or net=equivariant: {digest: true}
+  env.observation_type=conic or digest=false: {net: mlp, digest: false}
 
 gpu:
   extends: fast
@@ -44,4 +46,6 @@ gpu:
   hidden=* or layer_norm=* or linear_width=* or head_width=* or head_gain=*: {net: mlp}
   memory=gru: {net: mlp, memory_width: 32}
   noisy=* or atoms=*: {net: mlp}
-  env.observation_type=conic: {net: mlp, digest: false}
+  net=*: {digest: false}
+  net=mlp or net=lstm or net=ffwd or net=equivariant: {digest: true}
+  env.observation_type=conic or digest=false: {net: mlp, digest: false}

@@ -25,6 +25,8 @@ fast:
   entropy: 0.15
   entropy_end: 0.3
   algorithm=fcp: {population_steps: 2e6, steps: 1.5e7}
+  net=*: {digest: false}
+  net=mlp or net=lstm or net=ffwd: {digest: true}
 
 gpu:
   extends: fast
@@ -34,6 +36,8 @@ gpu:
   hidden: [256, 256]
   games: 1024
   minibatch_size: 8192
+  net=*: {digest: false}
+  net=mlp or net=lstm or net=ffwd: {digest: true}
 
 # JaxMARL's IPPO for the first Overcooked, from its baselines/IPPO/config/ippo_cnn_overcooked.yaml
 # and the script beside it. docs/benchmarks.md lists what our keys cannot express.

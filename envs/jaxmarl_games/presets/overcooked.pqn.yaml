@@ -19,6 +19,8 @@ fast:
   boost_end: 0.3
   optimizer: muon
   lr: 3e-3
+  net=*: {digest: false}
+  net=mlp or net=lstm or net=ffwd: {digest: true}
 
 gpu:
   extends: fast
@@ -28,3 +30,5 @@ gpu:
   hidden: [256, 256]
   games: 1024
   minibatch_size: 8192
+  net=*: {digest: false}
+  net=mlp or net=lstm or net=ffwd: {digest: true}

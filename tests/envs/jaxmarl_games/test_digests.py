@@ -1,15 +1,26 @@
 """The digests are held to the states of JaxMARL's games."""
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from algorithms import ppo
 from jaxmarl_coop import UserError, check_env, load_preset, make
-from tests.envs.jaxmarl_games.support import KEY
+from jaxmarl_coop.adapters.jaxmarl import wrap
+from tests.envs.jaxmarl_games.support import KEY, jaxmarl
 
 pytestmark = [pytest.mark.peers, pytest.mark.slow]
 SMAX, OVERCOOKED = "jaxmarl:HeuristicEnemySMAX", "jaxmarl:overcooked"
+
+
+class Own(nn.Module):
+    wants_picture = True
+
+    @nn.compact
+    def __call__(self, obs):
+        return nn.Dense(4)(obs.reshape(len(obs), -1))
 
 
 def random_play(env, games, steps, logits=0.0):
@@ -89,7 +100,10 @@ def test_a_cook_sees_what_lies_ahead_and_what_each_holds():
 @pytest.mark.parametrize(
     ("keys", "wanted"),
     [
-        ({}, ("equivariant", False)),
+        ({}, ("equivariant", True)),
+        ({"digest": False}, ("mlp", False)),
+        ({"net": "lstm"}, ("lstm", True)),
+        ({"net": Own()}, (f"{__name__}:Own", False)),
         ({"hidden": [8]}, ("mlp", True)),
         ({"memory": "gru"}, ("mlp", True)),
         ({"env.observation_type": "conic"}, ("mlp", False)),
@@ -102,15 +116,38 @@ def test_smaxs_preset_takes_the_network_that_the_keys_allow(learner, keys, wante
 
 @pytest.mark.parametrize(
     ("game", "keys", "digest"),
-    [(OVERCOOKED, {}, True), (OVERCOOKED, {"net": "cnn"}, False), (OVERCOOKED + "_v2", {}, False)],
+    [
+        (OVERCOOKED, {}, True),
+        (OVERCOOKED, {"net": "cnn"}, False),
+        (OVERCOOKED, {"net": Own()}, False),
+        (OVERCOOKED + "_v2", {}, False),
+    ],
 )
 def test_overcookeds_preset_reads_the_digest_where_it_can(game, keys, digest):
     assert load_preset("ppo", game, **keys)[1].digest == digest
 
 
+def test_a_network_is_refused_if_it_would_not_read_what_the_key_says():
+    for game, keys, needs in [
+        (SMAX, {"net": "equivariant", "digest": False}, "digest=true"),
+        (OVERCOOKED, {"net": Own(), "digest": True}, "digest=false"),
+    ]:
+        with pytest.raises(UserError, match=f"so it needs {needs}"):
+            ppo.build(*load_preset("ppo", game, **keys))
+
+
+def test_a_subclass_has_no_digest():
+    class Dark(jaxmarl.environments.Overcooked):
+        def get_obs(self, state):
+            return jax.tree.map(jnp.zeros_like, super().get_obs(state))
+
+    with pytest.raises(UserError, match="Dark has no digest"):
+        wrap(Dark(), "dark").digest_view()
+
+
 @pytest.mark.long
 def test_other_observations_have_no_digest_and_still_conform():
     env = make(SMAX, map="3m", observation_type="conic", cut_after=2)
-    with pytest.raises(UserError, match=r"own list of units.*Set net=mlp and digest=false"):
+    with pytest.raises(UserError, match=r"list of units.*with net=mlp and digest=false"):
         env.digest_view()
     check_env(env, games=2)
