@@ -22,7 +22,7 @@ fast:
   greedy: true
   env.map=2s3z: {steps: 1e6}
   # Three marines soon settle on a charge, which often kills both sides.
-  env.map=3m: {steps: 1.6e6, width: 64, memory_width: 16, entropy: 0.05}
+  env.map=3m: {steps: 2.2e6, width: 64, memory_width: 16, entropy: 0.05}
   hidden=* or layer_norm=* or linear_width=* or head_width=* or memory=gru: {net: mlp}
   head_gain=* or activation=* or first_weights=* or env.action_type=continuous: {net: mlp}
   memory=none: {memory_width: 0}
