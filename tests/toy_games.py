@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxmarl_coop import Box, Discrete, Env, Outcome
-from jaxmarl_coop.capabilities import Shaped
+from jaxmarl_coop.capabilities import Digested, Shaped
 from jaxmarl_coop.env import select
 
 
@@ -78,6 +78,20 @@ class Encouraged(Counter, Shaped):
 
     def shaped_reward(self, before, after):
         return 10.0 * (jnp.arange(self.agents) + 1) * (after.time - before.time)
+
+
+@dataclasses.dataclass(frozen=True)
+class Brief(Counter, Digested):
+    """The digest leaves out the game's tag."""
+
+    def digest_view(self):
+        return "digest"
+
+    def view_spec(self, view=None):
+        return Box((2,)) if view else self.observation_spec
+
+    def observe(self, state, view=None):
+        return super().observe(state)[:, bool(view) :]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -31,6 +31,7 @@ CASES = {
     "pqn": ("pqn", "hanabi-very-small", {"boltzmann": True, "aux_weight": 1}),
     "slots": ("ppo", "hanabi-very-small", {"net": "equivariant", "slot_width": 2}),
     "shaped": ("a2c", "tests.toy_games:Encouraged", {"shaping_end": 0.5}),
+    "digest": ("a2c", "tests.toy_games:Brief", {"digest": True}),
     "a2c": ("a2c", "levers", {"extra_loss": lambda outputs, batch: outputs.value**2}),
     "partners": ("ppo", "levers", {"partners": ["random"]}),
     "obl": ("obl", "cat-or-dog", {"temperatures": [1]}),

@@ -161,6 +161,7 @@ CHOICES = {
     "hanabi.obl": [{"levels": 2}],
     "org.ia2c": [{"first_weights": "glorot"}],
     "inventory.ppo": [{"critic": "graph"}, {"critic": "central"}],
+    **{f"HeuristicEnemySMAX.{name}": [{"net": "mlp"}] for name in ("ppo", "r2d2")},
     "pursuit.ppo": [{"net": "mlp"}, {"sharing": "independent"}],
     **{f"pursuit.{name}": [{"sharing": "independent"}] for name in ("dqn", "apex", "rainbow")},
 }

@@ -395,6 +395,6 @@ def test_a_users_learner_with_the_keys_of_ppo_is_scored_in_self_play(tmp_path):
 
 
 def test_a_presets_case_for_one_learner_is_no_departure_from_it(tmp_path):
-    keys = {"env": "jaxmarl:overcooked", "algorithm": "fcp", "population_steps": 1_500_000}
+    keys = {"env": "jaxmarl:overcooked", "algorithm": "fcp", "population_steps": 2_000_000}
     (run,) = runs.read_runs([save(tmp_path / "a", [1], **keys)])[0]
     assert runs._departures(run) == {"algorithm": "fcp"}

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from algorithms import ppo
-from jaxmarl_coop import UserError, check_env, load_preset, make
+from jaxmarl_coop import UserError, check_env, load_preset, make, save_policy
 from jaxmarl_coop.adapters.jaxmarl import wrap
+from jaxmarl_coop.runner.run import resolve
 from tests.envs.jaxmarl_games.support import KEY, jaxmarl
 
 pytestmark = [pytest.mark.peers, pytest.mark.slow]
@@ -134,6 +135,14 @@ def test_a_network_is_refused_if_it_would_not_read_what_the_key_says():
     ]:
         with pytest.raises(UserError, match=f"so it needs {needs}"):
             ppo.build(*load_preset("ppo", game, **keys))
+
+
+def test_a_run_that_starts_from_a_policy_reads_what_that_did(tmp_path):
+    for digest in (False, True):
+        learner = ppo.build(*load_preset("ppo", OVERCOOKED, digest=digest))
+        shapes = jax.eval_shape(lambda key, x=learner: x.policy(x.init(key)), KEY)
+        save_policy(jax.tree.map(lambda x: np.zeros(x.shape), shapes), path := tmp_path / "policy")
+        assert resolve("ppo", {"env": OVERCOOKED, "init": str(path)}).config.digest == digest
 
 
 def test_a_subclass_has_no_digest():
