@@ -9,7 +9,6 @@ fast:
   memory_width: 0
   digest: true
   hidden: [128, 128]
-  layer_norm: true
   games: 128
   rollout_length: 16
   gradient_steps: 4
@@ -24,12 +23,13 @@ fast:
   boost_end: 0.1
   optimizer: muon
   lr: 3e-3
-  hidden=* or layer_norm=* or linear_width=* or head_width=* or head_gain=*: {net: mlp}
-  memory=gru: {net: mlp, memory_width: 32}
-  noisy=* or atoms=*: {net: mlp}
+  hidden=* or layer_norm=* or linear_width=* or head_width=* or head_gain=*: {net: mlp, layer_norm: true}
+  memory=gru: {net: mlp, layer_norm: true, memory_width: 32}
+  noisy=* or atoms=*: {net: mlp, layer_norm: true}
+  net=mlp: {layer_norm: true}
   net=*: {digest: false}
   net=mlp or net=lstm or net=ffwd or net=equivariant: {digest: true}
-  env.observation_type=conic or digest=false: {net: mlp, digest: false}
+  env.observation_type=conic or digest=false: {net: mlp, layer_norm: true, digest: false}
 
 gpu:
   extends: fast
@@ -43,9 +43,10 @@ gpu:
   batch_size: 1024
   capacity: 131072
   warmup: 8192
-  hidden=* or layer_norm=* or linear_width=* or head_width=* or head_gain=*: {net: mlp}
-  memory=gru: {net: mlp, memory_width: 32}
-  noisy=* or atoms=*: {net: mlp}
+  hidden=* or layer_norm=* or linear_width=* or head_width=* or head_gain=*: {net: mlp, layer_norm: true}
+  memory=gru: {net: mlp, layer_norm: true, memory_width: 32}
+  noisy=* or atoms=*: {net: mlp, layer_norm: true}
+  net=mlp: {layer_norm: true}
   net=*: {digest: false}
   net=mlp or net=lstm or net=ffwd or net=equivariant: {digest: true}
-  env.observation_type=conic or digest=false: {net: mlp, digest: false}
+  env.observation_type=conic or digest=false: {net: mlp, layer_norm: true, digest: false}

@@ -27,6 +27,7 @@ fast:
   algorithm=fcp: {population_steps: 2e6, steps: 1.5e7}
   net=*: {digest: false}
   net=mlp or net=lstm or net=ffwd: {digest: true}
+  env=jaxmarl:overcooked_v2: {digest: false}
 
 gpu:
   extends: fast
@@ -38,6 +39,7 @@ gpu:
   minibatch_size: 8192
   net=*: {digest: false}
   net=mlp or net=lstm or net=ffwd: {digest: true}
+  env=jaxmarl:overcooked_v2: {digest: false}
 
 # JaxMARL's IPPO for the first Overcooked, from its baselines/IPPO/config/ippo_cnn_overcooked.yaml
 # and the script beside it. docs/benchmarks.md lists what our keys cannot express.

@@ -21,6 +21,7 @@ fast:
   lr: 3e-3
   net=*: {digest: false}
   net=mlp or net=lstm or net=ffwd: {digest: true}
+  env=jaxmarl:overcooked_v2: {digest: false}
 
 gpu:
   extends: fast
@@ -32,3 +33,4 @@ gpu:
   minibatch_size: 8192
   net=*: {digest: false}
   net=mlp or net=lstm or net=ffwd: {digest: true}
+  env=jaxmarl:overcooked_v2: {digest: false}

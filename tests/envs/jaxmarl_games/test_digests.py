@@ -9,6 +9,8 @@ import pytest
 from algorithms import ppo
 from jaxmarl_coop import UserError, check_env, load_preset, make, save_policy
 from jaxmarl_coop.adapters.jaxmarl import wrap
+from jaxmarl_coop.report import runs
+from jaxmarl_coop.report.saved import read_run
 from jaxmarl_coop.runner.run import resolve
 from tests.envs.jaxmarl_games.support import KEY, jaxmarl
 
@@ -160,3 +162,13 @@ def test_other_observations_have_no_digest_and_still_conform():
     with pytest.raises(UserError, match=r"list of units.*with net=mlp and digest=false"):
         env.digest_view()
     check_env(env, games=2)
+
+
+@pytest.mark.parametrize(
+    ("learner", "game"),
+    [("ppo", SMAX), ("mappo", SMAX), ("vdn", SMAX), ("ppo", OVERCOOKED + "_v2")],
+)
+def test_a_report_takes_a_run_of_the_preset_for_that_preset(learner, game, tmp_path):
+    (tmp_path / "config.yaml").write_text(resolve(learner, {"env": game}).to_yaml())
+    departures = runs._departures(read_run(tmp_path, "a"))
+    assert not departures.keys() & {"layer_norm", "digest", "net", "hidden"}
