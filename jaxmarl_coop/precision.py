@@ -13,6 +13,7 @@ from jax import Array
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_MOST_IN_PATCHES = 2**26  # So many entries take 256 MiB.
 _NARROW = 24  # Rounding for a layer narrower than this costs more than it saves.
 _HALVED = {jnp.dtype(f"{kind}64"): f"{kind}32" for kind in ("float", "int", "uint")}
 _current = contextvars.ContextVar("precision", default="f32")
@@ -73,12 +74,32 @@ def layer_product(x: Array, kernel: Array, dimensions: Any, **options: Any) -> A
 
 
 def layer_convolution(x: Array, kernel: Array, *args: Any, **options: Any) -> Array:
-    """Compute a convolution's `conv_general_dilated`. With "bf16", its sums are rounded too."""
+    """Compute the `conv_general_dilated` of flax's Conv. With "bf16", sums may be rounded too."""
     inputs = kernel.size // kernel.shape[-1]
+    dilations = (*(options.get("lhs_dilation") or ()), *(options.get("rhs_dilation") or ()))
+    plain = x.ndim == 4 and x.shape[-1] == kernel.shape[-2] and set(dilations) <= {1}
+    small = x.size // x.shape[-1] * inputs <= _MOST_IN_PATCHES
+    if jax.default_backend() == "cpu" and plain and small:
+        # Within a loop, XLA's own convolution can take over 30 times as long for its gradient.
+        patches, matrix = _patches(x, kernel.shape[:2], *args), kernel.reshape(inputs, -1)
+        dimensions = ((3,), (0,)), ((), ())
+        return layer_product(patches, matrix, dimensions, precision=options.get("precision"))
     if _current.get() == "f32" or min(inputs, kernel.shape[-1]) < _NARROW:
         return jax.lax.conv_general_dilated(x, kernel, *args, **options)
     x, kernel = x.astype(jnp.bfloat16), kernel.astype(jnp.bfloat16)
     return jax.lax.conv_general_dilated(x, kernel, *args, **options).astype(jnp.float32)
+
+
+def _patches(x: Array, size: tuple[int, ...], strides: Any, padding: Any) -> Array:
+    """Return what each output of a convolution reads of [batch, height, width, channels]."""
+    if isinstance(padding, str):
+        padding = jax.lax.padtype_to_pads(x.shape[1:3], size, strides, padding)
+    x = jax.lax.pad(x, x.dtype.type(0), [(*ends, 0) for ends in ((0, 0), *padding, (0, 0))])
+    rows, columns = (
+        [slice(i, i + max(length - side + 1, 0), stride) for i in range(side)]
+        for length, side, stride in zip(x.shape[1:3], size, strides, strict=True)
+    )
+    return jnp.concatenate([x[:, row, column] for row in rows for column in columns], axis=-1)
 
 
 def _rounded(a: Array, b: Array) -> Array:
