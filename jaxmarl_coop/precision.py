@@ -94,7 +94,7 @@ def _patches(x: Array, size: tuple[int, ...], strides: Any, padding: Any) -> Arr
     """Return what each output of a convolution reads of [batch, height, width, channels]."""
     if isinstance(padding, str):
         padding = jax.lax.padtype_to_pads(x.shape[1:3], size, strides, padding)
-    x = jax.lax.pad(x, x.dtype.type(0), [(*ends, 0) for ends in ((0, 0), *padding, (0, 0))])
+    x = jax.lax.pad(x, x.dtype.type(0), [(a, b, 0) for a, b in ((0, 0), *padding, (0, 0))])
     rows, columns = (
         [slice(i, i + max(length - side + 1, 0), stride) for i in range(side)]
         for length, side, stride in zip(x.shape[1:3], size, strides, strict=True)
