@@ -61,9 +61,8 @@ class GameBatch:
             named.append(env.view_with_second_move())
         if isinstance(env, HidesLastMove):
             named.append(env.view_without_last_move())
-        with contextlib.suppress(
-            UserError
-        ):  # Some options may rule these out, if the game says so.
+        # Some options may rule these out, if the game says so.
+        with contextlib.suppress(UserError):
             if isinstance(env, Grouped):
                 named.append(env.feature_groups().view)
             if isinstance(env, Digested):
