@@ -1,15 +1,9 @@
-"""JaxMARL itself, and a game written against its interface. Without it the tests are skipped."""
-
-import importlib.util
+"""JaxMARL itself, and a game written against its interface."""
 
 import jax
 import jax.numpy as jnp
-import pytest
 
 from jaxmarl_coop._extras import import_jaxmarl
-
-if importlib.util.find_spec("jaxmarl") is None:
-    pytest.skip("jaxmarl is not installed", allow_module_level=True)
 
 jaxmarl = import_jaxmarl("the tests")
 KEY = jax.random.key(0)

@@ -7,7 +7,6 @@ import pytest
 from PIL import Image, ImageSequence
 
 from jaxmarl_coop.cli import main
-from tests.envs.jaxmarl_games import support  # noqa: F401  It skips this file without JaxMARL.
 
 pytestmark = [pytest.mark.peers, pytest.mark.slow]
 long = pytest.mark.long
