@@ -146,8 +146,10 @@ def table(results: Sequence[Result]) -> str:
         won = TASKS[task].metric == "won"
         if lost := finals.count(None):  # type: ignore[arg-type]
             text = f"{lost} of {len(finals)} seeds diverged"
+        elif won:
+            text = Estimate.over_seeds(100 * np.array(finals)).within(0, 100).text(1)
         else:
-            text = Estimate.over_seeds(np.array(finals) * (100 if won else 1)).text(1)
+            text = Estimate.over_seeds(np.array(finals)).text(1)
         name = f"`{task}`" + ", % won" * won
         rows.append([name, f"`{preset}`", text, short(steps), f"{cpu_seconds:,.0f}"])
     return as_markdown(rows, left=2, markup=True) + "\n"

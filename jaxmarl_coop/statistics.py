@@ -71,6 +71,11 @@ class Estimate:
         """Estimate the mean of a few runs, with no interval if they all have the same value."""
         return cls.of(values if np.ptp(values) else values[:1])
 
+    def within(self, low: float, high: float) -> "Estimate":
+        """Return the estimate of a mean that is known to lie between `low` and `high`."""
+        ends = self.interval and (max(self.interval[0], low), min(self.interval[1], high))
+        return dataclasses.replace(self, interval=ends)
+
     def text(self, decimals: int) -> str:
         """Return the mean as text, followed by its interval if it has one."""
         mean, *ends = (f"{x:,.{decimals}f}" for x in (self.mean, *(self.interval or ())))

@@ -85,7 +85,7 @@ class Brief(Counter, Digested):
     """The digest leaves out the game's tag."""
 
     def digest_view(self):
-        return "digest"
+        return "brief"
 
     def view_spec(self, view=None):
         return Box((2,)) if view else self.observation_spec

@@ -69,6 +69,7 @@ class Hanabi(
 
     turn_based = True
     scripted_players: ClassVar = {"rule-based": "envs.hanabi.rule_based:RuleBased"}
+    share_metrics = ("perfect", "lost")
 
     @property
     def num_agents(self) -> int:

@@ -54,6 +54,8 @@ class Inventory(
         'plant'
     """
 
+    share_metrics = ("fill_rate",)
+
     network: int | str = dataclasses.field(
         default=6,
         compare=False,

@@ -55,6 +55,7 @@ class Smax(WithWorldState, _Drawn):
 
     draw = drawing.smax
     costly_reset = True
+    share_metrics = ("won",)
     _SET_BY_MAP = (
         *("num_allies", "num_enemies"),
         *("smacv2_position_generation", "smacv2_unit_type_generation"),

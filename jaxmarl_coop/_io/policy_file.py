@@ -12,7 +12,7 @@ from typing import Any
 import jax
 
 from .. import registry
-from ..capabilities import ReadsFiles
+from ..capabilities import Digested, ReadsFiles
 from ..env.calibration import Calibration
 from ..errors import UserError
 from ..network_policy import NetworkPolicy
@@ -134,10 +134,19 @@ def network_keys(path: str | os.PathLike[str], game: str) -> dict[str, Any]:
         found = {key: x for key, x in found.items() if key not in ("hidden", "layer_norm")}
     if header.get("game") == game and "observation" in options:
         found["env.observation"] = options["observation"]
-    found["digest"] = header.get("view") == "digest"
+    found["digest"] = _is_digest(header.get("view"), game, options)
     for option, value in registry.former_options(game).items():
         found[f"env.{option}"] = options.get(option, value)
     return found
+
+
+def _is_digest(view: str | None, game: str, options: dict[str, Any]) -> bool:
+    if view is None or not issubclass(registry.game_class(game), Digested):
+        return False
+    with contextlib.suppress(UserError):  # These options may have no digest.
+        env: Any = registry.make(game, **options)
+        return bool(view == env.digest_view())
+    return False
 
 
 def seed_folders(path: Path, kind: str = "policy") -> list[Path]:

@@ -61,11 +61,12 @@ class GameBatch:
             named.append(env.view_with_second_move())
         if isinstance(env, HidesLastMove):
             named.append(env.view_without_last_move())
-        # Some options may rule these out, if the game says so.
-        with contextlib.suppress(UserError):
-            if isinstance(env, Grouped):
+        # Some options may rule either of these out, if the game says so.
+        if isinstance(env, Grouped):
+            with contextlib.suppress(UserError):
                 named.append(env.feature_groups().view)
-            if isinstance(env, Digested):
+        if isinstance(env, Digested):
+            with contextlib.suppress(UserError):
                 named.append(env.digest_view())
         return [None, *(view for view in dict.fromkeys(named) if view != env.default_view)]
 

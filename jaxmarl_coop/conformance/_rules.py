@@ -80,6 +80,8 @@ def shapes_and_dtypes(env: Env[Any], batch: GameBatch) -> None:
     expect("score" in metrics, "metrics has no 'score'")
     for name, value in metrics.items():
         expect_type(f"metrics[{name!r}]", value, jnp.float32, ())
+    for name in env.share_metrics:
+        expect(name in metrics, f"metrics has no {name!r}, which share_metrics names")
 
 
 def stable_state(env: Env[Any], batch: GameBatch) -> None:
@@ -166,12 +168,14 @@ def same_key_repeats(env: Env[Any], batch: GameBatch, step: Step) -> None:
 
 
 def values_in_bounds(env: Env[Any], batch: GameBatch, step: Step) -> None:
-    """Observations lie within their spec; they, the rewards and the metrics are finite."""
+    """Observations lie within their spec, shares from 0 to 1, and all values are finite."""
     for view in batch.views:
         expect_within(f"observe({view=})", batch.observe(step.state, view), env.view_spec(view))
     rewards = [(name, getattr(step.outcome, name)) for name in ("reward", "team_reward")]
     for name, value in (*rewards, *step.status.metrics.items()):
         expect_all(np.isfinite(value), f"{name} is not finite")
+        if name in env.share_metrics:
+            expect_all((value >= 0) & (value <= 1), f"the share {name} is not between 0 and 1")
 
 
 def always_a_legal_action(env: Env[Any], batch: GameBatch, step: Step) -> None:

@@ -126,10 +126,12 @@ class Env(In32Bits, abc.ABC, Generic[State]):
     A *view* is a named way to observe a state, and `None` stands for the game's default view.
 
     `scripted_players` maps names to `Policy` classes that are built from the game, so that commands
-    can seat them by name.
+    can seat them by name. `share_metrics` names the metrics that lie between 0 and 1, such as a
+    win, so that a report ends their intervals there.
     """
 
     scripted_players: ClassVar[Mapping[str, Any]] = {}
+    share_metrics: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

@@ -231,11 +231,17 @@ def _score(game: str, method: str, runs: Sequence[SavedRun], own: _Finals) -> Sc
         if freedom := max(run.summary.get("freedom", 0) for run in runs):
             # All seeds are scored on the same held-out rows, so more seeds do not average that out.
             least = stats.interval(iqm, float(np.mean(errors)), min(len(scores), freedom + 1))
-        low, high = min(float(spread[0]), least[0]), max(float(spread[1]), least[1])
+        low, high = _possible([min(spread[0], least[0]), max(spread[1], least[1])], runs).tolist()
     steps = [run.budget.steps for run in runs for _ in run.scores if run.budget.steps]
     mean, mean_steps = float(scores.mean()), round(np.mean(steps)) if steps else None
     diverged = sum(len(run.diverged) for run in runs)
     return Score(game, method, len(scores), iqm, low, high, mean, mean_steps, diverged)
+
+
+def _possible(ends: stats.Values, runs: Sequence[SavedRun]) -> np.ndarray:
+    """Return an interval's ends without the values that no score of `runs` can have."""
+    lows, highs = zip(*(run.bounds for run in runs), strict=True)
+    return np.clip(ends, max(lows), min(highs))
 
 
 def _chance(pairs: Sequence[tuple[_Finals, _Finals]]) -> tuple[Any, Any, Any]:
@@ -267,7 +273,7 @@ def _curves(game: str, method: str, runs: Sequence[SavedRun], lowest: float) -> 
         scores = np.stack(each, axis=-1)
         band: tuple[Any, Any] = None, None
         if len(each) >= FEWEST_SEEDS:
-            band = stats.interquartile_interval(scores, 1000), "95% over seeds"
+            band = _possible(stats.interquartile_interval(scores, 1000), runs), "95% over seeds"
         elif len(each) > 1:
             band = np.sort(scores).T, "the two seeds"
         elif all(is_number(row.get("error")) for row in seeds[0]):

@@ -12,6 +12,7 @@ from ..errors import UserError
 from ..runner.config_file import preset_names, read_preset
 from ..runner.display import short
 from ..settings import declared, read_setting, spell
+from ..settings.conditions import ruled_out
 from .saved import INCIDENTAL, SavedRun, read_run
 
 MAX_RUNS = 4096
@@ -238,20 +239,33 @@ def _departures(run: SavedRun) -> Keys:
     if algorithm not in registry.LEARNERS or preset not in preset_names(file):
         return own
     kind = registry.learner_module(algorithm).Config
-    usual = {field.name: field.default for field in declared(kind)} | {"keep": "last", "init": None}
+    defaults = {field.name: field.default for field in declared(kind)}
+    typed = defaults | {key: _typed(kind, key, own[key]) for key in own.keys() & defaults}
+    own = {k: v for k, v in own.items() if k not in defaults or not ruled_out(kind, k, typed)}
+    defaults |= {"keep": "last", "init": None, "minutes": None}
     for field in declared(registry.game_class(game)) if game in registry.GAMES else ():
-        usual[f"env.{field.name}"] = field.default
-    usual |= read_preset(file, preset, keys | {"algorithm": algorithm})
+        defaults[f"env.{field.name}"] = field.default
 
-    def is_usual(key: str) -> bool:
-        if (key, usual[key]) == ("precision", "auto"):
-            return True
-        try:
-            return read_setting(kind, key, own[key]) == read_setting(kind, key, usual[key])
-        except UserError:  # No key of the learner.
-            return own[key] == spell(usual[key])
+    def departing(given: Keys) -> Keys:
+        usual = defaults | read_preset(file, preset, keys | given | {"algorithm": algorithm})
+        usual |= {key: defaults[key] for key in kind.fixed}
+        if usual.get("precision") == "auto":
+            usual["precision"] = own.get("precision")
+        alike = [
+            k for k in own.keys() & usual if _typed(kind, k, own[k]) == _typed(kind, k, usual[k])
+        ]
+        return {key: value for key, value in own.items() if key not in alike}
 
-    return {key: value for key, value in own.items() if key not in usual or not is_usual(key)}
+    # A preset may have its own recipe for a short run, which is then no departure.
+    return departing({k: v for k, v in departing({}).items() if k in ("steps", "minutes")})
+
+
+def _typed(kind: type, key: str, value: Any) -> Any:
+    """Return the value of a learner's key in its type, and that of any other key as text."""
+    try:
+        return read_setting(kind, key, value)
+    except UserError:
+        return "null" if value is None else spell(value)
 
 
 def _labels(described: Sequence[Mapping[str, str]], first: str) -> list[str]:

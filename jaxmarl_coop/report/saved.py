@@ -79,6 +79,13 @@ class SavedRun:
     curves: dict[int, list[dict[str, Any]]]  # each seed's reports
     diverged: list[int]
     code: dict[str, str]  # see `RunFolder.read_code`
+    metric: str = "score"  # what its scores and curves hold
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """Return the least and the most that a score can be, as far as the game has said."""
+        share = self.metric in self.summary.get("share_metrics", ())
+        return (0, 1) if share else (-math.inf, math.inf)
 
     @property
     def scores(self) -> dict[int, float]:
@@ -127,7 +134,7 @@ class SavedRun:
         alone = "freedom" not in self.summary and self.summary.get("error") is not None
         error = self.summary.get("metric_errors", {}).get(metric) if alone else None
         summary = self.summary and self.summary | {"scores": finals, "error": error}
-        return dataclasses.replace(self, summary=summary, curves=curves)
+        return dataclasses.replace(self, summary=summary, curves=curves, metric=metric)
 
 
 def read_run(path: Path, name: str) -> SavedRun:

@@ -100,6 +100,7 @@ class Job:
                 for name in first.metrics
             },
             "metric_errors": metric_errors([dataclasses.asdict(x) for x in results.values()]),
+            "share_metrics": list(run.env.share_metrics),
             "peak_host_bytes": machine.peak_host_bytes(),
             "out": str(self.folder.path),
             "versions": {**machine.versions(), "env": run.env.version},

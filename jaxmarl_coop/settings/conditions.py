@@ -4,13 +4,15 @@ A setting declares that once, with `applies=`. The refusal of a key without an e
 that `--help` shows, the reference and a run's config.yaml all follow from that declaration.
 """
 
+import contextlib
 import dataclasses
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 from ..errors import UserError
-from . import declared, spell, traced_values, values_of
+from . import declared, marked, spell, traced_values, values_of
 
 T = TypeVar("T")
 
@@ -122,6 +124,21 @@ def idle(config: Any, env: Any) -> dict[str, Condition]:
     So a condition that depends on those, or on the runner's keys, counts as met here.
     """
     return _failures(config, _Facts({"env": env}, config, partial=True), kept=False)
+
+
+def ruled_out(kind: type, name: str, values: Mapping[str, Any]) -> bool:
+    """Say whether `values` of all keys show that `name` has no effect, whatever the game.
+
+    This imports no user's module, so a record's properties stay unknown if `values` name one.
+    """
+    own_code = any(":" in str(values[key]) for key in marked(kind, "imports"))
+    facts: Any = SimpleNamespace() if own_code else object.__new__(kind)
+    vars(facts).update(values)
+    for condition in (x for x in conditions_of(kind, name) if not x.kept):
+        with contextlib.suppress(AttributeError, TypeError):  # `values` lack what it asks for.
+            if condition.holds is None or not condition.holds(facts):
+                return True
+    return False
 
 
 def is_harmless(record: Any, name: str, condition: Condition) -> bool:

@@ -83,10 +83,12 @@ def test_a_run_that_never_began_leaves_its_folder_free(tmp_path, monkeypatch):
 def test_the_table_gives_wins_in_percent_and_counts_diverged_seeds():
     results = [
         benchmark.Result("3m", "fast", [0.996], 10**6, 100.0, []),
+        benchmark.Result("2s3z", "fast", [1, 0.99], 10**6, 100.0, []),
         benchmark.Result("coord_ring", "peer", [200.0, None], 10**6, 100.0, []),
     ]
     text = benchmark.table(results)
     assert "| `3m`, % won | `fast` | 99.6 |" in text
+    assert "99.5 (95%: 93.1 to 100.0)" in text
     assert "1 of 2 seeds diverged" in text
 
 

@@ -12,6 +12,8 @@ from jaxmarl_coop._io.yaml_file import as_yaml
 from jaxmarl_coop.cli import main
 from jaxmarl_coop.cli.arguments import parse
 from jaxmarl_coop.learner import LearnerConfig
+from jaxmarl_coop.report.runs import _departures
+from jaxmarl_coop.report.saved import read_run
 from jaxmarl_coop.runner import sweep
 from jaxmarl_coop.runner.config_file import preset_names, read_preset, read_settings
 from jaxmarl_coop.runner.keys import Keys
@@ -176,12 +178,17 @@ PRESETS = [
 ]
 
 
-@pytest.mark.parametrize("file", PRESETS)
-def test_no_preset_sets_a_key_without_an_effect(file):
+def game_and_learner(file):
     game, learner = file.stem.split(".")
     if "jaxmarl_games" in file.parts:
         pytest.importorskip("jaxmarl")
         game = f"jaxmarl:{game}"
+    return game, learner
+
+
+@pytest.mark.parametrize("file", PRESETS)
+def test_no_preset_sets_a_key_without_an_effect(file):
+    game, learner = game_and_learner(file)
     usual = read_preset(file, "fast")
     for preset in preset_names(file):
         values = read_preset(file, preset)
@@ -189,6 +196,17 @@ def test_no_preset_sets_a_key_without_an_effect(file):
         for choice in [{}, *CHOICES.get(file.stem, [])]:
             keys &= resolve(learner, {"env": game, "preset": preset} | choice).unused.keys()
         assert not keys, preset
+
+
+@pytest.mark.parametrize("file", PRESETS)
+def test_a_report_takes_a_run_of_a_preset_for_that_preset(file, tmp_path):
+    game, learner = game_and_learner(file)
+    variants = {"ppo": ["mappo", "ippo"], "r2d2": ["vdn", "qmix"]}.get(learner, [])
+    cases = [(learner, {"preset": x}) for x in preset_names(file)] + [(x, {}) for x in variants]
+    for name, keys in [*cases, (learner, {"minutes": 2})]:
+        (tmp_path / "config.yaml").write_text(resolve(name, {"env": game} | keys).to_yaml())
+        found = _departures(read_run(tmp_path, "a"))
+        assert found.keys() == {"algorithm", "preset", *keys}, found
 
 
 @pytest.mark.parametrize("learner", registry.LEARNERS)

@@ -245,6 +245,8 @@ FAULTS = [
     ("shapes_and_dtypes", "not float32[2,", replacing(Pick, observation_spec=Box((4,)))),
     ("shapes_and_dtypes", "reward is float32[]", with_outcome(Pick, reward=lambda o: o.reward[0])),
     ("shapes_and_dtypes", "no 'score'", replacing(Pick, metrics=lambda *_: {})),
+    ("shapes_and_dtypes", "no 'won'", replacing(Pick, share_metrics=("won",))),
+    ("values_in_bounds", "not between 0 and 1", replacing(Pick, share_metrics=("score",))),
     ("shapes_and_dtypes", "Tracer", altering(Pick, "acting", lambda r, s: r & bool(s.time < 2))),
     (
         "stable_state",

@@ -86,6 +86,13 @@ def test_a_file_gives_the_keys_that_rebuild_its_network(tmp_path):
     assert network_keys(tmp_path / "missing", "hanabi") == {}
 
 
+@pytest.mark.parametrize("view", [None, "brief"])
+def test_a_file_says_whether_it_reads_the_digest_whatever_the_game_calls_that(view, tmp_path):
+    policy = untrained(make(game := "tests.toy_games:Brief"), net="mlp", hidden=(4,))
+    save_policy(dataclasses.replace(policy, view=view), tmp_path / "a")
+    assert resolve("ppo", {"env": game, "init": str(tmp_path / "a")}).config.digest == bool(view)
+
+
 def test_the_seeds_of_a_run_are_in_order_and_leave_out_the_diverged(tmp_path):
     for seed in (9, 10, 11):
         (tmp_path / f"seed-{seed}").mkdir()

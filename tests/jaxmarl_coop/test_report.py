@@ -277,7 +277,8 @@ def test_no_module_that_a_run_names_is_imported(tmp_path, monkeypatch):
     save(tmp_path / "a", [1], algorithm="received_notes:Learner", env="received_notes:Game")
     shutil.copy(DATA / "policy-v1.safetensors", tmp_path / "a" / "policy.safetensors")
     save(tmp_path / "b", [2], env="received_notes:Game", init=tmp_path / "a")
-    assert [game for game, *_ in rows(tmp_path)] == ["received_notes:Game"] * 2
+    save(tmp_path / "c", [3], env="received_notes:Game", net="received_notes:Net", head_width=8)
+    assert [game for game, *_ in rows(tmp_path)] == ["received_notes:Game"] * 3
     assert "received_notes" not in sys.modules
 
 

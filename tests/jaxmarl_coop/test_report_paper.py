@@ -220,6 +220,20 @@ def test_a_metrics_interval_is_as_wide_as_the_noise_of_its_games(tmp_path):
     assert score.high - score.iqm == pytest.approx(4.303 * errors["won"], rel=0.01)
 
 
+@pytest.mark.parametrize("shares", [["won"], []])
+def test_the_interval_of_a_share_ends_at_one(shares, tmp_path):
+    wins = [1, 0.9, 1]
+    won = {"metrics": {"won": np.mean(wins)}, "metrics_by_seed": {"won": wins}}
+    save(tmp_path / "a", [7, 8, 9], summary=won | {"share_metrics": shares})
+    rows = [{"seed": i, "step": 9, "seconds": 1, "score": 7, "eval_won": wins[i]} for i in range(3)]
+    (tmp_path / "a" / "metrics.jsonl").write_text("".join(json.dumps(x) + "\n" for x in rows))
+    found = read(tmp_path, metric="won")[0]
+    ends = [found.scores[0].high, found.curves[0].band.max()]
+    assert ends == ([1, 1] if shares else pytest.approx([1.11, 1.11], abs=0.01))
+    assert found.scores[0].low == pytest.approx(0.823, abs=0.001)
+    assert read(tmp_path)[0].scores[0].high > 9
+
+
 def test_a_stored_run_gives_a_metric_only_if_it_has_each_seed_s():
     one, two = (runs.read_runs([str(DATA / x)])[0][0] for x in ("run-v1", "run-v1-modular"))
     assert [*one.scored_by("length").scores.values()] == [one.summary["metrics"]["length"]]

@@ -10,6 +10,7 @@ fast:
   memory_width: 32
   digest: true
   hidden: [128, 128]
+  layer_norm: true
   games: 128
   rollout_length: 32
   epochs: 1
@@ -22,13 +23,12 @@ fast:
   env.map=2s3z: {steps: 1e6}
   # Three marines soon settle on a charge, which often kills both sides.
   env.map=3m: {steps: 2.2e6, width: 64, memory_width: 16, entropy: 0.05}
-  hidden=* or layer_norm=* or linear_width=* or head_width=* or memory=gru: {net: mlp, layer_norm: true}
-  head_gain=* or activation=* or first_weights=* or env.action_type=continuous: {net: mlp, layer_norm: true}
+  hidden=* or layer_norm=* or linear_width=* or head_width=* or memory=gru: {net: mlp}
+  head_gain=* or activation=* or first_weights=* or env.action_type=continuous: {net: mlp}
   memory=none: {memory_width: 0}
-  net=mlp or algorithm=mappo or critic=*: {layer_norm: true}
   net=*: {digest: false}
   net=mlp or net=lstm or net=ffwd or net=equivariant: {digest: true}
-  env.observation_type=conic or digest=false: {net: mlp, layer_norm: true, digest: false}
+  env.observation_type=conic or digest=false: {net: mlp, digest: false}
 
 gpu:
   extends: fast
@@ -41,13 +41,12 @@ gpu:
   hidden: [256, 256]
   games: 1024
   minibatch_size: 16384
-  hidden=* or layer_norm=* or linear_width=* or head_width=* or memory=gru: {net: mlp, layer_norm: true}
-  head_gain=* or activation=* or first_weights=* or env.action_type=continuous: {net: mlp, layer_norm: true}
+  hidden=* or layer_norm=* or linear_width=* or head_width=* or memory=gru: {net: mlp}
+  head_gain=* or activation=* or first_weights=* or env.action_type=continuous: {net: mlp}
   memory=none: {memory_width: 0}
-  net=mlp or algorithm=mappo or critic=*: {layer_norm: true}
   net=*: {digest: false}
   net=mlp or net=lstm or net=ffwd or net=equivariant: {digest: true}
-  env.observation_type=conic or digest=false: {net: mlp, layer_norm: true, digest: false}
+  env.observation_type=conic or digest=false: {net: mlp, digest: false}
 
 # JaxMARL's recurrent IPPO, from its baselines/IPPO/config/ippo_rnn_smax.yaml and the script beside
 # it. docs/benchmarks.md lists what our keys cannot express.

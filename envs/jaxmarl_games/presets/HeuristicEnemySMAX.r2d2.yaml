@@ -9,6 +9,7 @@ fast:
   memory_width: 0
   digest: true
   hidden: [128, 128]
+  layer_norm: true
   games: 128
   rollout_length: 16
   gradient_steps: 4
@@ -23,13 +24,12 @@ fast:
   boost_end: 0.1
   optimizer: muon
   lr: 3e-3
-  hidden=* or layer_norm=* or linear_width=* or head_width=* or head_gain=*: {net: mlp, layer_norm: true}
-  memory=gru: {net: mlp, layer_norm: true, memory_width: 32}
-  noisy=* or atoms=*: {net: mlp, layer_norm: true}
-  net=mlp: {layer_norm: true}
+  hidden=* or layer_norm=* or linear_width=* or head_width=* or head_gain=*: {net: mlp}
+  memory=gru: {net: mlp, memory_width: 32}
+  noisy=* or atoms=*: {net: mlp}
   net=*: {digest: false}
   net=mlp or net=lstm or net=ffwd or net=equivariant: {digest: true}
-  env.observation_type=conic or digest=false: {net: mlp, layer_norm: true, digest: false}
+  env.observation_type=conic or digest=false: {net: mlp, digest: false}
 
 gpu:
   extends: fast
@@ -43,10 +43,9 @@ gpu:
   batch_size: 1024
   capacity: 131072
   warmup: 8192
-  hidden=* or layer_norm=* or linear_width=* or head_width=* or head_gain=*: {net: mlp, layer_norm: true}
-  memory=gru: {net: mlp, layer_norm: true, memory_width: 32}
-  noisy=* or atoms=*: {net: mlp, layer_norm: true}
-  net=mlp: {layer_norm: true}
+  hidden=* or layer_norm=* or linear_width=* or head_width=* or head_gain=*: {net: mlp}
+  memory=gru: {net: mlp, memory_width: 32}
+  noisy=* or atoms=*: {net: mlp}
   net=*: {digest: false}
   net=mlp or net=lstm or net=ffwd or net=equivariant: {digest: true}
-  env.observation_type=conic or digest=false: {net: mlp, layer_norm: true, digest: false}
+  env.observation_type=conic or digest=false: {net: mlp, digest: false}

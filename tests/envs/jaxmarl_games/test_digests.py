@@ -9,6 +9,7 @@ import pytest
 from algorithms import ppo
 from jaxmarl_coop import UserError, check_env, load_preset, make, save_policy
 from jaxmarl_coop.adapters.jaxmarl import wrap
+from jaxmarl_coop.conformance._game_batch import GameBatch
 from jaxmarl_coop.report import runs
 from jaxmarl_coop.report.saved import read_run
 from jaxmarl_coop.runner.run import resolve
@@ -164,11 +165,10 @@ def test_other_observations_have_no_digest_and_still_conform():
     check_env(env, games=2)
 
 
-@pytest.mark.parametrize(
-    ("learner", "game"),
-    [("ppo", SMAX), ("mappo", SMAX), ("vdn", SMAX), ("ppo", OVERCOOKED + "_v2")],
-)
-def test_a_report_takes_a_run_of_the_preset_for_that_preset(learner, game, tmp_path):
-    (tmp_path / "config.yaml").write_text(resolve(learner, {"env": game}).to_yaml())
-    departures = runs._departures(read_run(tmp_path, "a"))
-    assert not departures.keys() & {"layer_norm", "digest", "net", "hidden"}
+def test_a_digest_is_checked_where_the_enemies_cannot_be_grouped():
+    assert GameBatch(make(SMAX, map="3m", action_type="continuous"), 1, 0).views == [None, "digest"]
+
+
+def test_a_report_does_not_name_a_run_after_the_digest_that_its_game_lacks(tmp_path):
+    (tmp_path / "config.yaml").write_text(resolve("ppo", {"env": OVERCOOKED + "_v2"}).to_yaml())
+    assert runs._departures(read_run(tmp_path, "a")).keys() == {"algorithm", "preset"}
