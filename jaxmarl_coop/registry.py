@@ -133,7 +133,7 @@ def game_class(name: str) -> "type[Env[Any]]":
     if name.startswith(_JAXMARL):
         return load(JAXMARL_GAMES).game_class(name.removeprefix(_JAXMARL))
     if ":" not in name:
-        raise unknown("game", name, GAMES)
+        raise UserError(f"{unknown('game', name, GAMES)} A game of JaxMARL's is {_JAXMARL}NAME.")
     found = load_users(name, "game")
     bases = (found if isinstance(found, type) else type(found)).__mro__
     if any(str(base.__module__).startswith("jaxmarl.") for base in bases):
@@ -172,6 +172,8 @@ def name_of_game(env: Any) -> str:
             f"the options of {name} must be numbers, text or tuples: {error}."
         ) from None
     if make(name, **options) != env:
+        if name.startswith(_JAXMARL):
+            raise UserError(f"{name} now names a later game. Wrap each game under its own name.")
         raise UserError(
             f"{name} cannot be built again from its options. Make it a frozen dataclass at the top "
             "level of a module, and make a new instance whenever you redefine it."

@@ -10,7 +10,7 @@ from jax import Array
 from jaxmarl_coop.capabilities import Redraws, require
 from jaxmarl_coop.env.unseen import draw_grounded, first_fitting
 from jaxmarl_coop.errors import UserError
-from jaxmarl_coop.evaluation import made_for
+from jaxmarl_coop.evaluation import misfit
 from jaxmarl_coop.exploration import epsilon_greedy
 from jaxmarl_coop.learner import Metrics
 from jaxmarl_coop.losses import masked_mean, q_of
@@ -62,8 +62,8 @@ class OffBeliefCollector(Collector):
             )
         if not self.redraws.hides_unseen(spec.view):
             raise UserError(f"obl has nothing to redraw: the view {spec.view} shows it all.")
-        if belief is not None and not made_for(env, belief):
-            raise UserError(f"a belief made for {belief.env} does not describe {env}.")
+        if belief is not None and (why := misfit(env, belief)):
+            raise UserError(f"a belief made for {belief.env} does not describe {env}: {why}.")
         if belief is not None and belief.own_turns_only and not spec.mover_only:
             raise UserError(
                 "this run redraws for every seat on every turn, but its belief guesses for the "

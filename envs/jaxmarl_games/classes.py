@@ -61,7 +61,7 @@ def class_of(game: Any, name: str) -> type[JaxMarlGame]:
 
 @functools.cache
 def _objects_class(game: Any, name: str) -> type[JaxMarlGame]:
-    return _make_class(name, _bases(game, name, probe=True), lambda **_: game, {}, [])
+    return _make_class(name, _bases(game, name, probe=True), lambda **_: game, {}, [], [])
 
 
 @functools.cache
@@ -79,7 +79,9 @@ def _registered_class(name: str) -> type[JaxMarlGame]:
         for option, default in (options.defaults_of(type(game)) | family.more_defaults()).items()
         if option == "num_agents" or not (option in named or hasattr(family, option))
     }
-    return _make_class(full, _bases(game, full, family is JaxMarlGame), construct, defaults, own)
+    bases = _bases(game, full, family is JaxMarlGame)
+    fixed = family.fixed_arguments(construct, defaults)
+    return _make_class(full, bases, construct, defaults, fixed, own)
 
 
 def _make_class(
@@ -87,10 +89,16 @@ def _make_class(
     bases: tuple[type, ...],
     construct: Callable[..., Any],
     defaults: Mapping[str, Any],
+    fixed: Sequence[str],
     own_fields: Sequence[tuple[str, Any, Any]],
 ) -> type[JaxMarlGame]:
-    fields = [*own_fields, *(options.field_for(*pair) for pair in defaults.items())]
+    unsettable = options.unsettable(defaults, fixed)
+    fields = [
+        *own_fields,
+        *(options.field_for(k, x, unsettable.get(k)) for k, x in defaults.items()),
+    ]
     shared = {"registered_name": name, "construct": staticmethod(construct), "defaults": defaults}
+    shared |= {"unsettable": unsettable}
     title = name.rpartition(":")[2]
     return dataclasses.make_dataclass(title, fields, bases=bases, namespace=shared, frozen=True)
 

@@ -3,7 +3,8 @@
 JaxMARL is imported inside the methods, so that importing this module does not load it.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import jax
@@ -112,7 +113,8 @@ class Smax(WithWorldState, _Drawn):
 
     def _ended_by_rules(self, before: State, result: Result, play: Play) -> Array:
         allies, enemies = self._standing(result.inner)
-        return ~(allies & enemies)
+        early = before.time + 1 < self._own_limit()  # A user's subclass may have more rules.
+        return early | ~(allies & enemies)
 
     def _standing(self, inner: Any) -> tuple[Array, Array]:
         """Return whether any ally is alive, and whether any enemy is."""
@@ -237,6 +239,18 @@ class Mpe(_Timed, _Drawn):
         arrays = "rad moveable silent collide mass accel max_speed u_noise c_noise"
         found = {name: float(getattr(default_params, name.upper())) for name in numbers}
         return found | dict.fromkeys(arrays.split(), options.ANY_ARRAY)
+
+    @classmethod
+    def fixed_arguments(cls, construct: Callable[..., Any], names: Iterable[str]) -> list[str]:
+        # A scenario passes some arguments to its base class itself, which no signature shows.
+        def is_fixed(name: str) -> bool:
+            try:
+                jax.eval_shape(lambda: construct(**cls.arguments({name: None})) and None)
+            except Exception as error:
+                return bool(re.search("(multiple values for|unexpected) keyword", str(error)))
+            return False
+
+        return list(filter(is_fixed, names))
 
 
 class CoinGame(_Timed):

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import math
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -20,6 +20,7 @@ from jaxmarl_coop.env import Box, Discrete, Env, Outcome, select
 from jaxmarl_coop.errors import UserError, unknown
 from jaxmarl_coop.precision import in_32_bits
 from jaxmarl_coop.settings import check_settings, setting, spell, values_of
+from jaxmarl_coop.settings.conditions import Condition
 
 from .._shared.tiny_game import legalise
 from . import options
@@ -64,18 +65,25 @@ class JaxMarlGame(Env[State]):
     registered_name: ClassVar[str]
     construct: ClassVar[Callable[..., Any]]  # It returns JaxMARL's object for keyword arguments.
     defaults: ClassVar[Mapping[str, Any]] = {}  # JaxMARL's, for the options that pass on to it
+    unsettable: ClassVar[Mapping[str, str]] = {}  # those of them that take no value, and why
 
     cut_after: int | None = setting(
         None,
         "Steps after which a game is cut; none: its own limit, or 1,000",
         low=1,
         high=options.LONGEST_GAME,
+        applies=Condition(
+            "a game that would last that long; its own options, such as horizon, lengthen it",
+            lambda env: env.cut_after is None or env.cut_after <= (env._own_limit() or math.inf),
+        ),
     )
 
     def __post_init__(self) -> None:
         check_settings(self)
         for name in self.defaults:
-            object.__setattr__(self, name, options.held(name, getattr(self, name)))
+            object.__setattr__(self, name, value := options.held(name, getattr(self, name)))
+            if value is not None and name in self.unsettable:
+                raise UserError(f"{name} cannot be set as an option: {self.unsettable[name]}.")
         self._check_options()
         _ = self.game, self.observation_spec, self.action_spec
         if "num_agents" in self.defaults:  # The option then stands in for the property.
@@ -116,7 +124,7 @@ class JaxMarlGame(Env[State]):
 
     @property
     def max_steps(self) -> int:
-        return self.cut_after or self._own_limit()
+        return self.cut_after or self._own_limit() or _UNKNOWN_LENGTH
 
     def reset(self, key: Array) -> State:
         with printing_aside():
@@ -187,6 +195,11 @@ class JaxMarlGame(Env[State]):
         return {}
 
     @classmethod
+    def fixed_arguments(cls, construct: Callable[..., Any], names: Iterable[str]) -> list[str]:
+        """Return those of the options `names` that this game of the family takes no value for."""
+        return []
+
+    @classmethod
     def own_fields(cls) -> list[tuple[str, Any, Any]]:
         """Return the options that name an object, such as a map, for `make_dataclass`."""
         return []
@@ -204,8 +217,10 @@ class JaxMarlGame(Env[State]):
         """Refuse the options that JaxMARL would misread without a word."""
 
     def _own_limit(self) -> int:
+        """Return the number of steps within which JaxMARL ends the game, or 0 if it need not."""
+        limit = getattr(self.game, "max_steps", None)
         # Several games test their limit before they count the step.
-        return int(getattr(self.game, "max_steps", _UNKNOWN_LENGTH - 1)) + 1
+        return 0 if limit is None else int(limit) + 1
 
     def _ended_by_rules(
         self, before: State, result: Result, play: Callable[[Any], Result]
@@ -217,11 +232,12 @@ class JaxMarlGame(Env[State]):
         """
         if (limit := getattr(self.game, "max_steps", None)) is None:
             return True
-        early, inner = before.time + 1 < limit, before.inner
-        if not (dataclasses.is_dataclass(inner) and hasattr(inner, "step")):
+        early, (leaves, tree) = before.time + 1 < limit, jax.tree.flatten_with_path(before.inner)
+        clocks = [jax.tree_util.keystr(path[-1:], simple=True) == "step" for path, _ in leaves]
+        if not any(clocks):
             return early
-        rewound = dataclasses.replace(inner, step=inner.step - limit)  # type: ignore[type-var]
-        return early | jnp.asarray(play(rewound).dones["__all__"], bool)
+        rewound = [x - limit if clock else x for clock, (_, x) in zip(clocks, leaves, strict=True)]
+        return early | jnp.asarray(play(tree.unflatten(rewound)).dones["__all__"], bool)
 
     def _available(self, inner: Any) -> dict[str, Array] | None:
         """Return each agent's mask of actions, or None if all of them are always allowed."""

@@ -9,7 +9,7 @@ import inspect
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import jax
@@ -48,12 +48,18 @@ def defaults_of(kind: type) -> dict[str, Any]:
     return found
 
 
-def field_for(name: str, default: Any) -> tuple[str, Any, Any]:
+def unsettable(names: Iterable[str], fixed: Iterable[str]) -> dict[str, str]:
+    """Return the options that take no value, and why. They stay, as stored runs record them."""
+    objects = {name: _NO_TEXT for name in names if name in _OBJECTS}
+    return objects | dict.fromkeys(fixed, "JaxMARL fixes it in this game")
+
+
+def field_for(name: str, default: Any, why_not: str | None) -> tuple[str, Any, Any]:
     """Return the name, the type and the declaration of an option, for `make_dataclass`."""
     kind = type(default) | None if type(default) in (bool, int, float, str) else Any
     shown = "its default" if default is None or default is ANY_ARRAY else _shown(default)
     low, high = _LIMITS.get(name, (None, None))
-    applies = never(_NO_TEXT) if name in _OBJECTS else ()
+    applies = never(why_not) if why_not else ()
     meaning = f"As in JaxMARL; none: {shown}"
     return name, kind, setting(None, meaning, low=low, high=high, applies=applies)
 
@@ -67,8 +73,6 @@ def held(name: str, value: Any) -> Any:
             f"{name} must be a number, a word, a list such as [1,2] or a mapping such as "
             f"{{fill: 0.2}}, not {value!r}. For an object, build the game in Python and wrap it."
         ) from None
-    if name in _OBJECTS and plain is not None:
-        raise UserError(f"{name} cannot be set as an option: {_NO_TEXT}.")
     return _as_text(plain) if isinstance(plain, list | dict) else plain
 
 

@@ -86,19 +86,23 @@ def check_seating(env: Env[Any], policies: Sequence[Policy]) -> None:
             f"not {len(policies)}."
         )
     for policy in policies:
-        if not made_for(env, policy):
-            raise UserError(f"a policy made for {policy.env} cannot play {env}.")
+        if why := misfit(env, policy):
+            raise UserError(f"a policy made for {policy.env} cannot play {env}: {why}.")
 
 
-def made_for(env: Env[Any], model: Any) -> bool:
-    """Return whether a policy or a belief model has the actions and the view of `env`."""
+def misfit(env: Env[Any], model: Any) -> str | None:
+    """Return why a policy or a belief model does not fit `env`, or None if it does."""
     own = getattr(model, "env", env)
-    fits = isinstance(env, type(own)) or isinstance(own, type(env))
-    fits = fits and own.action_spec == env.action_spec
+    if not (isinstance(env, type(own)) or isinstance(own, type(env))):
+        return "that is another game"
+    if own.action_spec != env.action_spec:
+        return f"its actions are {own.action_spec}, and the game's are {env.action_spec}"
     calibrated = getattr(model, "calibration", Calibration()).per_seat
-    if calibrated or getattr(model, "independent", False):  # It has values for so many seats.
-        fits = fits and own.num_agents == env.num_agents
-    return fits and own.view_spec(model.view) == env.view_spec(model.view)
+    if own.num_agents != env.num_agents and (calibrated or getattr(model, "independent", False)):
+        return f"it has values for {own.num_agents} seats, and the game has {env.num_agents}"
+    if (ours := own.view_spec(model.view)) != (theirs := env.view_spec(model.view)):
+        return f"it reads observations of {ours}, and the game gives {theirs}"
+    return None
 
 
 @dataclasses.dataclass(frozen=True)

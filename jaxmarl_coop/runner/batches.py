@@ -13,7 +13,7 @@ from .._extras import check_extra
 from .._io.policy_file import load_model
 from ..conformance import check_shapes
 from ..errors import UserError
-from ..evaluation import made_for
+from ..evaluation import misfit
 from ..settings import import_name, marked
 from . import hosts, inputs, machine
 from .checkpoint import Checkpoint
@@ -66,8 +66,8 @@ def trace(run: Run, fresh: bool = True, saved: Checkpoint | None = None) -> Trac
     kind, seeds = learner.product_kind, run.seeds[: run.at_once]
     needs_start = fresh or len(seeds) < len(run.seeds)
     start = load_model(run.settings.init, kind) if needs_start and run.settings.init else None
-    if start is not None and not made_for(run.env, start):
-        raise UserError(f"a {kind} made for {start.env} cannot play {run.env}.")
+    if start is not None and (why := misfit(run.env, start)):
+        raise UserError(f"a {kind} made for {start.env} cannot play {run.env}: {why}.")
     try:
         program = Program(learner, seeds, devices, start)
     except UserError:

@@ -11,7 +11,7 @@ from jax import Array
 
 from ..env.unseen import Unseen, fits, grounded_weights, one_hot
 from ..errors import UserError
-from ..evaluation import made_for
+from ..evaluation import misfit
 from ..precision import in_32_bits
 from .blueprint import Blueprint, at, repeated
 from .config import SearchConfig
@@ -97,8 +97,8 @@ def learned_belief(model: Any) -> Belief:
     def belief(
         blueprint: Blueprint, record: Record, config: SearchConfig, earlier: Particles, key: Array
     ) -> Particles:
-        if not made_for(blueprint.env, model):
-            raise UserError(f"a belief made for {model.env} cannot serve {blueprint.env}.")
+        if why := misfit(blueprint.env, model):
+            raise UserError(f"a belief made for {model.env} cannot serve {blueprint.env}: {why}.")
         items, usable = _draw_learned(model, blueprint, record, config, key)
         return _with_memories(blueprint, record, config, earlier, items, usable)
 

@@ -47,7 +47,7 @@ POLICY = DATA / "policy-v1.safetensors"
         ("eval random env=levers game=5", "Did you mean 'games'"),
         ("eval random random random env=levers", "one for each of the 2"),
         ("eval . env=levers", "there is no policy"),
-        ("eval {policy} env.players=3", "cannot play"),
+        ("eval {policy} env.players=3", "): its actions are"),
         ("eval random env=levers greedy=true", "applies to trained policies"),
         ("eval random env=levers rounds=5", "rounds= needs a game with a search"),
         ("eval random env=levers baseline=search", "needs a game with accounts"),

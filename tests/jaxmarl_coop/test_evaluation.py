@@ -137,7 +137,7 @@ def test_game_i_depends_on_the_key_and_i_alone():
     [
         ([Always(0)] * 3, 1, "one for each of the 2, not 3"),
         ([], 1, "not 0"),
-        (LightCode(0), 1, r"made for CatOrDog\(\) cannot play TinyHanabi\(\)"),
+        (LightCode(0), 1, r"made for CatOrDog\(\) cannot play TinyHanabi\(\): that is another"),
         (Always(0), 0, "games must be at least 1"),
     ],
 )

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from jaxmarl_coop import registry
 from jaxmarl_coop.cli._players import Player, load_players
 from jaxmarl_coop.errors import UserError
-from jaxmarl_coop.evaluation import made_for
+from jaxmarl_coop.evaluation import misfit
 
 from ..game import Hanabi
 
@@ -24,7 +24,7 @@ def default_partner(env: Hanabi) -> Player:
     name = "hanabi-2p-obl" if env.players == 2 else f"hanabi-{env.players}p"
     if registry.describe(env)[0] == "hanabi":
         (shipped,) = load_players([name])
-        if made_for(env, shipped.trained):
+        if not misfit(env, shipped.trained):
             return shipped
     return load_players(["rule-based"])[0]
 

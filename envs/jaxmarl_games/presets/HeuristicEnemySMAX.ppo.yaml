@@ -20,9 +20,9 @@ fast:
   lr: 3e-3
   entropy: 0.02
   greedy: true
-  env.map=2s3z: {steps: 1e6}
+  env.map=2s3z or env.scenario=2s3z: {steps: 1e6}
   # Three marines soon settle on a charge, which often kills both sides.
-  env.map=3m: {steps: 2.2e6, width: 64, memory_width: 16, entropy: 0.05}
+  env.map=3m or env.scenario=3m: {steps: 2.2e6, width: 64, memory_width: 16, entropy: 0.05}
   hidden=* or layer_norm=* or linear_width=* or head_width=* or memory=gru: {net: mlp}
   head_gain=* or activation=* or first_weights=* or env.action_type=continuous: {net: mlp}
   memory=none: {memory_width: 0}
@@ -70,4 +70,4 @@ peer:
   lr_end: 0
   adam_eps: 1e-5
   grad_clip: 0.25
-  env.map=3m: {minibatch_size: 12288}
+  env.map=3m or env.scenario=3m: {minibatch_size: 12288}

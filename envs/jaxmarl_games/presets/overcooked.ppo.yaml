@@ -37,6 +37,7 @@ gpu:
   hidden: [256, 256]
   games: 1024
   minibatch_size: 8192
+  algorithm=fcp: {population_steps: 1.5e7, steps: 1e8}
   net=*: {digest: false}
   net=mlp or net=lstm or net=ffwd: {digest: true}
   env=jaxmarl:overcooked_v2: {digest: false}

@@ -11,7 +11,7 @@ from envs.inventory.commands.fixed_policy import fixed_policy
 from envs.inventory.files.network_file import as_data
 from jaxmarl_coop import UserError, evaluate, load_policy, make, save_policy
 from jaxmarl_coop.cli import main
-from jaxmarl_coop.evaluation import made_for
+from jaxmarl_coop.evaluation import misfit
 from jaxmarl_coop.runner.folder import RunFolder
 from tests.helpers import DATA
 
@@ -64,7 +64,7 @@ def test_other_sales_are_not_taken_for_its_own(tmp_path, capsys):
     RunFolder(tmp_path / "run").write_game_files(shop(tmp_path / "other", SALES[::-1]))
     file = save(env := shop(tmp_path / "mine"), tmp_path / "run" / "policy.safetensors")
     policy = load_policy(file)
-    assert made_for(env, policy)
+    assert misfit(env, policy) is None
     with pytest.raises(UserError, match=r"env\.network=FILE"):
         evaluate(policy.env, policy, jax.random.key(0))
     assert main(["eval", str(file), f"out={tmp_path / 'out'}"]) == 2

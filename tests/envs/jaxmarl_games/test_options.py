@@ -3,8 +3,10 @@
 import json
 import pickle
 import shutil
+from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -12,6 +14,7 @@ import jaxmarl_coop
 from algorithms import mappo, qmix
 from algorithms.core.game_state import read_state
 from jaxmarl_coop import UserError, check_env, load_policy, make, registry
+from jaxmarl_coop.adapters.jaxmarl import wrap
 from jaxmarl_coop.runner.folder import RunFolder
 from jaxmarl_coop.runner.keys import Keys
 from jaxmarl_coop.runner.program import AXIS, Program
@@ -22,12 +25,6 @@ from tests.helpers import DATA, SEEDS
 pytestmark = [pytest.mark.peers, pytest.mark.slow]
 SMAX, SPREAD = "jaxmarl:HeuristicEnemySMAX", "jaxmarl:MPE_simple_spread_v3"
 RELAY = "tests.envs.jaxmarl_games.support:relay"
-
-
-def wrap(game, name):
-    from jaxmarl_coop.adapters.jaxmarl import wrap  # It needs JaxMARL, so not before the skip.
-
-    return wrap(game, name)
 
 
 def test_smax_takes_its_map_its_sizes_and_its_tables():
@@ -61,6 +58,9 @@ def test_every_way_to_write_a_list_gives_one_game_which_is_saved_and_pickled():
         (SPREAD, {"mass": "[1,"}, "mass must be a number, a word, a list"),
         (SPREAD, {"mass": "[1,nan]"}, "mass must be a number, a word, a list"),
         (SPREAD, {"action_spaces": "5"}, "build the game in Python and wrap it"),
+        (SPREAD, {"dim_c": 3}, "dim_c cannot be set as an option: JaxMARL fixes it"),
+        ("jaxmarl:MPE_simple_facmac_3a_v1", {"horizon": 9}, "JaxMARL fixes it"),
+        ("overcooked", {}, "A game of JaxMARL's is jaxmarl:NAME"),
         (SPREAD, {"dim_p": 3}, "JaxMARL cannot make.*dim_p=3"),
         ("jaxmarl:coin_game", {"payoff_matrix": "[1,1,-2]"}, "cannot make.*payoff_matrix="),
         ("jaxmarl:coin_game", {"num_inner_steps": 0}, "from 1 to"),
@@ -89,6 +89,39 @@ def test_a_users_object_conforms_and_ends_by_its_cause():
         assert env.global_state(state).tolist() == [1, 2, 3]
 
 
+class Clock(NamedTuple):
+    step: jax.Array
+
+
+@pytest.mark.parametrize("hold", [Clock, lambda step: {"inner": {"step": step}}])
+def test_a_win_on_the_last_step_is_a_termination_whatever_holds_the_clock(hold):
+    class Last(Relay):
+        def reset(self, key):
+            return super().reset(key)[0], hold(jnp.int32(0))
+
+        def step_env(self, key, state, actions):
+            (step,) = jax.tree.leaves(state)
+            inner = jaxmarl.environments.State(done=False, step=step)
+            obs, inner, *rest = super().step_env(key, inner, actions)
+            return obs, hold(inner.step), *rest
+
+    env = wrap(Last(max_steps=1), "last")
+    assert [env.step(KEY, env.reset(KEY), [1, x])[1].terminated for x in (0, 1)] == [False, True]
+
+
+def test_a_cut_that_would_never_come_is_refused():
+    with pytest.raises(UserError, match=r"cut_after=27 would have no effect.*such as horizon"):
+        resolve("ppo", {"env": SPREAD, "env.cut_after": 27})
+    assert (
+        resolve("ppo", {"env": SPREAD, "env.cut_after": 27, "env.horizon": 50}).env.max_steps == 27
+    )
+
+
+def test_either_name_of_the_map_finds_its_preset():
+    one, other = (resolve("ppo", {"env": SMAX, f"env.{x}": "3m"}) for x in ("map", "scenario"))
+    assert one == other
+
+
 def test_an_object_keeps_its_family():
     layout = jaxmarl.environments.overcooked.layouts.layout_grid_to_dict("WPWW\nOAAO\nWBXW")
     with pytest.deprecated_call():
@@ -97,14 +130,15 @@ def test_an_object_keeps_its_family():
     assert jax.eval_shape(lambda: env.metrics(env.reset(KEY))).keys() == {"score", "soups"}
 
 
-def test_a_subclass_that_ends_before_its_familys_clock_is_terminated():
-    class Sudden(jaxmarl.environments.SimpleMPE):
+@pytest.mark.parametrize("family", ["SimpleMPE", "HeuristicEnemySMAX"])
+def test_a_subclass_that_ends_before_its_familys_clock_is_terminated(family):
+    class Sudden(getattr(jaxmarl.environments, family)):
         def step_env(self, key, state, actions):
             obs, state, rewards, dones, info = super().step_env(key, state, actions)
             return obs, state, rewards, dict.fromkeys(dones, True), info
 
     env = wrap(Sudden(), "sudden")
-    outcome = jax.jit(lambda: env.step(KEY, env.reset(KEY), [0])[1])()
+    outcome = jax.jit(lambda: env.step(KEY, env.reset(KEY), [0] * env.num_agents)[1])()
     assert outcome.terminated and not outcome.truncated
 
 
@@ -120,7 +154,7 @@ def test_what_cannot_be_wrapped_or_found_again_is_refused():
         registry.name_of_game(relay)
     replaced, latest = wrap(Relay(2), "twice"), wrap(Relay(4), "twice")
     assert registry.name_of_game(latest) == "jaxmarl:twice"
-    with pytest.raises(UserError, match="cannot be built again"):
+    with pytest.raises(UserError, match="under its own name"):
         registry.name_of_game(replaced)
 
 
