@@ -50,6 +50,16 @@ def interval(mean: T, error: T, samples: float) -> tuple[T, T]:
     return mean - reach, mean + reach
 
 
+def joint_interval(mean: float, errors: Values, samples: Sequence[int]) -> tuple[float, float]:
+    """Return a 95% interval for a mean whose error has independent parts, each from a few samples.
+
+    Each part is widened by its own Student's quantile (Banerjee, 1961). With normal samples that
+    never covers less than 95%, whereas Welch's interval does where a part has two or three.
+    """
+    reach = math.hypot(*(interval(0.0, *part)[1] for part in zip(errors, samples, strict=True)))
+    return mean - reach, mean + reach
+
+
 @dataclasses.dataclass(frozen=True)
 class Estimate:
     """An Estimate holds a mean of independent values, its standard error and its 95% interval."""

@@ -128,7 +128,8 @@ def _among_themselves(table: _Table) -> "Callable[[Array, _Progress], _Shown]":
         result = cross_play(env, policies, key, *given)
         actions = env.action_names() if isinstance(env, Diagnosed) else []
         pictures = shown.pictures(result, names, registry.describe(env)[0], actions)
-        return shown.as_data(result) | {"actions": actions}, shown.as_text(result, names), pictures
+        more = {"actions": actions, "notes": shown.shared_starts(names, policies, result.same_as)}
+        return shown.as_data(result) | more, shown.as_text(result, names), pictures
 
     return play
 
@@ -140,6 +141,7 @@ def _beside_partners(table: _Table) -> "Callable[[Array, _Progress], _Shown]":
     env, everyone, names, groups, own, settings = table
     check_held_out(env, everyone[:own], everyone[own:], names)
     shown.refuse_training_partners(names[:own], names[own:])
+    shown.refuse_twins(names, everyone, own)
 
     def play(key: Array, progress: "_Progress") -> _Shown:
         given = settings.games, progress.report, groups, progress.played

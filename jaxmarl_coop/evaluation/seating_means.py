@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..statistics import error_of_games, interval, jackknife_error
+from ..statistics import error_of_games, jackknife_error, joint_interval
 from . import Evaluation
 
 _ROUNDING = 1e-9  # An error below this share of the scores is no spread at all.
@@ -54,8 +54,9 @@ def over_policies(
     given. `size` is that of the scores, and `least` is the error that the games alone leave.
     """
     varied = [own for own in groups if len(own) > 1]
-    error = math.hypot(*(jackknife_error([without(one) for one in own]) for own in varied))
-    if not error > _ROUNDING * size:  # It is NaN if some policy is in every seating.
+    errors = [jackknife_error([without(one) for one in own]) for own in varied]
+    # It is NaN if some policy is in every seating.
+    if not (error := math.hypot(*errors)) > _ROUNDING * size:
         return None, None
-    error = max(error, least)
-    return error, interval(without(None), error, min(map(len, varied)))
+    floored = [own * max(1, least / error) for own in errors]
+    return max(error, least), joint_interval(without(None), floored, list(map(len, varied)))

@@ -2,10 +2,13 @@
 
 import collections
 import dataclasses
+import itertools
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+import jax
 
 from .. import registry
 from .._display import plots
@@ -13,8 +16,11 @@ from .._display.tables import as_columns
 from .._io.policy_file import FILE_NAME
 from ..evaluation.crossplay import CrossPlay
 from ..evaluation.seating_means import Mean
+from ..policy import Policy
+from ..runner.config_file import read_settings
 from ..runner.folder import CONFIG
-from ..settings import spell
+from ..runner.keys import RunSettings
+from ..settings import read_setting, spell
 from ..statistics import span
 from . import runs
 
@@ -68,6 +74,38 @@ def place_of(name: str) -> tuple[Path | None, str]:
     return (home.parent, file) if in_run else (None, "")
 
 
+def twins(names: Sequence[str], policies: Sequence[Policy]) -> list[tuple[int, int]]:
+    """Return the pairs of policies from different runs that began with the same random weights.
+
+    One seed draws the same weights for one network, which then tends to the same conventions.
+    """
+    origins = [_origin(name, policy) for name, policy in zip(names, policies, strict=True)]
+    return [
+        (i, j)
+        for i, j in itertools.combinations(range(len(names)), 2)
+        if origins[i]
+        and origins[i] == origins[j]
+        and place_of(names[i])[0] != place_of(names[j])[0]
+    ]
+
+
+def _origin(name: str, policy: Policy) -> tuple[Any, ...] | None:
+    """Return the seed and the shapes of a policy's first weights, if its run drew those."""
+    if not (home := place_of(name)[0]):
+        return None
+    settings, folder = read_settings(home / CONFIG), seed_folder(name)
+    seed = settings.get("seed") if folder == home else folder.name.removeprefix("seed-")
+    if seed is None or read_setting(RunSettings, "init", settings.get("init")):
+        return None
+    return seed, [x.shape for x in jax.tree.leaves(policy)]
+
+
+def seed_folder(name: str) -> Path:
+    """Return the folder that a policy's name stands for, or that holds its file."""
+    path = Path(os.path.abspath(registry.run_path(name)))  # noqa: PTH100
+    return path.parent if path.is_file() else path
+
+
 def as_data(result: CrossPlay) -> dict[str, Any]:
     """Return the entries of crossplay.json that hold results."""
     groups = [
@@ -99,6 +137,18 @@ def repeats(same_as: Sequence[int], names: Sequence[str]) -> list[str]:
     if len(set(same_as)) == 1:
         notes.append("One policy has no cross-play. Train others with another seed=.")
     return notes
+
+
+def shared_starts(
+    names: Sequence[str], policies: Sequence[Policy], same_as: Sequence[int]
+) -> list[str]:
+    """Return a note if policies that differ began with the same weights."""
+    pairs = [(i, j) for i, j in twins(names, policies) if same_as[i] != same_as[j]]
+    if not pairs:
+        return []
+    more = f", as did {len(pairs) - 1} more pairs" * (len(pairs) > 1)
+    first = " and ".join(names[i] for i in pairs[0])
+    return [f"{first} began with one seed's weights{more}, so they agree more than strangers do."]
 
 
 def as_text(result: CrossPlay, names: Sequence[str]) -> str:

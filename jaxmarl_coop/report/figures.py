@@ -160,6 +160,8 @@ def _shown(rows: Iterable[Row]) -> dict[str, list[Row]]:
 
 def _scores(artist: _Artist, games: Mapping[str, Sequence[Score]]) -> tuple[str, Any]:
     """Draw each method's final interquartile mean and its interval."""
+    place_of = artist.methods.index
+    games = {game: sorted(own, key=lambda x: place_of(x.method)) for game, own in games.items()}
     names = {game: [_with_budget(x, artist.found) for x in own] for game, own in games.items()}
     every = [name for own in names.values() for name in own]
     room = min(max(map(len, every), default=0) / _LETTERS_AN_INCH + 0.1, artist.width / 2)

@@ -3,7 +3,6 @@
 import collections
 import dataclasses
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from .. import registry
@@ -13,9 +12,10 @@ from .._io.identity import digest_of_files
 from .._io.policy_file import FILE_NAME, model_files
 from ..errors import UserError
 from ..evaluation.held_out import HeldOut
+from ..policy import Policy
 from ..runner.config_file import read_settings
 from ..runner.folder import CONFIG
-from .crossplay import describe_mean, numbered, place_of
+from .crossplay import describe_mean, numbered, place_of, seed_folder, twins
 from .saved import each_digest
 
 
@@ -36,12 +36,22 @@ def refuse_training_partners(policies: Sequence[str], partners: Sequence[str]) -
                     )
 
 
+def refuse_twins(names: Sequence[str], everyone: Sequence[Policy], own: int) -> None:
+    """Refuse a partner that began with the same weights as one of the first `own` policies."""
+    for i, j in twins(names, everyone):
+        if i < own <= j:
+            raise UserError(
+                f"{names[i]} and {names[j]} began with the same weights, from one seed, so the "
+                "partner is not held out. Leave it out, or train the partners with another seed=."
+            )
+
+
 def _ties(name: str, of_seed: list[str]) -> dict[str, list[str]]:
     """Return the digests of the policies that a run's policy is tied to, by the words for a tie."""
     if not (home := place_of(name)[0]):
         return {}
     trained_with = []
-    for config in sorted({home / CONFIG, *_seed_folder(name).glob(f"*/{CONFIG}")}):
+    for config in sorted({home / CONFIG, *seed_folder(name).glob(f"*/{CONFIG}")}):
         named = read_settings(config).get("partners") or []
         trained_with += each_digest(config.parent, named if isinstance(named, list) else [named])
     start = read_settings(home / CONFIG).get("init")
@@ -54,17 +64,12 @@ def _ties(name: str, of_seed: list[str]) -> dict[str, list[str]]:
     }
 
 
-def _seed_folder(name: str) -> Path:
-    path = registry.run_path(name)
-    return path.parent if path.is_file() else path
-
-
 def _digests_of_seed(name: str) -> list[str]:
     """Return a digest of a policy and of all that its seed has kept, or a scripted one's name."""
     files = model_files(registry.run_path(name))
     if place_of(name)[0]:
         kept = FILE_NAME, "best.safetensors", "snapshot-*.safetensors"
-        files += [file for pattern in kept for file in _seed_folder(name).glob(pattern)]
+        files += [file for pattern in kept for file in seed_folder(name).glob(pattern)]
     return [*map(digest_of_files, files)] or [name]
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import filecmp
 import json
 import math
 import os
@@ -192,14 +193,29 @@ def _earlier_stages(path: Path, settings: Mapping[str, Any]) -> dict[str, Input]
         if key.startswith("env."):
             continue
         items = value if isinstance(value, list) else [value]
-        names = [Path(spell(item)).name for item in items]
-        stages = [x for x in names if x != path.name and (home / x).is_dir()]
-        if stages:
+        sources = [_stage_of(path, item) for item in items]
+        if stages := list(dict.fromkeys(filter(None, sources))):
             own = {k: v for k, v in read_settings(chain / CONFIG).items() if k not in INCIDENTAL}
             own |= {k: x.digest for k, x in _inputs_of(chain, own).items()}
-            name = spell(names if items is value else names[0])
+            names = [x or Path(spell(item)).name for x, item in zip(sources, items, strict=True)]
+            name = spell([*dict.fromkeys(names)] if items is value else names[0])
             found[key] = Input(digest_of([stages, own]), name)
     return found
+
+
+def _stage_of(path: Path, name: Any) -> str | None:
+    """Return the stage beside the folder `path` that its input `name` is, or is a policy of."""
+    home, last, copy = path.parent, Path(spell(name)).name, _path(path, name)
+    if last != path.name and (home / last).is_dir():
+        return last
+    if not (copy and copy.is_file()):
+        return None
+    for pattern in ("*", "*/seed-*"):
+        for file in sorted(folder / last for folder in home.glob(pattern)):
+            stage = file.relative_to(home).parts[0]
+            if stage != path.name and file.is_file() and filecmp.cmp(file, copy, shallow=False):
+                return stage
+    return None
 
 
 def _inputs_of(folder: Path, settings: Mapping[str, Any]) -> dict[str, Input]:

@@ -34,6 +34,9 @@ def test_each_policy_plays_each_seat_and_differences_are_paired_on_the_partners(
     assert mean.error == pytest.approx(np.hypot(37, of_partners))
     assert (gap.score, gap.error) == pytest.approx((-37 * 2.5, np.hypot(37 / 2, 37)))
     assert gap.interval[1] - gap.score == pytest.approx(12.706 * gap.error, rel=1e-4)
+    # The two seeds widen only their own part of the error.
+    reach = np.hypot(12.706 * 37, 4.303 * of_partners)
+    assert mean.interval[1] - mean.score == pytest.approx(reach, rel=1e-4)
 
 
 def test_too_many_tables_are_refused():
@@ -82,6 +85,17 @@ def test_a_partner_that_is_not_held_out_is_refused(line, message, runs, capsys):
         file.write("init: ../others/seed-0\n")
     assert main(["crossplay", *line.split()]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_partner_that_began_with_the_same_weights_is_no_stranger(runs, capsys):  # noqa: F811
+    for name, seeds in (("a", [0, 1]), ("b", [2])):
+        runs(name, seeds)
+    (config := Path("b/config.yaml")).write_text(config.read_text() + "seed: 1\n")
+    assert main(["crossplay", "a", "against=b"]) == 2
+    assert "a/seed-1 and b began with the same weights" in capsys.readouterr().err
+    assert "a/seed-1 and b began with one seed's weights, so" in command(capsys, "a b")[1]
+    config.write_text(config.read_text() + "init: elsewhere\n")
+    assert command(capsys, "a against=b")[0]["notes"] == []
 
 
 def test_the_partners_of_another_seed_are_held_out(runs):  # noqa: F811

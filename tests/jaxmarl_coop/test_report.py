@@ -165,6 +165,18 @@ def test_the_same_stage_of_a_chain_s_seeds_is_one_method(tmp_path):
     assert rows(tmp_path) == [("levers", "obl", 2)]
 
 
+def test_responses_to_the_populations_of_a_chain_s_seeds_are_one_method(tmp_path):
+    (tmp_path / "config.yaml").write_text("algorithm: fcp\nseeds: 2\n")
+    for seed in range(2):
+        names = "policy.safetensors", f"snapshot-{seed}.safetensors"
+        homes = "inputs/partners/0", "../population/seed-7"
+        files = {f"{home}/{name}": f"{name} {seed}" for home in homes for name in names}
+        partners = [f"{homes[0]}/{name}" for name in names]
+        stage = tmp_path / f"seed-{seed}" / "response"
+        save(stage, [seed], seed, files=files, algorithm="fcp", population=0, partners=partners)
+    assert rows(tmp_path) == [("levers, with population", "fcp", 2)]
+
+
 def test_kinds_of_score_are_not_compared(tmp_path):
     save(tmp_path / "a", [1, 2, 3], algorithm="r2d2")
     save(tmp_path / "b", [4, 5, 6], algorithm="best_response", partners="[random]")

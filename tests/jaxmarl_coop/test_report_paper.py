@@ -304,6 +304,7 @@ def test_figures_follow_the_file_s_order_and_come_out_the_same_each_time(two_gam
     assert first == second
     words = {name: texts(figure.files["svg"]) for name, figure in first.items()}
     assert words["curves"][-3:] == ["Theirs", "Ours", "Published"]
+    assert [x for x in words["scores"] if x in ("Ours", "Theirs")] == ["Theirs", "Ours"] * 3
     assert "minutes" not in words["curves"]
     assert {"All games", "normalised score"} <= {*words["profiles"]} & {*words["scores"]}
 

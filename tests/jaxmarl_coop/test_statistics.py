@@ -11,6 +11,7 @@ from jaxmarl_coop.statistics import (
     interquartile_interval_over_games,
     interquartile_mean,
     interquartile_mean_over_games,
+    joint_interval,
     performance_profile,
     pooled_interquartile_mean,
     probability_of_improvement,
@@ -82,6 +83,17 @@ def test_the_bootstrap_agrees_with_scipy():
 def test_the_interval_of_a_few_runs_holds_the_truth_as_often_as_it_says(runs):
     low, high = interquartile_interval(np.random.default_rng(runs).normal(size=(2000, runs)), 200)
     assert 0.935 < np.mean((low < 0) & (high > 0)) < 0.99
+
+
+@pytest.mark.parametrize("spread", [0.1, 1, 10])
+def test_a_joint_interval_holds_the_truth_though_one_part_has_two_samples(spread):
+    rng, held = np.random.default_rng(0), []
+    for _ in range(2000):
+        parts = spread * rng.normal(size=2), rng.normal(size=16)
+        errors = [x.std(ddof=1) / len(x) ** 0.5 for x in parts]
+        low, high = joint_interval(sum(x.mean() for x in parts), errors, [2, 16])
+        held.append(low < 0 < high)
+    assert 0.94 < np.mean(held) < 0.995
 
 
 def test_the_interval_of_an_improvement_is_wilson_s():
