@@ -30,10 +30,6 @@ fast:
   penalty_start: 0.03
   penalty_end: 0.2
   net=publ-lstm: {env.observation: v0}  # The digest has no public part.
-  # SAD shows a greedy move, and whoever chooses on the softmax starts from plain epsilon.
-  sad=true: &epsilon {temperatures: [], temperature_end: 1, epsilon: 0.05, epsilon_boost: 0.3}
-  boltzmann=*: *epsilon
-  temperatures=[]: *epsilon
   # A step costs more with each player, and a short run gains from smaller batches.
   minutes<=3: &short
     games: 128
@@ -47,6 +43,10 @@ fast:
   env.players=3: {<<: *short, steps: 5e6}
   env.players=4: {<<: *short, steps: 4e6}
   env.players=5: {steps: 1.2e7, games: 256, batch_size: 64}
+  # SAD shows a greedy move, and whoever chooses on the softmax starts from plain epsilon.
+  sad=true: &epsilon {temperatures: [], temperature_end: 1, epsilon: 0.05, epsilon_boost: 0.3}
+  boltzmann=*: *epsilon
+  temperatures=[]: *epsilon
 
 hour:
   extends: fast

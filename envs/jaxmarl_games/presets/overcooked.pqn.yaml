@@ -1,4 +1,5 @@
 # This serves every layout of both versions. Games are long and alike, so a report plays only a few.
+# Without dueling and the short horizon, a seed often finds no soup on counter_circuit.
 fast:
   steps: 4e6
   reports: 10
@@ -7,6 +8,8 @@ fast:
   method: vdn
   digest: true
   hidden: [64, 64]
+  dueling: true
+  gamma: 0.97
   games: 128
   rollout_length: 16
   stagger: true

@@ -125,8 +125,9 @@ def test_hanabis_q_learners_still_explore_without_their_softmax(learner, preset)
     assert config().samples_softmax
     for keys in ({"temperatures": "[]"}, {"boltzmann": "false"}, {"temperatures": ()}):
         assert (config(**keys).samples_softmax, config(**keys).epsilon >= 0.03) == (False, True)
-    ladder = config(boltzmann="true", max_temperature=0.02)
-    assert (ladder.temperatures, ladder.temperature_end) == ((), 1)
+    for length in ({}, {"minutes": 2}):
+        ladder = config(boltzmann="true", max_temperature=0.02, **length)
+        assert (ladder.temperatures, ladder.temperature_end) == ((), 1)
     assert config(epsilon_alpha=2, epsilon_per="seat").epsilon_alpha == 2
 
 
