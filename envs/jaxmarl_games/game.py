@@ -237,7 +237,7 @@ class JaxMarlGame(Env[State]):
         if not any(clocks):
             return early
         rewound = [x - limit if clock else x for clock, (_, x) in zip(clocks, leaves, strict=True)]
-        return early | jnp.asarray(play(tree.unflatten(rewound)).dones["__all__"], bool)
+        return early | jnp.asarray(play(jax.tree.unflatten(tree, rewound)).dones["__all__"], bool)
 
     def _available(self, inner: Any) -> dict[str, Array] | None:
         """Return each agent's mask of actions, or None if all of them are always allowed."""
