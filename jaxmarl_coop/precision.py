@@ -14,6 +14,7 @@ from jax import Array
 F = TypeVar("F", bound=Callable[..., Any])
 
 _MOST_IN_PATCHES = 2**26  # So many entries take 256 MiB.
+_IN_A_CHUNK = 2**18  # So many stay in a core's cache.
 _NARROW = 24  # Rounding for a layer narrower than this costs more than it saves.
 _HALVED = {jnp.dtype(f"{kind}64"): f"{kind}32" for kind in ("float", "int", "uint")}
 _current = contextvars.ContextVar("precision", default="f32")
@@ -78,16 +79,31 @@ def layer_convolution(x: Array, kernel: Array, *args: Any, **options: Any) -> Ar
     inputs = kernel.size // kernel.shape[-1]
     dilations = (*(options.get("lhs_dilation") or ()), *(options.get("rhs_dilation") or ()))
     plain = x.ndim == 4 and x.shape[-1] == kernel.shape[-2] and set(dilations) <= {1}
-    small = x.size // x.shape[-1] * inputs <= _MOST_IN_PATCHES
-    if jax.default_backend() == "cpu" and plain and small:
+    if jax.default_backend() == "cpu" and plain:
         # Within a loop, XLA's own convolution can take over 30 times as long for its gradient.
-        patches, matrix = _patches(x, kernel.shape[:2], *args), kernel.reshape(inputs, -1)
-        dimensions = ((3,), (0,)), ((), ())
-        return layer_product(patches, matrix, dimensions, precision=options.get("precision"))
+        return _product_of_patches(x, kernel, *args, options.get("precision"))
     if _current.get() == "f32" or min(inputs, kernel.shape[-1]) < _NARROW:
         return jax.lax.conv_general_dilated(x, kernel, *args, **options)
     x, kernel = x.astype(jnp.bfloat16), kernel.astype(jnp.bfloat16)
     return jax.lax.conv_general_dilated(x, kernel, *args, **options).astype(jnp.float32)
+
+
+def _product_of_patches(
+    x: Array, kernel: Array, strides: Any, padding: Any, precision: Any
+) -> Array:
+    """Convolve [batch, height, width, channels], a few pictures at a time if the batch is large."""
+    matrix = kernel.reshape(-1, kernel.shape[-1])
+
+    def convolve(pictures: Array) -> Array:
+        patches = _patches(pictures, kernel.shape[:2], strides, padding)
+        return layer_product(patches, matrix, (((3,), (0,)), ((), ())), precision=precision)
+
+    each = x.shape[1] * x.shape[2] * len(matrix)
+    if len(x) * each <= _MOST_IN_PATCHES:
+        return convolve(x)
+    # The gradient gathers the patches again, so that they are never all in memory.
+    of_one = jax.checkpoint(lambda picture: convolve(picture[None])[0])
+    return jax.lax.map(of_one, x, batch_size=max(_IN_A_CHUNK // each, 1))
 
 
 def _patches(x: Array, size: tuple[int, ...], strides: Any, padding: Any) -> Array:
