@@ -13,7 +13,7 @@ from jax import Array
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_MOST_IN_PATCHES = 2**26  # So many entries take 256 MiB.
+_MOST_IN_PATCHES = 2**21  # Up to so many entries, chunks would not repay their time to compile.
 _IN_A_CHUNK = 2**18  # So many stay in a core's cache.
 _NARROW = 24  # Rounding for a layer narrower than this costs more than it saves.
 _HALVED = {jnp.dtype(f"{kind}64"): f"{kind}32" for kind in ("float", "int", "uint")}
@@ -103,7 +103,10 @@ def _product_of_patches(
         return convolve(x)
     # The gradient gathers the patches again, so that they are never all in memory.
     of_one = jax.checkpoint(lambda picture: convolve(picture[None])[0])
-    return jax.lax.map(of_one, x, batch_size=max(_IN_A_CHUNK // each, 1))
+    most = max(_IN_A_CHUNK // each, 1)
+    # Pictures that are left over would be compiled apart.
+    even = (size for size in range(most, most // 4, -1) if len(x) % size == 0)
+    return jax.lax.map(of_one, x, batch_size=next(even, most))
 
 
 def _patches(x: Array, size: tuple[int, ...], strides: Any, padding: Any) -> Array:

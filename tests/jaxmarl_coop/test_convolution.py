@@ -26,7 +26,7 @@ def test_the_values_and_gradients_are_those_of_flax(options):
     assert_like_flax(options)
 
 
-@pytest.mark.parametrize("in_a_chunk", [1, 2 * 4 * 7 * 36])
+@pytest.mark.parametrize("in_a_chunk", [1, 4 * 4 * 7 * 36])
 def test_a_batch_in_chunks_gives_the_same(in_a_chunk, monkeypatch):
     monkeypatch.setattr(precision, "_MOST_IN_PATCHES", 0)
     monkeypatch.setattr(precision, "_IN_A_CHUNK", in_a_chunk)
