@@ -74,18 +74,18 @@ def layer_product(x: Array, kernel: Array, dimensions: Any, **options: Any) -> A
     return _layer(x.reshape(-1, len(kernel)), kernel).reshape(*x.shape[:-1], kernel.shape[1])
 
 
-def layer_convolution(x: Array, kernel: Array, *args: Any, **options: Any) -> Array:
+def layer_convolution(x: Array, kernel: Array, strides: Any, padding: Any, **options: Any) -> Array:
     """Compute the `conv_general_dilated` of flax's Conv. With "bf16", sums may be rounded too."""
     inputs = kernel.size // kernel.shape[-1]
     dilations = (*(options.get("lhs_dilation") or ()), *(options.get("rhs_dilation") or ()))
     plain = x.ndim == 4 and x.shape[-1] == kernel.shape[-2] and set(dilations) <= {1}
     if jax.default_backend() == "cpu" and plain:
         # Within a loop, XLA's own convolution can take over 30 times as long for its gradient.
-        return _product_of_patches(x, kernel, *args, options.get("precision"))
+        return _product_of_patches(x, kernel, strides, padding, options.get("precision"))
     if _current.get() == "f32" or min(inputs, kernel.shape[-1]) < _NARROW:
-        return jax.lax.conv_general_dilated(x, kernel, *args, **options)
+        return jax.lax.conv_general_dilated(x, kernel, strides, padding, **options)
     x, kernel = x.astype(jnp.bfloat16), kernel.astype(jnp.bfloat16)
-    return jax.lax.conv_general_dilated(x, kernel, *args, **options).astype(jnp.float32)
+    return jax.lax.conv_general_dilated(x, kernel, strides, padding, **options).astype(jnp.float32)
 
 
 def _product_of_patches(
