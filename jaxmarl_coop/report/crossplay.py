@@ -79,19 +79,18 @@ def twins(names: Sequence[str], policies: Sequence[Policy]) -> list[tuple[int, i
 
     One seed draws the same weights for one network, which then tends to the same conventions.
     """
-    origins = [_origin(name, policy) for name, policy in zip(names, policies, strict=True)]
+    homes = [place_of(name)[0] for name in names]
+    origins = [_origin(*each) for each in zip(names, homes, policies, strict=True)]
     return [
         (i, j)
         for i, j in itertools.combinations(range(len(names)), 2)
-        if origins[i]
-        and origins[i] == origins[j]
-        and place_of(names[i])[0] != place_of(names[j])[0]
+        if origins[i] and origins[i] == origins[j] and homes[i] != homes[j]
     ]
 
 
-def _origin(name: str, policy: Policy) -> tuple[Any, ...] | None:
+def _origin(name: str, home: Path | None, policy: Policy) -> tuple[Any, ...] | None:
     """Return the seed and the shapes of a policy's first weights, if its run drew those."""
-    if not (home := place_of(name)[0]):
+    if not home:
         return None
     settings, folder = read_settings(home / CONFIG), seed_folder(name)
     seed = settings.get("seed") if folder == home else folder.name.removeprefix("seed-")

@@ -257,7 +257,9 @@ def _departures(run: SavedRun) -> Keys:
         return {key: value for key, value in own.items() if key not in alike}
 
     # A preset may have its own recipe for a short run, which is then no departure.
-    return departing({k: v for k, v in departing({}).items() if k in ("steps", "minutes")})
+    found = departing({})
+    length: Keys = {key: found[key] for key in ("steps", "minutes") if key in found}
+    return departing(length) if length else found
 
 
 def _typed(kind: type, key: str, value: Any) -> Any:
